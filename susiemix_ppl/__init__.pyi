@@ -1,0 +1,16 @@
+from . import simulate as simulate
+from .api import fit as fit
+from .data.individual import IndividualData as IndividualData
+from .data.sufficient import SufficientStats as SufficientStats
+from .data.summary import CaseControl as CaseControl
+from .data.summary import SummaryStats as SummaryStats
+from .errors import FitWarning as FitWarning
+from .errors import InputError as InputError
+from .prior import Prior as Prior
+from .results.result import Fit as Fit
+from .results.result import Posterior as Posterior
+from .results.result import Result as Result
+from .results.sets import CredibleSet as CredibleSet
+from .results.storage import load as load
+from .results.storage import save as save
+from .version import __version__ as __version__

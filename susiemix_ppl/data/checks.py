@@ -1,0 +1,131 @@
+"""Turning what users pass into arrays, or saying why that cannot be done."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from susiemix_ppl.arrays import Floats, Ints, chunks, require_memory
+from susiemix_ppl.errors import InputError
+
+
+def as_floats(name: str, values: Any, ndim: int, *, finite: bool = True) -> Floats:
+    """A float64 array with `ndim` axes. One column counts as a vector."""
+    if hasattr(values, "toarray"):
+        require_memory(np.prod(values.shape, dtype=float), f"a dense copy of {name}")
+        values = values.toarray()
+    elif isinstance(values, np.ndarray) and values.dtype != np.float64:
+        require_memory(values.size, f"{name} in double precision")
+    try:
+        if isinstance(values, pd.Series | pd.DataFrame):
+            values = values.to_numpy(dtype=float, na_value=np.nan)
+        array = np.asarray(np.ma.filled(np.asanyarray(values, dtype=float), np.nan))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold numbers only: {error}.") from None
+    if ndim == 1 and array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != ndim:
+        kind = ["one number", "a vector", "a matrix"][ndim]
+        raise InputError(f"{name} must be {kind}, but has shape {array.shape}.")
+    if not array.size:
+        raise InputError(f"{name} is empty.")
+    if finite:
+        require_finite(name, array)
+    return array
+
+
+def require_finite(name: str, array: Floats) -> None:
+    bad = ~np.isfinite(array)
+    if bad.any():
+        where = f", first at position {np.argwhere(bad)[0].tolist()}" if array.ndim else ""
+        raise InputError(
+            f"{name} has {bad.sum():,} NaN or infinite value(s){where}. Remove or fill them."
+        )
+
+
+def labels_of(values: Any, axis: int = 0) -> pd.Index | None:
+    """A pandas object's labels along an axis, unless they are only the default numbering."""
+    if not isinstance(values, pd.Series | pd.DataFrame):
+        return None
+    labels = values.axes[axis]
+    return None if labels.equals(pd.RangeIndex(len(labels))) else labels
+
+
+def order_by_labels(name: str, have: pd.Index | None, want: pd.Index | None) -> Ints | slice:
+    """The positions that put `have` in the order of `want`. Unlabelled data stay in place."""
+    if have is None or want is None or have.equals(want):
+        return slice(None)
+    if have.has_duplicates or want.has_duplicates:
+        raise InputError(f"The labels of {name} are in another order, and some are repeated.")
+    strays = want.symmetric_difference(have, sort=False)
+    if len(strays):
+        raise InputError(
+            f"The labels of {name} do not match those of the other inputs: {len(strays):,} are "
+            f"on one side only, such as {strays[:3].tolist()}. Subset both to the same ones."
+        )
+    return have.get_indexer(want)
+
+
+def matched_vector(name: str, values: Any, labels: pd.Index | None, size: int, unit: str) -> Floats:
+    """One finite number for each of `size` things, in the order of their labels."""
+    vector = as_floats(name, values, 1)
+    if len(vector) != size:
+        raise InputError(f"{name} has length {len(vector):,}, but there are {size:,} {unit}.")
+    return vector[order_by_labels(name, labels_of(values), labels)]
+
+
+def symmetric_matrix(name: str, values: Any) -> tuple[Floats, pd.Index | None]:
+    """A square, finite, symmetric matrix and its labels. A float64 array is not copied."""
+    matrix = as_floats(name, values, 2, finite=False)
+    if not matrix.flags.forc:
+        require_memory(matrix.size, f"a contiguous copy of {name}")
+    if matrix.shape[0] != matrix.shape[1]:
+        raise InputError(f"{name} must be square, but has shape {matrix.shape}.")
+    rows, columns = labels_of(values), labels_of(values, 1)
+    matrix = matrix[order_by_labels(f"the rows of {name}", rows, columns)]
+
+    diagonal = np.diagonal(matrix)
+    require_finite(f"The diagonal of {name}", diagonal)
+    if diagonal.min() < 0:
+        raise InputError(f"{name} has a negative number on its diagonal, which holds variances.")
+    scale = np.sqrt(np.where(diagonal > 0, diagonal, diagonal.max() or 1))
+    # Tiles that fit in the cache make the transposed read cheap.
+    for part in chunks(len(matrix), 256):
+        for other in chunks(part.stop, 256):
+            _check_tile(name, matrix, part, other, scale)
+    return matrix, rows if columns is None else columns
+
+
+def _check_tile(name: str, matrix: Floats, rows: slice, columns: slice, scale: Floats) -> None:
+    lower, upper = matrix[rows, columns], matrix[columns, rows].T
+    bound = scale[rows, None] * scale[columns]
+    with np.errstate(invalid="ignore"):
+        is_symmetric = (np.abs(lower - upper) <= 2e-3 * bound).all()
+    if is_symmetric and (np.abs(lower) <= 1.02 * bound).all():
+        return
+    require_finite(name, matrix)
+    if not np.triu(matrix, 1).any() or not np.tril(matrix, -1).any():
+        raise InputError(f"{name} is triangular. Give the full symmetric matrix.")
+    if not is_symmetric:
+        raise InputError(f"{name} is not symmetric. Are its rows and columns in the same order?")
+    raise InputError(f"{name} implies a correlation outside −1 to 1, which is impossible.")
+
+
+def sample_size(n: Any) -> float:
+    size = float(as_floats("n", n, 0))
+    if size < 3:
+        raise InputError(f"n is {size:g}, but must be the number of people, at least 3.")
+    return size
+
+
+def variant_table(variants: Any, labels: pd.Index | None, size: int) -> pd.DataFrame:
+    """One row per variant, from names, from a table indexed by name, or from `labels`."""
+    if variants is None:
+        table = pd.DataFrame(index=pd.RangeIndex(size) if labels is None else labels)
+    else:
+        table = variants if isinstance(variants, pd.DataFrame) else pd.DataFrame(index=variants)
+        if len(table) != size:
+            raise InputError(f"variants has length {len(table):,}, but there are {size:,}.")
+        if labels is not None:
+            table = table.iloc[order_by_labels("variants", table.index, labels)]
+    return table.set_axis(table.index.to_flat_index()).rename_axis("variant")

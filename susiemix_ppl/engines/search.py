@@ -1,0 +1,80 @@
+"""Escaping local optima: several starts, then refinement."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from susiemix_ppl.arrays import Ints
+from susiemix_ppl.engines import ibss, single_effect
+from susiemix_ppl.engines.ibss import Model, Run, State
+from susiemix_ppl.engines.single_effect import most_probable
+
+# The prior on ρ has a point mass at zero: a background must raise the ELBO by this many nats.
+BACKGROUND_COST = 1.0
+
+# Candidates only need ranking, so they are fitted loosely. The caller polishes the winner.
+_LOOSE_TOL = 0.02
+_LOOSE_SWEEPS = 30
+_WORTHWHILE_GAIN = 0.1
+_MOST_ROUNDS = 5
+
+
+def search(model: Model, warm_start: State | None = None) -> tuple[State, Model]:
+    """The best state found, and its model: that has ρ fixed at 0 if no background was needed."""
+    warm = [] if warm_start is None else [warm_start]
+    if model.prior.background_ratio is not None:
+        return refine(_best(model, *warm, ibss.init(model)), model).state, model
+
+    plain_model = model.with_ratio(0)
+    plain = _best(plain_model, ibss.init(plain_model))
+    background_first, _ = ibss.update_noise(ibss.init(model), model)
+    mixture = refine(_best(model, *warm, plain.state, background_first), model)
+    if mixture.state.noise.background == 0:
+        return mixture.state, plain_model
+    stripped = _best(plain_model, mixture.state)
+    if plain.elbo > stripped.elbo + _WORTHWHILE_GAIN:
+        stripped = plain
+    if mixture.elbo > stripped.elbo + BACKGROUND_COST:
+        return mixture.state, model
+    if stripped is plain:
+        stripped = refine(plain, plain_model)
+    return stripped.state, plain_model
+
+
+def refine(best: Run, model: Model) -> Run:
+    """Bar one effect's variants, refit, lift the bar, and keep what raises the ELBO."""
+    if model.prior.L < 2:
+        return best
+    for _ in range(_MOST_ROUNDS):
+        incumbent = best
+        for effect in incumbent.state.effects:
+            if effect.lbf < 1:
+                continue
+            barred, log_weights = most_probable(effect.alpha, 0.95), model.log_weights.copy()
+            log_weights[barred] = -np.inf
+            if np.isinf(log_weights).all():
+                continue
+            detour = replace(model, log_weights=log_weights - np.logaddexp.reduce(log_weights))
+            start = _without(best.state, barred, model)
+            challenger = _best(model, _best(detour, start).state)
+            if challenger.elbo > best.elbo + _WORTHWHILE_GAIN:
+                best = challenger
+        if best is incumbent:
+            break
+    return best
+
+
+def _best(model: Model, *starts: State) -> Run:
+    """Run from each start. Near-ties go to the earlier one, so that rounding decides nothing."""
+    runs = [ibss.run(start, model, _LOOSE_TOL, _LOOSE_SWEEPS) for start in starts]
+    highest = max(run.elbo for run in runs)
+    return next(run for run in runs if run.elbo >= highest - _LOOSE_TOL)
+
+
+def _without(state: State, barred: Ints, model: Model) -> State:
+    """Switch off the effects that sit on barred variants."""
+    effects, images = list(state.effects), state.images.copy()
+    for index, effect in enumerate(effects):
+        if effect.alpha[barred].sum() > 0.5:
+            effects[index], images[index] = single_effect.absent(model.log_weights), 0
+    return State(tuple(effects), images, state.noise)

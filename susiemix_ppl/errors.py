@@ -1,0 +1,13 @@
+"""What the package raises and warns."""
+
+
+class InputError(ValueError):
+    """Input that cannot be right. The message names the cause and the cure."""
+
+
+class InconsistentDataError(InputError):
+    """Statistics that no single sample of people could have produced."""
+
+
+class FitWarning(UserWarning):
+    """A reason to look twice at a result. Each is also kept in its `diagnostics`."""

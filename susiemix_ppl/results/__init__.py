@@ -1,0 +1,1 @@
+"""What the engines return, labelled: result types, credible sets, comparison and storage."""

@@ -1,0 +1,72 @@
+"""Everything that was set aside, repaired or suspected on the way to a result."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from susiemix_ppl.data.locus import Locus
+from susiemix_ppl.ld.verdict import LDVerdict
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """Whether to trust a result.
+
+    Attributes
+    ----------
+    converged
+        Whether the engine finished its job.
+    warnings
+        Reasons to look twice. Each was also issued as a `FitWarning`.
+    notes
+        What was assumed or repaired.
+    set_aside
+        (variant, reason) for each variant that was left out.
+    no_set
+        Effect → why it gives no credible set.
+    ld
+        Whether z and the LD agree.
+    convergence
+        The figures behind `converged`.
+    """
+
+    converged: bool
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+    set_aside: tuple[tuple[str, str], ...]
+    ld: LDVerdict
+    no_set: dict[str, str] = field(default_factory=dict)
+    convergence: dict[str, float] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        lines = [f"Warning: {text}" for text in self.warnings]
+        if self.ld.status != "in-sample":
+            lines.append(str(self.ld))
+        lines += self.notes
+        lines += [f"Effect {name} gives no set: {why}." for name, why in self.no_set.items()]
+        for label, pairs in (("set aside", self.set_aside), ("suspect", self.ld.suspects.items())):
+            if pairs:
+                name, reason = next(iter(pairs))
+                lines.append(f"{len(pairs):,} variant(s) {label}, such as {name} ({reason}).")
+        return "\n".join(lines)
+
+
+def diagnose(locus: Locus, failure: str | None, convergence: dict[str, float]) -> Diagnostics:
+    """Gather what the data recorded and how the engine ended. `failure` is why it did not."""
+    names = locus.variants.index
+    warnings = [*locus.warnings, *filter(None, [failure])]
+    top = int(np.nanargmax(np.abs(locus.variants["z"])))
+    if top in locus.set_aside:
+        warnings.append(
+            f"The top variant, {names[top]}, was set aside ({locus.set_aside[top]}). If it is "
+            "causal, the credible sets miss it: check its alleles and its sample size."
+        )
+    set_aside = tuple((str(names[j]), reason) for j, reason in sorted(locus.set_aside.items()))
+    return Diagnostics(
+        failure is None,
+        tuple(warnings),
+        locus.notes,
+        (*set_aside, *locus.dropped),
+        locus.ld,
+        convergence=convergence,
+    )

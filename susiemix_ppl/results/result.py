@@ -1,0 +1,217 @@
+"""The result types. All three engines' answers are read the same way."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from susiemix_ppl.arrays import Floats
+from susiemix_ppl.data import checks
+from susiemix_ppl.errors import InputError
+from susiemix_ppl.results.diagnostics import Diagnostics
+from susiemix_ppl.results.sets import CredibleSet, Signal, select_sets
+
+if TYPE_CHECKING:
+    from xarray import DataTree
+
+VARIANCES = (
+    "residual_variance",
+    "background_variance",
+    "background_ratio",
+    "sparse_share",
+    "background_share",
+)
+_SET_COLUMNS = ("set", "lead", "size", "coverage", "purity", "mean_r2", "log10_bf", "lead_pip")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """A fine-mapped locus.
+
+    Attributes
+    ----------
+    variants
+        One row per input variant; see `summary`.
+    signals
+        Where each effect sits.
+    variances
+        σ², σ₀², their ratio, and the shares of var(y) that each kind of effect explains.
+    provenance
+        The method, its settings and seed, and the versions that ran.
+    """
+
+    variants: pd.DataFrame
+    signals: tuple[Signal, ...]
+    variances: pd.DataFrame
+    diagnostics: Diagnostics
+    provenance: dict[str, Any]
+
+    @property
+    def pip(self) -> pd.Series:
+        """Each variant's probability of holding a sparse effect."""
+        return self.variants["pip"]
+
+    @cached_property
+    def credible_sets(self) -> list[CredibleSet]:
+        """The sets at the coverage and purity of the run: 95% and 0.5 by default."""
+        return self.credible_sets_at(self.provenance["coverage"], self.provenance["min_purity"])
+
+    def credible_sets_at(self, coverage: float = 0.95, min_purity: float = 0.5) -> list[CredibleSet]:
+        """The sets at another coverage or purity, without refitting."""
+        return select_sets(self.signals, self.variants.index, coverage, min_purity)[0]
+
+    @property
+    def converged(self) -> bool:
+        return self.diagnostics.converged
+
+    @property
+    def residual_variance(self) -> float:
+        """σ²."""
+        return self._estimate("residual_variance")
+
+    @property
+    def background_variance(self) -> float:
+        """σ₀²."""
+        return self._estimate("background_variance")
+
+    @property
+    def background_ratio(self) -> float:
+        """ρ = σ₀²/σ²."""
+        return self._estimate("background_ratio")
+
+    @property
+    def sparse_share(self) -> float:
+        """The share of the trait's variance that the sparse effects explain."""
+        return self._estimate("sparse_share")
+
+    @property
+    def background_share(self) -> float:
+        """The share of the trait's variance that a background of this size explains."""
+        return self._estimate("background_share")
+
+    def _estimate(self, name: str) -> float:
+        return float(self.variances.loc[name, "estimate"])
+
+    def summary(self) -> pd.DataFrame:
+        """By variant: z, PIP, credible set, and the mean and SD of both kinds of effect.
+
+        Effects are per allele where the input gives that scale, and otherwise per standard
+        deviation. `r2_with_lead` refers to the variant's own set.
+        """
+        names = np.full(len(self.variants), "", dtype=object)
+        r2 = np.full(len(self.variants), np.nan)
+        by_name = {signal.name: signal for signal in self.signals}
+        for found in self.credible_sets:
+            members = found.indices
+            names[members] = [f"{old},{found.name}".lstrip(",") for old in names[members]]
+            r2[members] = np.fmax(r2[members], by_name[found.name].r_with_lead[members] ** 2)
+        table = self.variants.drop(columns="genotype_mean")
+        return table.assign(set=names, r2_with_lead=r2)
+
+    def set_summary(self) -> pd.DataFrame:
+        """One row per credible set."""
+        rows = [
+            (
+                *(found.name, found.lead, len(found), found.coverage, found.purity, found.mean_r2),
+                *(found.log_bayes_factor / np.log(10), self.pip.iloc[found.indices[0]]),
+            )
+            for found in self.credible_sets
+        ]
+        return pd.DataFrame(rows, columns=_SET_COLUMNS).set_index("set")
+
+    def predict(self, X: Any) -> Floats:
+        """The trait, from the sparse and background effects of (person, variant) genotypes.
+
+        Covariates are held at their means and a missing genotype adds nothing. After a fit to
+        cross-products or summary statistics, which lack the means, X is centred on its own;
+        after a fit to z-scores it is scaled on its own too.
+        """
+        genotypes = checks.as_floats("X", X if np.ndim(X) != 1 else [X], 2, finite=False)
+        if genotypes.shape[1] != len(self.variants) or np.isinf(genotypes).any():
+            raise InputError(f"X needs {len(self.variants):,} columns and no infinite values.")
+        order = checks.order_by_labels("X", checks.labels_of(X, 1), checks.labels_of(self.variants))
+        table = pd.DataFrame(genotypes[:, order])
+        means = self.variants["genotype_mean"].to_numpy()
+        if np.isnan(means).all():
+            if len(table) < 2:
+                raise InputError("This fit has no genotype means, so X needs several people.")
+            means = table.mean()
+        centred = (table - means) / (1 if self.provenance["per_allele"] else table.std())
+        effects = self.variants["sparse_mean"] + self.variants["background_mean"]
+        return self.provenance["intercept"] + centred.fillna(0).to_numpy() @ effects.to_numpy()
+
+    def _headline(self) -> str:
+        return (
+            f"SuSiE-mixture ({self.provenance['method']}): {len(self.variants):,} variants, "
+            f"n = {self.provenance['n']:,.0f}, {len(self.credible_sets)} credible set(s)\n"
+            f"Variance explained: {self.sparse_share:.2%} by sparse effects, "
+            f"{self.background_share:.2%} by the background"
+        )
+
+    def _printed_sets(self) -> pd.DataFrame:
+        return self.set_summary().dropna(axis="columns", how="all").round(3).reset_index()
+
+    def __repr__(self) -> str:
+        sets = self._printed_sets().to_string(index=False) if self.credible_sets else ""
+        return "\n".join(filter(None, [self._headline(), sets, str(self.diagnostics)]))
+
+    def _repr_html_(self) -> str:
+        sets = self._printed_sets().to_html(index=False) if self.credible_sets else ""
+        before, after = (
+            escape(text).replace("\n", "<br>") for text in (self._headline(), str(self.diagnostics))
+        )
+        return f"<p>{before}</p>{sets}<p>{after}</p>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Result):
+    """The variational answer. Names have susieR's meanings.
+
+    Attributes
+    ----------
+    alpha, mu, lbf_variable
+        (effect, variant) the probability that the effect sits there, its mean on the
+        standardised scale if it does, and the natural log Bayes factor for that.
+    effect_variances, lbf
+        (effect,) σₗ², which is 0 for an effect that is off, and the log Bayes factor.
+    elbo
+        The objective after each sweep of the final run.
+    """
+
+    alpha: Floats
+    mu: Floats
+    lbf_variable: Floats
+    effect_variances: Floats
+    lbf: Floats
+    elbo: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Posterior(Result):
+    """The full posterior, from MCMC or enumeration.
+
+    After MCMC, `variances` also has the 95% interval, as `lower` and `upper`.
+
+    Attributes
+    ----------
+    effect_count_probabilities
+        The probability of 0, 1, ..., L active effects.
+    idata
+        The draws, for ArviZ. None after enumeration.
+    """
+
+    effect_count_probabilities: Floats
+    idata: "DataTree | None" = None
+
+    @property
+    def pip_mcse(self) -> pd.Series:
+        """The Monte Carlo standard error of each PIP."""
+        return self.variants["pip_mcse"]
+
+    @property
+    def n_effects(self) -> pd.Series:
+        """The posterior distribution of the number of effects."""
+        return pd.Series(self.effect_count_probabilities, name="probability").rename_axis("effects")

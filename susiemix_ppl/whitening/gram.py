@@ -1,0 +1,183 @@
+"""X'X, stored in whichever way is smallest, with its spectra cached for the next trait."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from susiemix_ppl.arrays import Floats, Ints, chunks, require_memory
+from susiemix_ppl.whitening import spectrum
+from susiemix_ppl.whitening.leading import LeadingSpectra, low_rank_factor
+from susiemix_ppl.whitening.spectrum import Spectrum
+
+# Coefficients this far below the largest cannot change a product's leading digits.
+_NEGLIGIBLE = 1e-12
+
+
+def combine_rows(coefficients: Floats, matrix: Floats) -> Floats:
+    """`coefficients @ matrix`, reading only the rows that matter: a strong effect has few."""
+    size = np.abs(coefficients)
+    rows = np.flatnonzero(size > _NEGLIGIBLE * size.max())
+    if len(rows) > len(coefficients) // 5:
+        return coefficients @ matrix
+    return coefficients[rows] @ matrix[rows]
+
+
+class Storage(NamedTuple):
+    """X'X is `matrix`, or `matrix @ matrix.T` if that is a factor, scaled on both sides."""
+
+    matrix: Floats
+    scale: Floats
+    is_factor: bool
+
+
+class Gram(ABC):
+    """X'X for the centred, and usually standardised, columns of X."""
+
+    diagonal: Floats
+
+    def __len__(self) -> int:
+        return len(self.diagonal)
+
+    @abstractmethod
+    def times(self, coefficients: Floats) -> Floats:
+        """X'X b."""
+
+    @abstractmethod
+    def block(self, rows: Ints, columns: Ints) -> Floats:
+        """X'X at these rows and columns."""
+
+    @abstractmethod
+    def rows(self, variants: Ints) -> Floats:
+        """These whole rows of X'X."""
+
+    @abstractmethod
+    def times_many(self, vectors: Floats) -> Floats:
+        """`vectors @ X'X` for (vector, variant) rows, in single precision."""
+
+    @property
+    @abstractmethod
+    def storage(self) -> Storage:
+        """The raw arrays, for compiled code that cannot call these methods."""
+
+    @abstractmethod
+    def select(self, variants: Ints, scale: Floats | float = 1.0) -> "Gram":
+        """X'X for these columns of X, each multiplied by its `scale`."""
+
+    @abstractmethod
+    def _decompose(self) -> Spectrum: ...
+
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        """The complete spectrum."""
+        return self._decompose()
+
+    @cached_property
+    def leading(self) -> LeadingSpectra:
+        """Ever longer heads of the spectrum."""
+        return LeadingSpectra(self)
+
+    def correlation(self, rows: Ints, columns: Ints) -> Floats:
+        """The LD between two groups of variants."""
+        scale = np.sqrt(np.outer(self.diagonal[rows], self.diagonal[columns]))
+        return np.clip(self.block(rows, columns) / scale, -1, 1)
+
+
+class DenseGram(Gram):
+    """diag(scale) · matrix · diag(scale), which leaves the caller's matrix uncopied.
+
+    Eigenvalues below `resolution` times the mean are taken for rounding error.
+    """
+
+    def __init__(self, matrix: Floats, scale: Floats | float = 1.0, resolution: float = 0) -> None:
+        # The matrix is symmetric, so a column-major one can be read by rows as it is.
+        self.matrix = np.ascontiguousarray(matrix.T if matrix.flags.f_contiguous else matrix)
+        self.scale = np.full(len(matrix), scale, dtype=float)
+        self.resolution = resolution
+        self.diagonal = np.diagonal(matrix) * self.scale**2
+
+    def times(self, coefficients: Floats) -> Floats:
+        return self.scale * combine_rows(self.scale * coefficients, self.matrix)
+
+    def block(self, rows: Ints, columns: Ints) -> Floats:
+        return self.scale[rows, None] * self.matrix[np.ix_(rows, columns)] * self.scale[columns]
+
+    def rows(self, variants: Ints) -> Floats:
+        return self.scale[variants, None] * self.matrix[variants] * self.scale
+
+    def times_many(self, vectors: Floats) -> Floats:
+        scaled = (vectors * self.scale).astype(np.float32)
+        product = np.empty(vectors.shape)
+        for part in chunks(len(self), 1024):
+            product[:, part] = scaled @ self.matrix[part].astype(np.float32).T
+        product *= self.scale
+        return product
+
+    @property
+    def storage(self) -> Storage:
+        return Storage(self.matrix, self.scale, is_factor=False)
+
+    def select(self, variants: Ints, scale: Floats | float = 1.0) -> "DenseGram":
+        matrix = self.matrix
+        if not np.array_equal(variants, np.arange(len(self))):
+            require_memory(len(variants) ** 2, "a copy of the LD matrix")
+            matrix = matrix[np.ix_(variants, variants)]
+        return DenseGram(matrix, self.scale[variants] * scale, self.resolution)
+
+    def _decompose(self) -> Spectrum:
+        factor = low_rank_factor(self)
+        if factor is not None:
+            return spectrum.of_factor(factor, self.resolution * float(self.diagonal.mean()))
+        scaled = self.matrix * self.scale
+        scaled *= self.scale[:, None]
+        return spectrum.of_matrix(scaled, self.resolution * float(self.diagonal.mean()))
+
+
+class FactorGram(Gram):
+    """X'X held as X', (variant, sample), for when there are more variants than people."""
+
+    def __init__(self, factor: Floats) -> None:
+        self.factor = np.ascontiguousarray(factor)
+        self.diagonal = np.einsum("ji,ji->j", self.factor, self.factor)
+
+    def times(self, coefficients: Floats) -> Floats:
+        return self.factor @ combine_rows(coefficients, self.factor)
+
+    def block(self, rows: Ints, columns: Ints) -> Floats:
+        return self.factor[rows] @ self.factor[columns].T
+
+    def rows(self, variants: Ints) -> Floats:
+        return self.factor[variants] @ self.factor.T
+
+    def times_many(self, vectors: Floats) -> Floats:
+        return vectors @ self.factor @ self.factor.T
+
+    @property
+    def storage(self) -> Storage:
+        return Storage(self.factor, np.ones(len(self)), is_factor=True)
+
+    def select(self, variants: Ints, scale: Floats | float = 1.0) -> "FactorGram":
+        factor = self.factor[variants]
+        factor *= np.reshape(scale, (-1, 1))
+        return FactorGram(factor)
+
+    def _decompose(self) -> Spectrum:
+        return spectrum.of_factor(self.factor)
+
+
+class UnknownGram(FactorGram):
+    """The diagonal alone, which is all that one effect without a background needs.
+
+    With one effect the off-diagonal terms cancel from every update and from the ELBO, so any
+    will do. Those of a one-column factor take no room.
+    """
+
+    def __init__(self, diagonal: Floats) -> None:
+        super().__init__(np.sqrt(diagonal)[:, None])
+
+    def select(self, variants: Ints, scale: Floats | float = 1.0) -> "UnknownGram":
+        return UnknownGram(self.diagonal[variants] * scale**2)
+
+    def correlation(self, rows: Ints, columns: Ints) -> Floats:
+        return np.where(rows[:, None] == columns, 1.0, np.nan)
