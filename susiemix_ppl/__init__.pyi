@@ -14,3 +14,10 @@ from .results.sets import CredibleSet as CredibleSet
 from .results.storage import load as load
 from .results.storage import save as save
 from .version import __version__ as __version__
+from .api import check as check
+from .api import exact as exact
+from .api import sample as sample
+from .ppl.model import build_model as build_model
+from .ppl.step import CollapsedGibbs as CollapsedGibbs
+from .results.comparison import Comparison as Comparison
+from .results.comparison import compare as compare

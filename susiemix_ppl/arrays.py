@@ -1,26 +1,13 @@
-"""Array types, and the guard that stands before every large allocation."""
+"""Array types, and slicing into chunks."""
 
 from collections.abc import Iterator
 
 import numpy as np
-import psutil
 from numpy.typing import NDArray
-
-from susiemix_ppl.errors import InputError
 
 Floats = NDArray[np.floating]
 Ints = NDArray[np.integer]
 Bools = NDArray[np.bool_]
-
-
-def require_memory(n_floats: float, purpose: str) -> None:
-    """Refuse at once what would otherwise end in swapping or a killed process."""
-    needed, available = 8 * n_floats, psutil.virtual_memory().available
-    if needed > available:
-        raise InputError(
-            f"The problem is too large for memory: {purpose} needs {needed / 1e9:,.1f} GB and "
-            f"{available / 1e9:,.1f} GB is free. Use a narrower region or a larger machine."
-        )
 
 
 def chunks(length: int, size: int) -> Iterator[slice]:

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from susiemix_ppl.arrays import Floats, Ints, chunks, require_memory
+from susiemix_ppl.arrays import Floats, Ints, chunks
+from susiemix_ppl.machine import require_memory
 from susiemix_ppl.errors import InputError
 
 

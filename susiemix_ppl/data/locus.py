@@ -56,6 +56,13 @@ class Locus:
         expanded[..., self.kept] = values
         return expanded
 
+    def positions_of(self, variants: Iterable[int]) -> Ints:
+        """Where these rows of `variants` are in `kept`."""
+        positions = pd.Index(self.kept).get_indexer(list(variants))
+        if (positions < 0).any():
+            raise InputError(f"{list(variants)} are not all 0-based indices of usable variants.")
+        return positions
+
     def log_weights(self, prior: Prior) -> Floats:
         """log π over the kept variants."""
         weights = np.ones(len(self.variants))
@@ -74,9 +81,9 @@ class Locus:
             raise InputError(f"prior must be a Prior, such as Prior(L=5), not {prior!r}.")
         if self.ld.status != "no LD":
             return prior
-        if prior.background_ratio or prior.L not in {1, Prior.L}:
+        if prior.background_ratio or prior.L not in {0, 1, Prior.L}:
             raise InputError("Without LD only one effect and no background can be fitted.")
-        return replace(prior, L=1, background_ratio=0)
+        return replace(prior, L=min(prior.L, 1), background_ratio=0)
 
 
 class Data:
@@ -103,6 +110,14 @@ class Data:
     def __repr__(self) -> str:
         locus = self.locus
         return f"{type(self).__name__}(n={locus.n:,.0f}, {len(locus.variants):,} variants)"
+
+
+def locus_of(data: Data) -> Locus:
+    if not isinstance(data, Data):
+        raise InputError(
+            f"data must be IndividualData, SufficientStats or SummaryStats, not {type(data)}."
+        )
+    return data.locus
 
 
 def marginal_z(moments: Moments) -> Floats:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from susiemix_ppl.arrays import Floats, Ints, chunks, require_memory
+from susiemix_ppl.arrays import Floats, Ints, chunks
+from susiemix_ppl.machine import require_memory
 from susiemix_ppl.whitening import spectrum
 from susiemix_ppl.whitening.leading import LeadingSpectra, low_rank_factor
 from susiemix_ppl.whitening.spectrum import Spectrum

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from susiemix_ppl.arrays import Floats, Ints, require_memory
+from susiemix_ppl.arrays import Floats, Ints
+from susiemix_ppl.machine import require_memory
 from susiemix_ppl.whitening.spectrum import Spectrum
 
 if TYPE_CHECKING:

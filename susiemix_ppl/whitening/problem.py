@@ -97,6 +97,11 @@ class Problem:
             return rotated
         return np.concatenate([rotated, self.moments.gram.times(coefficients)])
 
+    @cached_property
+    def energies_without_effects(self) -> Floats:
+        nothing = np.empty((0, self.n_variants))
+        return self.energies(nothing, nothing, np.empty((0, self.image_size)))
+
     def energies(self, means: Floats, second_moments: Floats, images: Floats) -> Floats:
         """Each group's expected sum of squared residuals under independent single effects.
 

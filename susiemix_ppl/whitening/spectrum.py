@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from susiemix_ppl.arrays import Floats, require_memory
+from susiemix_ppl.arrays import Floats
+from susiemix_ppl.machine import require_memory
 
 # An eigenvalue this far below the largest is floating-point noise.
 _NUMERICAL_ZERO = 1e-11

@@ -1,0 +1,89 @@
+"""The priors on whatever `Prior` leaves open. PyMC, Gibbs and enumeration all read them here."""
+
+from math import lgamma
+from typing import NamedTuple
+
+import numpy as np
+
+from susiemix_ppl.arrays import Floats
+from susiemix_ppl.prior import Prior
+from susiemix_ppl.whitening.noise import Noise
+from susiemix_ppl.whitening.problem import ROUNDING_SCATTER, Problem
+
+
+class LogNormal(NamedTuple):
+    """A positive quantity. One whose log has a standard deviation of 0 is fixed."""
+
+    median: float
+    log_sd: float = 0.0
+
+
+class Hyperprior(NamedTuple):
+    """Proper priors that scale with the trait and the sample size. docs/model.md gives reasons.
+
+    Attributes
+    ----------
+    effect_variances
+        σₗ² for each effect.
+    sparsity
+        b in q ~ Beta(1, b), where each effect is active with probability q. 0 makes all active.
+    residual, ratio, inflation, scatter, drift
+        σ², ρ if there is a background, and the three terms of a panel's error.
+    background_probability
+        The probability that there is a background.
+    """
+
+    effect_variances: tuple[LogNormal, ...]
+    sparsity: float
+    background_probability: float
+    residual: LogNormal
+    ratio: LogNormal
+    inflation: LogNormal
+    scatter: LogNormal
+    drift: LogNormal
+
+    @property
+    def noise(self) -> tuple[LogNormal, ...]:
+        """In the order of `Noise`, with ρ in the place of σ₀²."""
+        return self.residual, self.ratio, self.inflation, self.scatter, self.drift
+
+    @property
+    def log_pattern_probability(self) -> Floats:
+        """The log probability that one given set of 0, 1, ..., L effects is the active one."""
+        L, b = len(self.effect_variances), self.sparsity
+        if not b:
+            return np.where(np.arange(L + 1) == L, 0.0, -np.inf)
+        betas = [lgamma(1 + k) + lgamma(b + L - k) - lgamma(1 + b + L) for k in range(L + 1)]
+        return np.log(b) + np.array(betas)
+
+
+def hyperprior_for(problem: Problem, prior: Prior, estimate: Noise) -> Hyperprior:
+    """A panel's error is held at `estimate` if the prior fixes every other variance."""
+    moments = problem.moments
+    if prior.effect_variances is None:
+        # An effect of the median variance has an expected |z| of about 5.
+        typical = 25 * moments.trait_variance / float(moments.gram.diagonal.mean())
+        effect_variances, sparsity = (LogNormal(typical, 1.5),) * prior.L, max(1, 0.4 * prior.L)
+    else:
+        effect_variances, sparsity = tuple(map(LogNormal, prior.effect_variances.tolist())), 0
+
+    if prior.background_ratio is None:
+        # Larger studies see smaller backgrounds: 9% of the variance at n = 500, 1% at 40,000.
+        share = 2 / np.sqrt(moments.degrees_of_freedom)
+        ratio = LogNormal(share / problem.background_share(moments.trait_variance), 2.0)
+        background_probability = 0.5
+    else:
+        ratio = LogNormal(prior.background_ratio)
+        background_probability = float(prior.background_ratio > 0)
+
+    residual = LogNormal(prior.residual_variance or moments.trait_variance)
+    if not problem.models_mismatch:
+        residual = residual if prior.residual_variance else residual._replace(log_sd=1.0)
+        mismatch = [LogNormal(0.0)] * 3
+    elif prior.fixes_every_variance:
+        mismatch = [LogNormal(value) for value in estimate[2:]]
+    else:
+        mismatch = [LogNormal(median, 2.5) for median in (0.03, 100 * ROUNDING_SCATTER, 0.01)]
+    return Hyperprior(
+        effect_variances, float(sparsity), background_probability, residual, ratio, *mismatch
+    )
