@@ -4,13 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from susiemix_ppl.arrays import Ints
 from susiemix_ppl.engines import ibss, single_effect
 from susiemix_ppl.engines.ibss import Model, Run, State
 from susiemix_ppl.engines.single_effect import most_probable
 
 # The prior on ρ has a point mass at zero: a background must raise the ELBO by this many nats.
-BACKGROUND_COST = 1.0
+BACKGROUND_COST = 1.25
 
 # Candidates only need ranking, so they are fitted loosely. The caller polishes the winner.
 _LOOSE_TOL = 0.02
@@ -55,13 +54,19 @@ def refine(best: Run, model: Model) -> Run:
             if np.isinf(log_weights).all():
                 continue
             detour = replace(model, log_weights=log_weights - np.logaddexp.reduce(log_weights))
-            start = _without(best.state, barred, model)
+            on_barred = [i for i, e in enumerate(best.state.effects) if e.alpha[barred].sum() > 0.5]
+            start = _without(best.state, on_barred, model)
             challenger = _best(model, _best(detour, start).state)
             if challenger.elbo > best.elbo + _WORTHWHILE_GAIN:
                 best = challenger
         if best is incumbent:
             break
     return best
+
+
+def evidence_for(run: Run, model: Model, effect: int) -> float:
+    """The ELBO that is lost without an effect, once the variances have adapted to that."""
+    return run.elbo - ibss.update_noise(_without(run.state, [effect], model), model)[1]
 
 
 def _best(model: Model, *starts: State) -> Run:
@@ -71,10 +76,8 @@ def _best(model: Model, *starts: State) -> Run:
     return next(run for run in runs if run.elbo >= highest - _LOOSE_TOL)
 
 
-def _without(state: State, barred: Ints, model: Model) -> State:
-    """Switch off the effects that sit on barred variants."""
+def _without(state: State, switched_off: list[int], model: Model) -> State:
     effects, images = list(state.effects), state.images.copy()
-    for index, effect in enumerate(effects):
-        if effect.alpha[barred].sum() > 0.5:
-            effects[index], images[index] = single_effect.absent(model.log_weights), 0
+    for index in switched_off:
+        effects[index], images[index] = single_effect.absent(model.log_weights), 0
     return State(tuple(effects), images, state.noise)

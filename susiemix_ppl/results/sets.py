@@ -12,8 +12,8 @@ from susiemix_ppl.errors import InputError
 
 # Once a growing set is this impure, it is recorded as 0 and no more LD is computed for it.
 _HOPELESS_PURITY = 0.01
-# Purity screens out effects that are too weak to localise. Without LD, this log BF does.
-_LEAST_EVIDENCE_WITHOUT_LD = 3.0
+# A set says where an effect is if there is one. These odds make it 95% sure that there is.
+_LEAST_EVIDENCE = np.log(19)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,11 +56,13 @@ class CredibleSet:
 class Signal:
     """Where one effect sits, with all the LD that its sets need. Arrays are by variant.
 
-    `purity` and `mean_r2` are those of the set that ends at each variant.
+    `purity` and `mean_r2` are those of the set that ends at each variant. `evidence` is the log
+    Bayes factor when the variances may adapt to the effect's absence, or NaN if not asked for.
     """
 
     effect: int
     log_bayes_factor: float
+    evidence: float
     probabilities: Floats
     purity: Floats
     mean_r2: Floats
@@ -72,7 +74,11 @@ class Signal:
 
 
 def describe_signal(
-    locus: Locus, effect: int, probabilities: Floats, log_bayes_factor: float = np.nan
+    locus: Locus,
+    effect: int,
+    probabilities: Floats,
+    log_bayes_factor: float = np.nan,
+    evidence: float = np.nan,
 ) -> Signal:
     """Look up the LD for an effect, given its probabilities over the kept variants."""
     gram, order = locus.moments.gram, most_probable(probabilities, 1 - 1e-6)
@@ -93,6 +99,7 @@ def describe_signal(
     return Signal(
         effect,
         log_bayes_factor,
+        evidence,
         locus.expand(probabilities),
         locus.expand(purity),
         locus.expand(mean_r2, np.nan),
@@ -118,8 +125,11 @@ def select_sets(
             reasons[signal.name] = (
                 f"its {len(members):,} variants have purity {purity:.2f}, below {min_purity:g}"
             )
-        elif np.isnan(purity) and signal.log_bayes_factor < _LEAST_EVIDENCE_WITHOUT_LD:
-            reasons[signal.name] = f"its log Bayes factor is only {signal.log_bayes_factor:.1f}"
+        elif signal.evidence < _LEAST_EVIDENCE:
+            reasons[signal.name] = (
+                f"its odds against noise or background are {np.exp(signal.evidence):.1f} to 1, "
+                "below 19 to 1"
+            )
         elif key in sets:
             reasons[signal.name] = f"its set is the same as that of {sets[key].name}"
         else:

@@ -128,8 +128,8 @@ def _from_signals(signals: tuple[Signal, ...], n_variants: int) -> xr.Dataset:
 def _to_signals(group: xr.DataTree) -> tuple[Signal, ...]:
     columns = (group[field.name].to_numpy() for field in fields(Signal))
     return tuple(
-        Signal(int(effect), float(evidence), *arrays)
-        for effect, evidence, *arrays in zip(*columns, strict=True)
+        Signal(int(effect), float(lbf), float(evidence), *arrays)
+        for effect, lbf, evidence, *arrays in zip(*columns, strict=True)
     )
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from susiemix_ppl.arrays import Floats
 from susiemix_ppl.data.locus import Locus
 from susiemix_ppl.engines.ibss import Model, Run, State
+from susiemix_ppl.engines.search import evidence_for
 from susiemix_ppl.engines.single_effect import SingleEffect, most_probable
 from susiemix_ppl.engines.variational import Start
 from susiemix_ppl.errors import InputError
@@ -33,8 +34,16 @@ def as_fit(run: Run, model: Model, locus: Locus, prior: Prior, record: dict[str,
 
     active = [effect for effect in effects if effect.variance]
     absent = np.prod([np.ones(problem.n_variants), *(1 - e.alpha for e in active)], axis=0)
+    # With ρ given, the sets are SuSiE's own. Without LD there is no purity to screen them.
+    screened = prior.background_ratio is None or locus.ld.status == "no LD"
     signals = tuple(
-        describe_signal(locus, index, effect.alpha, effect.lbf)
+        describe_signal(
+            locus,
+            index,
+            effect.alpha,
+            effect.lbf,
+            evidence_for(run, model, index) if screened else np.nan,
+        )
         for index, effect in enumerate(effects)
         if effect.variance
     )

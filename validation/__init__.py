@@ -1,0 +1,1 @@
+"""The evidence that the answers can be believed. Run `python -m validation`."""

@@ -1,0 +1,1 @@
+"""One claim per file. Each has `run(session)`, which returns its verdicts."""

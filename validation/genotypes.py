@@ -1,0 +1,73 @@
+"""Genotypes to simulate traits on: coalescent, and real where the public data are present."""
+
+import os
+from functools import cache, lru_cache
+from pathlib import Path
+
+import msprime
+import numpy as np
+from bed_reader import open_bed
+
+from susiemix_ppl.arrays import Floats, Ints
+
+DATA = Path(os.environ.get("SUSIEMIX_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+_POPULATION_SIZE = 10_000
+_LEAST_MAF = 0.01
+
+
+@lru_cache(maxsize=2)
+def coalescent(n: int, p: int, seed: int, n_drifted: int = 0, recombination: float = 1e-8) -> Ints:
+    """p consecutive variants of frequency over 1%.
+
+    The last `n_drifted` people are from a population that split off 400 generations ago, which
+    gives an Fst of about 0.02.
+    """
+    demography = msprime.Demography()
+    for name in ("study", "drifted", "ancestors"):
+        demography.add_population(name=name, initial_size=_POPULATION_SIZE)
+    demography.add_population_split(400, derived=["study", "drifted"], ancestral="ancestors")
+    seed = seed % 2**31 + 1
+    ancestry = msprime.sim_ancestry(
+        {"study": n, "drifted": n_drifted},
+        demography=demography,
+        sequence_length=500 * p + 100_000,
+        recombination_rate=recombination,
+        random_seed=seed,
+    )
+    mutated = msprime.sim_mutations(ancestry, rate=1.5e-8, model="binary", random_seed=seed)
+    columns = []
+    for variant in mutated.variants(copy=False):
+        alleles = variant.genotypes
+        if _LEAST_MAF < alleles[: 2 * n].mean() < 1 - _LEAST_MAF:
+            columns.append((alleles[::2] + alleles[1::2]).astype(np.int8))
+            if len(columns) == p:
+                return np.array(columns).T
+    return coalescent(n, p, seed + 10**6, n_drifted, recombination)
+
+
+@cache
+def real_regions() -> list[Floats]:
+    """Six regions of 489 to 1,000 people, mean-filled. Empty without the public data."""
+    if not DATA.exists():
+        return []
+    names = ("three_effects", "polygenic")
+    matrices = [np.load(DATA / "regression" / f"{name}.npz")["X"].astype(float) for name in names]
+    matrices += [open_bed(path).read(dtype=float) for path in sorted(DATA.glob("gwas_*/*.bed"))]
+    filled = [np.where(np.isnan(X), np.nanmean(X, axis=0), X) for X in matrices]
+    return [X[:, X.std(axis=0) > 0.14] for X in filled]
+
+
+def window(p: int, rng: np.random.Generator, n: int | None = None) -> Floats:
+    """p variants that all vary: real LD half of the time, and otherwise coalescent.
+
+    By default a real region has all of its people, and a coalescent one 1,000.
+    """
+    regions = [X for X in real_regions() if len(X) >= (n or 0) and X.shape[1] >= 1.5 * p]
+    if rng.random() < 0.5 and regions:
+        X = regions[rng.integers(len(regions))]
+        X = X[rng.permutation(len(X))[:n]]
+        X = X[:, np.ptp(X, axis=0) > 0]
+        start = rng.integers(X.shape[1] - p + 1)
+        return X[:, start : start + p]
+    return coalescent(n or 1000, p, int(rng.integers(2**31))).astype(float)

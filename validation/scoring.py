@@ -1,0 +1,114 @@
+"""Any method's answer, scored against the truth."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import susiemix_ppl as smx
+from susiemix_ppl.arrays import Floats, Ints
+
+
+class Answer(NamedTuple):
+    pip: Floats
+    sets: list[Ints]
+    seconds: float = np.nan
+
+    @classmethod
+    def of(cls, result: smx.Result) -> "Answer":
+        return cls(result.pip.to_numpy(), [found.indices for found in result.credible_sets])
+
+
+class Truth(NamedTuple):
+    """The effects to be found, and minor ones that it is not wrong to report."""
+
+    causal: Ints
+    minor: Ints = np.empty(0, dtype=int)
+
+
+class Outcome(NamedTuple):
+    """Every method's answer at one locus."""
+
+    scenario: str
+    truth: Truth
+    answers: dict[str, Answer]
+
+
+def counts(outcomes: Iterable[Outcome]) -> pd.DataFrame:
+    """A row for each locus and method."""
+    rows = []
+    for locus, (scenario, truth, answers) in enumerate(outcomes):
+        real = np.union1d(truth.causal, truth.minor)
+        for method, (pip, sets, _) in answers.items():
+            confident = np.flatnonzero(pip > 0.9)
+            row = {
+                "sets": len(sets),
+                "false_sets": sum(not np.isin(members, real).any() for members in sets),
+                "confident": len(confident),
+                "false_confident": np.isin(confident, real, invert=True).sum(),
+                "effects": len(truth.causal),
+                "found": sum(any(j in members for members in sets) for j in truth.causal),
+                "members": sum(map(len, sets)),
+            }
+            rows.append({"locus": locus, "scenario": scenario, "method": method, **row})
+    return pd.DataFrame(rows)
+
+
+def ratio(above: pd.Series, below: pd.Series) -> tuple[float, float]:
+    """Σabove / Σbelow and its standard error, with loci as the independent units."""
+    if not below.sum():
+        return np.nan, np.nan
+    value = above.sum() / below.sum()
+    return value, np.linalg.norm(above.to_numpy() - value * below.to_numpy()) / below.sum()
+
+
+def pooled(outcomes: Iterable[Outcome], method: str) -> tuple[Floats, Floats]:
+    """Every variant's PIP, and whether it is causal. Minor effects count neither way."""
+    pips, causal = [], []
+    for _, truth, answers in outcomes:
+        variants = np.arange(len(answers[method].pip))
+        scored = np.setdiff1d(variants, np.setdiff1d(truth.minor, truth.causal))
+        pips.append(answers[method].pip[scored])
+        causal.append(np.isin(scored, truth.causal))
+    return np.concatenate(pips), np.concatenate(causal)
+
+
+def average_precision(outcomes: Iterable[Outcome], method: str) -> float:
+    pips, causal = pooled(outcomes, method)
+    ranked, of_causal = np.sort(pips), np.sort(pips[causal == 1])
+    called = len(ranked) - np.searchsorted(ranked, of_causal)
+    return float(np.mean((len(of_causal) - np.searchsorted(of_causal, of_causal)) / called))
+
+
+def jackknife(statistic: Callable[[list[Outcome]], float], outcomes: list[Outcome]) -> float:
+    """The standard error of a statistic, from leaving out each tenth of the loci."""
+    k = min(10, len(outcomes))
+    parts = [statistic([o for i, o in enumerate(outcomes) if i % k != left]) for left in range(k)]
+    return float(np.std(parts) * np.sqrt(k - 1))
+
+
+def summarise(outcomes: list[Outcome]) -> pd.DataFrame:
+    """Rates and their standard errors, by scenario and method."""
+    rates = {
+        "false_sets": ("false_sets", "sets"),
+        "false_confident": ("false_confident", "confident"),
+        "power": ("found", "effects"),
+        "set_size": ("members", "sets"),
+    }
+    rows = {}
+    for (scenario, method), group in counts(outcomes).groupby(["scenario", "method"], sort=False):
+        row = {"loci": len(group), "sets": group["sets"].sum()}
+        for name, (above, below) in rates.items():
+            row[name], row[f"{name}_se"] = ratio(group[above], group[below])
+        same = [outcomes[locus] for locus in group["locus"]]
+        row["average_precision"] = average_precision(same, method)
+        row["average_precision_se"] = jackknife(lambda some, m=method: average_precision(some, m), same)  # type: ignore[misc]
+        rows[scenario, method] = row
+    return pd.DataFrame(rows).T.rename_axis(["scenario", "method"])
+
+
+def false_set_rate(outcomes: list[Outcome], method: str, *scenarios: str) -> tuple[float, float]:
+    table = counts(outcomes)
+    table = table[(table["method"] == method) & table["scenario"].isin(scenarios)]
+    return ratio(table["false_sets"], table["sets"])

@@ -1,0 +1,1 @@
+"""Benchmarks. Run `python -m validation.speed` on an idle machine."""
