@@ -13,12 +13,12 @@ from susiemix_ppl.data.locus import Data, locus_of
 from susiemix_ppl.engines import variational
 from susiemix_ppl.engines.bayes import full_model
 from susiemix_ppl.engines.enumeration import enumerate_posterior, refuse_if_too_large
-from susiemix_ppl.machine import available_cores
-from susiemix_ppl.results.comparison import Comparison, compare
-from susiemix_ppl.results.posterior import from_enumeration
 from susiemix_ppl.errors import FitWarning, InputError
+from susiemix_ppl.machine import available_cores
 from susiemix_ppl.prior import Prior
 from susiemix_ppl.results.assemble import provenance
+from susiemix_ppl.results.comparison import Comparison, compare
+from susiemix_ppl.results.posterior import from_enumeration
 from susiemix_ppl.results.result import Fit, Posterior, Result
 from susiemix_ppl.results.variational import as_fit, as_start
 

@@ -9,5 +9,9 @@ class InconsistentDataError(InputError):
     """Statistics that no single sample of people could have produced."""
 
 
+class NotCoveredError(InputError):
+    """A region in which the genotypes have no variants. In a batch that is no failure."""
+
+
 class FitWarning(UserWarning):
     """A reason to look twice at a result. Each is also kept in its `diagnostics`."""

@@ -73,4 +73,6 @@ class Prior:
 
 def _require_positive(name: str, value: object, allowed: str = "positive") -> None:
     if value is not None and not (isinstance(value, Real) and 0 < float(value) < np.inf):
-        raise InputError(f"{name} must be {allowed} and finite, or None to learn it; got {value!r}.")
+        raise InputError(
+            f"{name} must be {allowed} and finite, or None to learn it; got {value!r}."
+        )

@@ -71,13 +71,17 @@ def simulate(task: Task) -> Locus:
     rest = smx.simulate.trait(
         X, n_effects=0, background_share=scenario.background_share, random_seed=rng
     )
-    y = X[:, causal] @ (effects / X[:, causal].std(axis=0)) + rest.y * np.sqrt(1 - effects @ effects)
+    y = X[:, causal] @ (effects / X[:, causal].std(axis=0)) + rest.y * np.sqrt(
+        1 - effects @ effects
+    )
 
     if scenario.missing_share:
         parts = zip(np.split(X, _COHORTS), np.split(y, _COHORTS), strict=True)
         measured = rng.random((_COHORTS, p)) > scenario.missing_share
         measured[0] |= ~measured.any(axis=0)
-        z = (measured * [wald_z(*part) for part in parts]).sum(axis=0) / np.sqrt(measured.sum(axis=0))
+        z = (measured * [wald_z(*part) for part in parts]).sum(axis=0) / np.sqrt(
+            measured.sum(axis=0)
+        )
         n = N_STUDY * measured.mean(axis=0)
     else:
         z, n = wald_z(X, y), np.full(p, float(N_STUDY))

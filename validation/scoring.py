@@ -103,7 +103,9 @@ def summarise(outcomes: list[Outcome]) -> pd.DataFrame:
             row[name], row[f"{name}_se"] = ratio(group[above], group[below])
         same = [outcomes[locus] for locus in group["locus"]]
         row["average_precision"] = average_precision(same, method)
-        row["average_precision_se"] = jackknife(lambda some, m=method: average_precision(some, m), same)  # type: ignore[misc]
+        row["average_precision_se"] = jackknife(
+            lambda some, m=method: average_precision(some, m), same
+        )  # type: ignore[misc]
         rows[scenario, method] = row
     return pd.DataFrame(rows).T.rename_axis(["scenario", "method"])
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from susiemix_ppl.arrays import Floats, Ints, chunks
-from susiemix_ppl.machine import require_memory
 from susiemix_ppl.errors import InputError
+from susiemix_ppl.machine import require_memory
 
 
 def as_floats(name: str, values: Any, ndim: int, *, finite: bool = True) -> Floats:

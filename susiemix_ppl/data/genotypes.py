@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from susiemix_ppl.arrays import Floats, chunks
-from susiemix_ppl.machine import require_memory
 from susiemix_ppl.data.checks import as_floats
 from susiemix_ppl.errors import InputError
+from susiemix_ppl.machine import require_memory
 from susiemix_ppl.whitening.gram import DenseGram, FactorGram, Gram
 
 _CHUNK_CELLS = 20_000_000

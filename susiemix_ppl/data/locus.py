@@ -64,8 +64,8 @@ class Locus:
         return positions
 
     def log_weights(self, prior: Prior) -> Floats:
-        """log π over the kept variants."""
-        weights = np.ones(len(self.variants))
+        """log π over the kept variants: from the prior, or else from the data's `prior_weight`."""
+        weights = np.asarray(self.variants.get("prior_weight", np.ones(len(self.variants))), float)
         if prior.weights is not None:
             labels = labels_of(self.variants)
             weights = matched_vector("weights", prior.weights, labels, len(weights), "variants")

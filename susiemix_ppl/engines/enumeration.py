@@ -177,12 +177,10 @@ def _residual_grid(model: FullModel) -> list[tuple[float, float]]:
 def _noise_grid(
     model: FullModel, residuals: list[tuple[float, float]]
 ) -> Iterator[tuple[Noise, float]]:
-    """A panel's error is held at its variational estimate: three more axes would be too many."""
     chance = model.hyperprior.background_probability
     ratios = [(0.0, np.log1p(-chance))] if chance < 1 else []
     if chance:
         grid = _grid(model.hyperprior.ratio, _RATIO_NODES, -4, 3.5)
         ratios += [(ratio, log_weight + np.log(chance)) for ratio, log_weight in grid]
     for (residual, first), (ratio, second) in product(residuals, ratios):
-        noise = model.rough.noise._replace(residual=residual, background=ratio * residual)
-        yield noise, first + second
+        yield Noise(residual, ratio * residual, *model.hyperprior.panel_error), first + second

@@ -8,7 +8,7 @@ import numpy as np
 from susiemix_ppl.arrays import Floats
 from susiemix_ppl.prior import Prior
 from susiemix_ppl.whitening.noise import Noise
-from susiemix_ppl.whitening.problem import ROUNDING_SCATTER, Problem
+from susiemix_ppl.whitening.problem import Problem
 
 
 class LogNormal(NamedTuple):
@@ -27,10 +27,12 @@ class Hyperprior(NamedTuple):
         σₗ² for each effect.
     sparsity
         b in q ~ Beta(1, b), where each effect is active with probability q. 0 makes all active.
-    residual, ratio, inflation, scatter, drift
-        σ², ρ if there is a background, and the three terms of a panel's error.
     background_probability
         The probability that there is a background.
+    residual, ratio
+        σ², and ρ if there is a background.
+    panel_error
+        The last three terms of `Noise`, which are constants here.
     """
 
     effect_variances: tuple[LogNormal, ...]
@@ -38,14 +40,12 @@ class Hyperprior(NamedTuple):
     background_probability: float
     residual: LogNormal
     ratio: LogNormal
-    inflation: LogNormal
-    scatter: LogNormal
-    drift: LogNormal
+    panel_error: tuple[float, ...]
 
     @property
     def noise(self) -> tuple[LogNormal, ...]:
         """In the order of `Noise`, with ρ in the place of σ₀²."""
-        return self.residual, self.ratio, self.inflation, self.scatter, self.drift
+        return self.residual, self.ratio, *map(LogNormal, self.panel_error)
 
     @property
     def log_pattern_probability(self) -> Floats:
@@ -58,7 +58,7 @@ class Hyperprior(NamedTuple):
 
 
 def hyperprior_for(problem: Problem, prior: Prior, estimate: Noise) -> Hyperprior:
-    """A panel's error is held at `estimate` if the prior fixes every other variance."""
+    """A panel's error is held at `estimate`, which includes its safety margin."""
     moments = problem.moments
     if prior.effect_variances is None:
         # An effect of the median variance has an expected |z| of about 5.
@@ -77,13 +77,8 @@ def hyperprior_for(problem: Problem, prior: Prior, estimate: Noise) -> Hyperprio
         background_probability = float(prior.background_ratio > 0)
 
     residual = LogNormal(prior.residual_variance or moments.trait_variance)
-    if not problem.models_mismatch:
-        residual = residual if prior.residual_variance else residual._replace(log_sd=1.0)
-        mismatch = [LogNormal(0.0)] * 3
-    elif prior.fixes_every_variance:
-        mismatch = [LogNormal(value) for value in estimate[2:]]
-    else:
-        mismatch = [LogNormal(median, 2.5) for median in (0.03, 100 * ROUNDING_SCATTER, 0.01)]
+    if not problem.models_mismatch and prior.residual_variance is None:
+        residual = residual._replace(log_sd=1.0)
     return Hyperprior(
-        effect_variances, float(sparsity), background_probability, residual, ratio, *mismatch
+        effect_variances, float(sparsity), background_probability, residual, ratio, estimate[2:]
     )

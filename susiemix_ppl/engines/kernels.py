@@ -299,7 +299,9 @@ def _weigh(
         peak = exponent if exponent > peak else peak
     total = 0.0
     for j in range(p + 1):
-        probabilities[j] = factors[j] * np.exp(exponents[j] - peak) if exponents[j] > peak - 40 else 0
+        probabilities[j] = (
+            factors[j] * np.exp(exponents[j] - peak) if exponents[j] > peak - 40 else 0
+        )
         total += probabilities[j]
     for j in range(p + 1):
         probabilities[j] *= 1 / total
@@ -406,7 +408,9 @@ def _move_pair(
         peak = max(peak, 0.5 * r[j] ** 2 / (g[j] + 1 / variance))
     flattened = _weigh(priors, g, r, variance, -np.inf, (2 + peak) ** -np.random.random())
     variants[first] = _choose(flattened)
-    log_ratio += _log_probability(flattened, old_first) - _log_probability(flattened, variants[first])
+    log_ratio += _log_probability(flattened, old_first) - _log_probability(
+        flattened, variants[first]
+    )
     following = conditional(data, priors, ladder, draw, second)
     variants[second] = _choose(following)
     log_ratio -= _log_probability(following, variants[second])
@@ -492,10 +496,9 @@ def sweep(data: Likelihood, priors: Priors, ladder: Ladder, draw: Draw, seed: in
     _update_effect_variances(data, priors, precisions, draw)
 
     height = _log_likelihood(data, draw)
-    # A random walk in each free component, and then two jumps in ρ, drawn from its prior.
-    for turn in range(len(draw.log_noise) + 2):
-        jump = turn >= len(draw.log_noise)
-        component = _RATIO if jump else turn
+    # A random walk in σ² and in ρ, and then two jumps in ρ, drawn from its prior.
+    for turn in range(4):
+        component, jump = min(turn, _RATIO), turn > _RATIO
         if priors.noise[component, 1]:
             height = _try_noise(data, priors, draw, component, jump, height)
     return height

@@ -9,7 +9,7 @@ from susiemix_ppl.engines.ibss import Model, Run, State
 from susiemix_ppl.engines.single_effect import most_probable
 
 # The prior on ρ has a point mass at zero: a background must raise the ELBO by this many nats.
-BACKGROUND_COST = 1.25
+BACKGROUND_COST = 2.0
 
 # Candidates only need ranking, so they are fitted loosely. The caller polishes the winner.
 _LOOSE_TOL = 0.02

@@ -99,7 +99,9 @@ def regress_with_best_variance(
     return best if best.lbf > 0 else absent(log_weights)
 
 
-def _derivatives(effect: SingleEffect, precision: Floats, chi_square: Floats) -> tuple[float, float]:
+def _derivatives(
+    effect: SingleEffect, precision: Floats, chi_square: Floats
+) -> tuple[float, float]:
     """The first two derivatives of the log Bayes factor in the log prior variance."""
     kept = effect.spread * precision
     lost = 1 - kept

@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from susiemix_ppl.arrays import Floats, Ints
-from susiemix_ppl.engines import ibss
 from susiemix_ppl.errors import InconsistentDataError, InputError
 from susiemix_ppl.ld.agreement import CLEAR_EVIDENCE, evidence_in_blocks, evidence_in_full, probe
 from susiemix_ppl.ld.outliers import Surprises, find_outliers
@@ -16,11 +15,15 @@ from susiemix_ppl.whitening.build import (
     has_few_people,
     negative_share,
     panel_problem,
+    with_least_error,
 )
+from susiemix_ppl.whitening.noise import Noise
 from susiemix_ppl.whitening.problem import Moments, Problem
 
 # A typical panel's scatter, against which the error from missing samples is weighed.
 _TYPICAL_SCATTER = 0.02
+# A panel's errors have heavier tails than a Gaussian's, so the fit allows for more than is seen.
+_SAFETY_MARGIN = 1.5
 _SMALL_SHARE_OF_N = 0.7
 _BEYOND_REPAIR = 0.1
 
@@ -99,8 +102,9 @@ def check_ld(moments: Moments, share_of_n: Floats, declared_panel: bool) -> Chec
         if evidence < CLEAR_EVIDENCE and not notes and _can_be_in_sample(in_sample):
             return Checked(in_sample, LDVerdict("agrees", evidence), outliers, suspects)
     status: Status = "declared panel" if declared_panel else "mismatch"
-    verdict = LDVerdict(status, evidence, _resolution(problem, state))
-    return Checked(problem.moments, verdict, outliers, suspects, notes)
+    error = tuple(_SAFETY_MARGIN * term for term in state.noise[2:])
+    verdict = LDVerdict(status, evidence, _resolution(problem, Noise(*state.noise[:2], *error)))
+    return Checked(with_least_error(problem.moments, error), verdict, outliers, suspects, notes)
 
 
 def mismatch_evidence(moments: Moments) -> float:
@@ -137,18 +141,21 @@ def _repair_notes(problem: Problem) -> tuple[str, ...]:
     )
 
 
-def _resolution(problem: Problem, state: ibss.State) -> float:
+def _resolution(problem: Problem, noise: Noise) -> float:
     """Each direction's precision as a share of what it would be in-sample, averaged."""
     variances = problem.directions.variances
-    in_sample = state.noise._replace(inflation=0, scatter=0, drift=0)
-    return float(np.mean(variances(in_sample)[:-1] / variances(state.noise)[:-1]))
+    in_sample = noise._replace(inflation=0, scatter=0, drift=0)
+    return float(np.mean(variances(in_sample)[:-1] / variances(noise)[:-1]))
 
 
 def _describe(variants: Ints, surprises: Surprises, share_of_n: Floats) -> dict[int, str]:
-    flipped = surprises.looks_flipped
+    # Variants that are twins in a panel only by chance can differ in sign, but not by much.
+    flipped = surprises.looks_flipped & (np.abs(surprises.z - surprises.expected) > 4)
 
     def reason(j: int) -> str:
-        clash = f"z is {surprises.z[j]:.1f} where its neighbours predict {surprises.expected[j]:.1f}"
+        clash = (
+            f"z is {surprises.z[j]:.1f} where its neighbours predict {surprises.expected[j]:.1f}"
+        )
         if flipped[j]:
             return f"likely flipped allele: {clash}"
         if share_of_n[j] < _SMALL_SHARE_OF_N:

@@ -21,7 +21,6 @@ from susiemix_ppl.engines.hyperprior import Hyperprior, LogNormal
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.prior import Prior
 from susiemix_ppl.whitening.build import complete_problem
-from susiemix_ppl.whitening.noise import MISMATCH_TERMS
 from susiemix_ppl.whitening.problem import Problem
 
 Tensor = Any
@@ -76,7 +75,7 @@ def explicit_model(full: FullModel, locus: Locus) -> pm.Model:
             background = pm.Deterministic("background", sd * standard, dims="variant")
 
         X = pt.constant(problem.spectrum.loadings.T)
-        error = _variances(problem, [noise[0], 0.0, *noise[2:]])
+        error = _variances(problem, [noise[0], 0 * noise[1], *noise[2:]])
         mean = X @ (background + sparse)
         pm.Normal("y", mean, pt.sqrt(error[:-1]), observed=problem.rotated, dims="direction")
         if spare := problem.directions.counts[-1]:
@@ -128,8 +127,7 @@ def _noise(hyperprior: Hyperprior) -> list[Tensor]:
         present = pm.Bernoulli("has_background", hyperprior.background_probability)
         ratio = pm.Deterministic("background_ratio", present * ratio)
     background = pm.Deterministic("background_variance", ratio * residual)
-    mismatch = (_positive(name, getattr(hyperprior, name)) for name in MISMATCH_TERMS)
-    return [residual, background, *mismatch]
+    return [residual, background, *np.array(hyperprior.panel_error, dtype=float)]
 
 
 def _effects(full: FullModel) -> Effects:

@@ -12,11 +12,10 @@ from susiemix_ppl.engines.gibbs import Sampler
 from susiemix_ppl.engines.kernels import OFF, Draw
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.ppl.model import origin_of
-from susiemix_ppl.whitening.noise import MISMATCH_TERMS
 
 Point = dict[str, np.ndarray]
 
-_NOISE = [f"{name}_log__" for name in ("residual_variance", "ratio_if_background", *MISMATCH_TERMS)]
+_NOISE = ("residual_variance_log__", "ratio_if_background_log__")
 
 
 class CollapsedGibbs(BlockedStep):
@@ -51,11 +50,13 @@ class CollapsedGibbs(BlockedStep):
         """A point of the model as the sampler's state. What the point lacks is fixed."""
         priors = self.sampler.priors
         gamma = point.get("gamma", np.empty(0, dtype=np.int64))
-        fixed_noise = priors.noise[:, 0]
+        log_noise = priors.noise[:, 0].copy()
+        for index, name in enumerate(_NOISE):
+            log_noise[index] = point.get(name, log_noise[index])
         return Draw(
             np.where(point.get("active", 1), gamma, OFF).astype(np.int64, copy=False),
             np.array(point.get("effect_variance_log__", priors.effect_variances[:, 0])),
-            np.array([point.get(name, fixed_noise[index]) for index, name in enumerate(_NOISE)]),
+            log_noise,
             np.array([point.get("has_background", priors.background_probability)], dtype=np.int64),
         )
 
@@ -63,7 +64,7 @@ class CollapsedGibbs(BlockedStep):
         """The model's free variables for a state. Those that the state omits are drawn."""
         sparsity = self.sampler.model.hyperprior.sparsity
         gamma, active, log_odds = kernels.fill_in(self.sampler.priors, draw.variants, sparsity)
-        values = dict(zip(_NOISE, draw.log_noise, strict=True)) | {
+        values = dict(zip(_NOISE, draw.log_noise, strict=False)) | {
             "gamma": gamma,
             "active": active,
             "active_probability_logodds__": log_odds,

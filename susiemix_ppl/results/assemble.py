@@ -26,7 +26,7 @@ class Effects(NamedTuple):
 def variant_table(locus: Locus, prior: Prior, effects: Effects, **columns: Floats) -> pd.DataFrame:
     """The input's variants with `columns`, such as the PIP, and then the effects."""
     unit = 1.0 if locus.per_allele is None else locus.per_allele
-    if prior.weights is not None:
+    if prior.weights is not None or "prior_weight" in locus.variants:
         columns["prior_weight"] = np.exp(locus.log_weights(prior))
     return locus.variants.assign(
         **{name: locus.expand(values) for name, values in columns.items()},

@@ -81,7 +81,9 @@ def label_free_signals(
         # The PIPs are far less noisy than counts of draws, which only say whose they are.
         smooth = pip * claimed / np.maximum(everything, 1e-300)
         if claimed.sum() >= _LEAST_PRESENCE and smooth.any():
-            signals.append(describe_signal(locus, len(signals), smooth * claimed.sum() / smooth.sum()))
+            signals.append(
+                describe_signal(locus, len(signals), smooth * claimed.sum() / smooth.sum())
+            )
     return tuple(signals)
 
 

@@ -59,7 +59,9 @@ class Result:
         """The sets at the coverage and purity of the run: 95% and 0.5 by default."""
         return self.credible_sets_at(self.provenance["coverage"], self.provenance["min_purity"])
 
-    def credible_sets_at(self, coverage: float = 0.95, min_purity: float = 0.5) -> list[CredibleSet]:
+    def credible_sets_at(
+        self, coverage: float = 0.95, min_purity: float = 0.5
+    ) -> list[CredibleSet]:
         """The sets at another coverage or purity, without refitting."""
         return select_sets(self.signals, self.variants.index, coverage, min_purity)[0]
 

@@ -12,8 +12,8 @@ from susiemix_ppl.errors import InputError
 
 # Once a growing set is this impure, it is recorded as 0 and no more LD is computed for it.
 _HOPELESS_PURITY = 0.01
-# A set says where an effect is if there is one. These odds make it 95% sure that there is.
-_LEAST_EVIDENCE = np.log(19)
+# A set says where an effect is if there is one. This log Bayes factor says that there is.
+_LEAST_EVIDENCE = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,8 +127,7 @@ def select_sets(
             )
         elif signal.evidence < _LEAST_EVIDENCE:
             reasons[signal.name] = (
-                f"its odds against noise or background are {np.exp(signal.evidence):.1f} to 1, "
-                "below 19 to 1"
+                f"noise or background explains it nearly as well (log BF {signal.evidence:.1f})"
             )
         elif key in sets:
             reasons[signal.name] = f"its set is the same as that of {sets[key].name}"

@@ -104,6 +104,13 @@ def panel_problem(moments: Moments) -> Problem:
     return Problem(moments, *_panel_problems[moments])
 
 
+def with_least_error(moments: Moments, least_error: tuple[float, ...]) -> Moments:
+    """The same panel's moments, which need not be decomposed again."""
+    floored = replace(moments, least_error=least_error)
+    _panel_problems[floored] = _panel_problems[moments]
+    return floored
+
+
 def _rotate_to_panel(moments: Moments) -> tuple[Spectrum, Floats, float, Directions]:
     assert moments.mismatch is not None
     gram, dof = moments.gram, moments.degrees_of_freedom

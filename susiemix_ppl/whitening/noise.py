@@ -31,9 +31,6 @@ class Noise(NamedTuple):
         return self.background / self.residual
 
 
-MISMATCH_TERMS = Noise._fields[2:]
-
-
 @dataclass(frozen=True, eq=False)
 class Directions:
     """Groups of independent Gaussian observations whose variances are linear in the noise.
@@ -55,7 +52,9 @@ class Directions:
     def log_likelihood(self, noise: Noise, energies: Floats) -> float:
         """The log density of observations whose sums of squares are `energies`."""
         variances = self.variances(noise)
-        return -0.5 * float(self.counts @ np.log(2 * np.pi * variances) + energies @ (1 / variances))
+        return -0.5 * float(
+            self.counts @ np.log(2 * np.pi * variances) + energies @ (1 / variances)
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,7 +26,8 @@ class Moments:
     """X'X, X'y and y'y with covariates projected out, and the dimensions that y has left.
 
     `mismatch` is None if X'X is from the same people as X'y. Otherwise it holds each variant's
-    relative error variance, which is 1 for a variant that was measured in everyone.
+    relative error variance, which is 1 for a variant that was measured in everyone, and
+    `least_error` holds the least that the panel's three terms of the noise may be.
     """
 
     gram: Gram
@@ -34,6 +35,7 @@ class Moments:
     yty: float
     degrees_of_freedom: float
     mismatch: Floats | None = None
+    least_error: tuple[float, ...] = (0.0, ROUNDING_SCATTER, 0.0)
 
     @property
     def trait_variance(self) -> float:
@@ -136,7 +138,7 @@ class Problem:
             # A panel cannot say how much of y the effects explain, so σ² stays at var(y).
             residual = residual or self.moments.trait_variance
             rays += [Noise(0, inflation=1), Noise(0, scatter=1), Noise(0, drift=1)]
-            least = Noise(residual, ratio * residual, scatter=ROUNDING_SCATTER)
+            least = Noise(residual, ratio * residual, *self.moments.least_error)
             return NoiseSpace(least, tuple(rays))
         if residual is None:
             saturated = learns_ratio and self.directions.counts[-1] < 1

@@ -1,0 +1,1 @@
+"""Whole studies: finding loci, one task, the runner and the merged tables."""

@@ -1,0 +1,138 @@
+"""Every phenotype of a QTL study, against its cis window."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from susiemix_ppl.analysis import Settings
+from susiemix_ppl.arrays import Floats, Ints
+from susiemix_ppl.batch.loci import in_genome_order
+from susiemix_ppl.batch.sources import GenotypeFiles
+from susiemix_ppl.batch.study import Batch, claim, run_study
+from susiemix_ppl.batch.task import Job, Task
+from susiemix_ppl.data.individual import IndividualData
+from susiemix_ppl.errors import InputError, NotCoveredError
+from susiemix_ppl.files import replacing
+from susiemix_ppl.io import text
+from susiemix_ppl.io.genotypes import open_genotypes
+from susiemix_ppl.io.genotypes.base import GenotypeFile
+from susiemix_ppl.io.individual_locus import individual_data
+from susiemix_ppl.io.locus_variants import decodable
+from susiemix_ppl.io.people import read_covariates, rows_of
+from susiemix_ppl.io.phenotype_bed import read_phenotype_bed
+from susiemix_ppl.io.region import Region
+
+
+class SlidingWindow:
+    """Genotypes along a chromosome. Moving on reads only the variants that come into view."""
+
+    def __init__(self) -> None:
+        self._held: tuple[Region, pd.DataFrame, Floats] | None = None
+
+    def read(self, file: GenotypeFile, region: Region, people: Ints) -> tuple[pd.DataFrame, Floats]:
+        """The region's variants, and (person, variant) dosages."""
+        pieces, unread = [], region
+        if self._held:
+            held, variants, dosages = self._held
+            if held.chromosome == region.chromosome and held.start <= region.start <= held.end:
+                still = (variants["position"] >= region.start).to_numpy()
+                pieces, unread = (
+                    [(variants[still], dosages[still])],
+                    region._replace(start=held.end + 1),
+                )
+        new = decodable(file.variants(unread)) if unread.start <= unread.end else []
+        if len(new):
+            pieces.append((new, file.dosages(new, people)[:].T))
+        if not sum(len(variants) for variants, _ in pieces):
+            raise NotCoveredError(f"{file.path.name} has no variants in {region}.")
+        variants, dosages = (
+            pd.concat([p[0] for p in pieces]),
+            np.concatenate([p[1] for p in pieces]),
+        )
+        self._held = region._replace(end=max(region.end, unread.start - 1)), variants, dosages
+        inside = (variants["position"] <= region.end).to_numpy()
+        return variants[inside], (dosages if inside.all() else dosages[inside]).T
+
+
+@dataclass(frozen=True)
+class QtlSource:
+    """The folder `arrays` has the phenotypes and covariates of the people who are in every file."""
+
+    genotypes: GenotypeFiles
+    arrays: Path
+    min_maf: float
+    window: SlidingWindow = field(default_factory=SlidingWindow, init=False, compare=False)
+
+    def load(self, task: Task) -> IndividualData:
+        file = self.genotypes.open(task.region.chromosome)
+        ids, covariates = (np.load(self.arrays / f"{name}.npy") for name in ("ids", "covariates"))
+        people = rows_of(file.people, ids[:, 1].tolist(), ids[:, 0].tolist())
+        if (people < 0).any():
+            raise InputError(f"{file.path.name} lacks people whom the other genotype files have.")
+        variants, dosages = self.window.read(file, task.region, people)
+        y = np.array(np.load(self.arrays / "phenotypes.npy", mmap_mode="r")[task.index])
+        has = ~np.isnan(y)
+        if has.sum() < 3:
+            raise InputError(f"Only {has.sum()} people have a value of this phenotype.")
+        if not has.all():
+            dosages, y, covariates = dosages[has], y[has], covariates[has]
+        return individual_data(variants, dosages, y, covariates, self.min_maf)
+
+    def memory(self, task: Task) -> float:
+        return self.genotypes.memory(task.region)
+
+
+def qtl(
+    genotypes: str | Path,
+    phenotypes: str | Path,
+    out: str | Path,
+    *,
+    covariates: str | Path | None = None,
+    window: int = 1_000_000,
+    min_maf: float = 0.0,
+    settings: Settings | None = None,
+    batch: Batch | None = None,
+) -> pd.DataFrame:
+    """Fine-map every phenotype of a BED file, write the tables to `out`, and return that of loci.
+
+    Run again, it resumes. `genotypes` may hold {chrom}. A phenotype's variants are those within
+    `window` bases of its start and end.
+    """
+    settings, batch = settings or Settings(), batch or Batch()
+    if window < 0:
+        raise InputError("window must not be negative.")
+    files = GenotypeFiles.checked(genotypes)
+    people = open_genotypes(files.paths()[0]).people
+    features, samples, values = read_phenotype_bed(Path(phenotypes))
+    columns = pd.Series(range(len(samples)), rows_of(people, samples)).drop(-1, errors="ignore")
+    if columns.index.has_duplicates:
+        raise InputError(f"{phenotypes} has several columns for one sample.")
+    adjusters = pd.DataFrame(index=columns.index)
+    if covariates is not None:
+        adjusters = read_covariates(Path(covariates), people)[0]
+    rows = columns.index.intersection(adjusters.index).sort_values()
+    if len(rows) < 3:
+        raise InputError(
+            f"Only {len(rows)} samples are in every file. {phenotypes} names them like "
+            f"{samples[0]}, and the genotypes like {people['person'][0]}."
+        )
+    tasks = in_genome_order(
+        [
+            Task(name, Region(chromosome, max(start - window, 1), end + window), index)
+            for index, (name, chromosome, start, end) in enumerate(features.to_numpy().tolist())
+        ]
+    )
+
+    inputs = [*map(text.existing, filter(None, [phenotypes, covariates])), *files.all_files()]
+    parts = claim(Path(out), inputs, settings, batch, window=window, min_maf=min_maf)
+    for name, array in {
+        "ids": people.loc[rows].to_numpy(dtype=str),
+        "covariates": adjusters.loc[rows].to_numpy(dtype=float),
+        "phenotypes": np.ascontiguousarray(values[:, columns[rows]]),
+    }.items():
+        if not (parts / f"{name}.npy").exists():
+            with replacing(parts / f"{name}.npy") as draft:
+                np.save(draft, array)
+    return run_study(Job(QtlSource(files, parts, min_maf), settings, parts), tasks, batch)

@@ -1,0 +1,129 @@
+"""Running tasks: in this process, in local processes, or on a Dask cluster."""
+
+import os
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+
+import loky
+from tqdm import tqdm
+
+from susiemix_ppl.batch.task import Job, Task, record_failure, work
+from susiemix_ppl.errors import InputError
+from susiemix_ppl.io.extras import optional
+from susiemix_ppl.machine import available_memory
+
+Chunk = list[Task]
+Advance = Callable[[int], object]
+
+_LONGEST_CHUNK = 24
+_DIED = "Its worker was killed or crashed. Did it run out of memory?"
+
+
+def run_tasks(job: Job, tasks: list[Task], cores: int, scheduler: str | None) -> None:
+    """Give every unfinished task a part."""
+    waiting = [task for task in tasks if not job.has_finished(task)]
+    done, interval = len(tasks) - len(waiting), 0.5 if sys.stderr.isatty() else 30
+    with tqdm(total=len(tasks), initial=done, unit="locus", mininterval=interval) as bar:
+        workers = min(cores, len(waiting))
+        if scheduler:
+            _on_cluster(job, waiting, scheduler, bar.update)
+        elif workers > 1:
+            _in_processes(job, _chunks(waiting, workers), workers, cores // workers, bar.update)
+        else:
+            for chunk in _chunks(waiting, 1):
+                work(job, chunk, cores)
+                bar.update(len(chunk))
+
+
+def _chunks(tasks: list[Task], workers: int) -> list[Chunk]:
+    """Runs of neighbours, which get shorter towards the end so that workers finish together."""
+    chunks, start = [], 0
+    while start < len(tasks):
+        size = min(max((len(tasks) - start) // (4 * workers), 1), _LONGEST_CHUNK)
+        chunks.append(tasks[start : start + size])
+        start += size
+    return chunks
+
+
+def _in_processes(
+    job: Job, chunks: list[Chunk], workers: int, threads: int, advance: Advance
+) -> None:
+    queue = deque(chunks)
+    while queue:
+        interrupted = _until_a_worker_dies(job, queue, workers, threads, advance)
+        # Any of these may be what killed it, so each gets one more try, on its own.
+        alone = deque([task] for chunk in interrupted for task in chunk)
+        while alone:
+            for (task,) in _until_a_worker_dies(job, alone, 1, threads * workers, advance):
+                record_failure(job, task, _DIED)
+                advance(1)
+
+
+def _until_a_worker_dies(
+    job: Job, queue: deque[Chunk], workers: int, threads: int, advance: Advance
+) -> list[Chunk]:
+    """Work through the queue within the memory there is. Returns the chunks that were cut off."""
+    budget = 0.8 * available_memory()
+    running: dict[Future, tuple[Chunk, float]] = {}
+    # Unlike the standard pool, loky's does not run the user's script again in every worker.
+    with loky.ProcessPoolExecutor(workers, initializer=_end_with, initargs=(os.getpid(),)) as pool:
+        try:
+            while queue or running:
+                while queue and len(running) < workers:
+                    need = max(map(job.source.memory, queue[0]))
+                    if running and need + sum(taken for _, taken in running.values()) > budget:
+                        break
+                    future = pool.submit(work, job, queue[0], threads)
+                    running[future] = queue.popleft(), need
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    future.result()
+                    advance(len(running.pop(future)[0]))
+        except BrokenExecutor:
+            pass
+    return [chunk for chunk, _ in running.values()]
+
+
+def _end_with(parent: int) -> None:
+    """Otherwise the workers of a killed run would wait for ever."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    if os.getppid() == parent:
+        threading.Thread(target=watch, daemon=True).start()
+
+
+def _on_cluster(job: Job, tasks: list[Task], address: str, advance: Advance) -> None:
+    distributed = optional("distributed", extra="dask")
+    try:
+        client = distributed.Client(address)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
+    with client:
+        chunks: dict[object, Chunk] = {}
+        futures = distributed.as_completed()
+
+        def submit(chunk: Chunk) -> None:
+            future = client.submit(work, job, chunk, 1, pure=False)
+            chunks[future.key] = chunk
+            futures.add(future)
+
+        for chunk in _chunks(tasks, max(len(client.nthreads()), 1)):
+            submit(chunk)
+        for future in futures:
+            chunk = chunks.pop(future.key)
+            try:
+                future.result()
+            except distributed.KilledWorker:
+                if len(chunk) > 1:
+                    for task in chunk:
+                        submit([task])
+                    continue
+                record_failure(job, chunk[0], _DIED)
+            advance(len(chunk))

@@ -1,0 +1,125 @@
+"""The work on one locus, as any process or machine does it."""
+
+import gzip
+import hashlib
+import threading
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Protocol
+
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from susiemix_ppl import analysis
+from susiemix_ppl.analysis import Settings
+from susiemix_ppl.data.locus import Data
+from susiemix_ppl.errors import InputError, NotCoveredError
+from susiemix_ppl.files import replacing
+from susiemix_ppl.io import tables
+from susiemix_ppl.io.region import Region
+
+COMPRESSED_TABLES = ("variants", "lbf")
+
+# PyMC, BLAS limits and warning filters are all global to a process, and Dask may run threads.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Task:
+    """A locus. `index` is its source's own handle, and `excluded` a reason not to analyse it."""
+
+    name: str
+    region: Region
+    index: int = 0
+    excluded: str = ""
+
+
+class Source(Protocol):
+    """Paths and options from which a worker loads loci by itself."""
+
+    def load(self, task: Task) -> Data: ...
+
+    def memory(self, task: Task) -> float:
+        """Roughly the bytes that the task needs."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a worker needs besides its tasks. It holds no matrices."""
+
+    source: Source
+    settings: Settings
+    parts: Path
+
+    def part(self, task: Task) -> Path:
+        """The file of a task's rows. Users' names are never used as paths."""
+        return self.parts / f"{_digest(task.name)[:32]}.zip"
+
+    def settings_for(self, task: Task) -> Settings:
+        """The seed follows from the locus's name, so that scheduling cannot change results."""
+        options = dict(self.settings.sample_options)
+        seed = int(_digest(f"{options.get('random_seed') or 0} {task.name}")[:8], 16)
+        options |= {"random_seed": seed, "cores": 1, "progressbar": False}
+        return replace(self.settings, sample_options=options)
+
+    def has_finished(self, task: Task) -> bool:
+        """A failed task has a part, for the tables, but is tried again by the next run."""
+        return self.status(task) not in {None, "failed"}
+
+    def status(self, task: Task) -> str | None:
+        try:
+            with zipfile.ZipFile(self.part(task)) as part:
+                return part.comment.decode()
+        except (FileNotFoundError, zipfile.BadZipFile):
+            return None
+
+
+def work(job: Job, tasks: Sequence[Task], threads: int) -> None:
+    """Write each task's part. Neighbouring tasks share what their source has read."""
+    source = replace(job.source)  # type: ignore[type-var]
+    with _ONE_AT_A_TIME, threadpool_limits(threads):
+        for task in tasks:
+            if not job.has_finished(task):
+                _write(job, task, _outcome(job, source, task))
+
+
+def record_failure(job: Job, task: Task, reason: str) -> None:
+    _write(job, task, _status(task, "failed", reason))
+
+
+def _outcome(job: Job, source: Source, task: Task) -> dict[str, pd.DataFrame]:
+    if task.excluded:
+        return _status(task, "excluded", task.excluded)
+    try:
+        done = analysis.run(source.load(task), job.settings_for(task), check_only_sets=True)
+        return done.tables(task.name)
+    except NotCoveredError as error:
+        return _status(task, "not covered", str(error))
+    except InputError as error:
+        return _status(task, "failed", str(error))
+    except Exception as error:  # One locus must not end a run of thousands.
+        return _status(task, "failed", f"{type(error).__name__}: {error}")
+
+
+def _status(task: Task, status: str, reason: str) -> dict[str, pd.DataFrame]:
+    return {"loci": pd.DataFrame([{"locus": task.name, "status": status, "reason": reason}])}
+
+
+def _write(job: Job, task: Task, rows: dict[str, pd.DataFrame]) -> None:
+    rows["loci"]["region"] = str(task.region)
+    with replacing(job.part(task)) as draft, zipfile.ZipFile(draft, "w") as part:
+        part.comment = rows["loci"]["status"].item().encode()
+        for name, table in rows.items():
+            content = tables.as_rows(table, tables.columns_of(name, job.settings.prior.L)).encode()
+            part.writestr(name, compress(content) if name in COMPRESSED_TABLES else content)
+
+
+def compress(content: bytes) -> bytes:
+    """Such pieces can be joined into one gzip file, so merging needs no recompression."""
+    return gzip.compress(content, compresslevel=2, mtime=0)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

@@ -1,0 +1,25 @@
+"""The `susiemix` command. Nothing heavy is imported until the arguments are known to be good."""
+
+import sys
+from collections.abc import Sequence
+
+from susiemix_ppl.cli.arguments import parser
+from susiemix_ppl.errors import InputError
+
+DONE, FAILED, BAD_INPUT = 0, 1, 2
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parser().parse_args(argv)
+    from susiemix_ppl.cli.commands import run
+
+    try:
+        return DONE if run(arguments) else FAILED
+    except InputError as error:
+        status, message = BAD_INPUT, str(error)
+    except (OSError, MemoryError) as error:
+        status, message = FAILED, f"The run failed: {str(error) or 'out of memory'}"
+    except KeyboardInterrupt:
+        status, message = FAILED, "Interrupted."
+    sys.stderr.write(f"susiemix: {message}\n")
+    return status

@@ -1,0 +1,163 @@
+"""The commands and their flags. A flag that is left out takes its Python keyword's default."""
+
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
+
+from susiemix_ppl.version import __version__
+
+COLUMN_ROLES = (
+    *("variant", "chromosome", "position", "effect_allele", "other_allele", "z", "beta"),
+    *("odds_ratio", "se", "p", "minus_log10_p", "n", "cases", "controls", "weight"),
+)
+
+_INPUTS = """input is one of:
+  --sumstats FILE --ld MATRIX       [--n N] [--region CHR:START-END]
+  --sumstats FILE --panel GENOTYPES [--n N] [--region CHR:START-END]
+  --sumstats FILE --no-ld           [--n N] [--region CHR:START-END]
+  --genotypes FILE --phenotype FILE [--covariates FILE] [--region CHR:START-END]"""
+_GENOTYPES = ".bed, .pgen, .bgen, VCF or BCF"
+
+
+def parser() -> ArgumentParser:
+    top = ArgumentParser("susiemix", description="Fine-mapping with the SuSiE-mixture model.")
+    top.add_argument("--version", action="version", version=__version__)
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str, usage: str = "") -> ArgumentParser:
+        usage = f"%(prog)s {usage or '--out DIR [options]'}"
+        new = commands.add_parser(name, help=purpose, usage=usage, allow_abbrev=False)
+        new.add_argument("--out", required=True, metavar="DIR", help="the output folder")
+        new.add_argument("--overwrite", action="store_true", help="replace a result in that folder")
+        return new
+
+    demo = command("demo", "simulate a locus as ordinary files, then analyse them")
+    demo.add_argument("--random-seed", type=int, metavar="N")
+    for name, purpose in {
+        "fit": "fine-map one locus with the variational solver",
+        "sample": "fine-map one locus by MCMC",
+        "check": "do both, and compare them",
+    }.items():
+        locus = command(name, purpose, f"INPUT --out DIR [options]\n\n{_INPUTS}")
+        _one_locus(locus)
+        _model(locus)
+        if name != "fit":
+            _sampler(locus)
+            locus.add_argument("--cores", type=int, metavar="N", help="chains to run at once")
+
+    gwas = command(
+        "gwas",
+        "fine-map every locus of a GWAS",
+        "--sumstats FILE --panel FILES --out DIR [options]",
+    )
+    _gwas(gwas)
+    qtl = command(
+        "qtl",
+        "fine-map every phenotype of a QTL study",
+        "--genotypes FILES --phenotypes BED --out DIR [options]",
+    )
+    _qtl(qtl)
+    for study in (gwas, qtl):
+        _batch(study)
+        _model(study)
+        _sampler(study)
+    return top
+
+
+def _one_locus(command: ArgumentParser) -> None:
+    command.add_argument(
+        "--region", metavar="CHR:START-END", help="by default, all shared variants"
+    )
+    command.add_argument("--name", help="for the tables' locus column; by default, the region")
+    add = command.add_argument_group("genotypes and a trait").add_argument
+    add("--genotypes", metavar="FILE", help=_GENOTYPES)
+    add("--phenotype", metavar="FILE", help="in PLINK's or tensorQTL's layout")
+    add("--covariates", metavar="FILE", help="in PLINK's or tensorQTL's layout")
+    add("--trait", metavar="NAME", help="which one, if the phenotype file has several")
+    add("--min-maf", type=float, metavar="X", help="drop rarer variants (0)")
+    add = command.add_argument_group("LD for summary statistics").add_argument
+    add("--ld", metavar="MATRIX", help="signed r as text, .npy, .npz or PLINK's .bin")
+    add("--ld-variants", metavar="FILE", help="its variants, in order: .bim, .pvar, table or IDs")
+    add("--panel", metavar="GENOTYPES", help=f"reference genotypes: {_GENOTYPES}")
+    add("--no-ld", action="store_true", default=None, help="fit one signal without LD")
+    _summary_statistics(command, required=False)
+
+
+def _summary_statistics(command: ArgumentParser, required: bool) -> None:
+    add = command.add_argument_group("summary statistics").add_argument
+    add("--sumstats", metavar="FILE", required=required, help="in any common format")
+    add("--n", type=float, help="the sample size, if the file has none")
+    add("--cases", type=float, metavar="N", help="with --controls, in place of --n")
+    add("--controls", type=float, metavar="N")
+    add("--in-sample", action=BooleanOptionalAction, help="declare the LD's source (tested)")
+    add("--assume-aligned", action="store_true", default=None, help="do not compare alleles")
+    add = command.add_argument_group("columns, for a header that is not recognised").add_argument
+    for role in COLUMN_ROLES:
+        purpose = "prior weights" if role == "weight" else None
+        add(f"--{role.replace('_', '-')}-column", metavar="NAME", help=purpose)
+
+
+def _gwas(command: ArgumentParser) -> None:
+    _summary_statistics(command, required=True)
+    add = command.add_argument_group("loci").add_argument
+    add("--panel", required=True, metavar="FILES", help=f"{_GENOTYPES}; may hold {{chrom}}")
+    add("--regions", metavar="BED", help="analyse these, in place of finding loci")
+    add("--threshold", type=float, metavar="P", help="the p-value that makes a locus (5e-8)")
+    add("--window", type=_whole, metavar="BP", help="either side of such variants (500000)")
+    add("--max-width", type=_whole, metavar="BP", help="split wider loci (3000000)")
+    add("--keep-mhc", action="store_true", default=None, help="analyse chr6:25-34 Mb too")
+
+
+def _qtl(command: ArgumentParser) -> None:
+    add = command.add_argument_group("input").add_argument
+    add("--genotypes", required=True, metavar="FILES", help=f"{_GENOTYPES}; may hold {{chrom}}")
+    add("--phenotypes", required=True, metavar="BED", help="in tensorQTL's or QTLtools' layout")
+    add("--covariates", metavar="FILE", help="in tensorQTL's or PLINK's layout")
+    add("--window", type=_whole, metavar="BP", help="either side of each phenotype (1000000)")
+    add("--min-maf", type=float, metavar="X", help="drop rarer variants (0)")
+
+
+def _batch(command: ArgumentParser) -> None:
+    group = command.add_argument_group("running")
+    method = group.add_mutually_exclusive_group().add_argument
+    method("--method", choices=["fit", "sample"], help="variational (the default) or MCMC")
+    method("--check", action="store_true", help="check every locus that has a set by MCMC")
+    add = group.add_argument
+    add("--cores", type=int, metavar="N", help="to use on this machine (all)")
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler's workers")
+    add("--shard", type=_shard, metavar="I/N", help="do share I of N; then run without, to merge")
+    add("--report", action="append", dest="reports", metavar="LOCUS", help="write its full report")
+
+
+def _model(command: ArgumentParser) -> None:
+    add = command.add_argument_group("model and fit").add_argument
+    add("--L", "-L", type=int, metavar="N", help="the most single effects (10)")
+    add("--background-ratio", type=float, metavar="X", help="0 gives plain SuSiE (learned)")
+    add("--effect-variance", type=float, metavar="X", help="(learned)")
+    add("--residual-variance", type=float, metavar="X", help="(learned)")
+    add("--coverage", type=float, metavar="X", help="of credible sets (0.95)")
+    add("--min-purity", type=float, metavar="X", help="of credible sets (0.5)")
+    add("--refine", action=BooleanOptionalAction, help="search past local optima (on)")
+    add("--tol", type=float, metavar="X", help="(1e-5)")
+    add("--max-iter", type=int, metavar="N", help="(1000)")
+
+
+def _sampler(command: ArgumentParser) -> None:
+    add = command.add_argument_group("MCMC").add_argument
+    add("--draws", type=int, metavar="N", help="per chain (1500)")
+    add("--tune", type=int, metavar="N", help="draws to discard first (200)")
+    add("--chains", type=int, metavar="N", help="(4)")
+    add("--random-seed", type=int, metavar="N")
+    add("--variances", choices=["free", "fixed"], help="in a check, or held at the fit's (free)")
+
+
+def _whole(text: str) -> int:
+    try:
+        return int(float(text.replace(",", "")))
+    except (ValueError, OverflowError):
+        raise ArgumentTypeError(f"'{text}' is not a number of bases") from None
+
+
+def _shard(text: str) -> tuple[int, int]:
+    index, _, count = text.partition("/")
+    if not (index.isdecimal() and count.isdecimal()):
+        raise ArgumentTypeError(f"'{text}' is not I/N, such as 3/20")
+    return int(index), int(count)

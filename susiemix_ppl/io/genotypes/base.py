@@ -1,0 +1,66 @@
+"""What every kind of genotype file offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from susiemix_ppl.arrays import Floats, Ints
+from susiemix_ppl.errors import InputError
+from susiemix_ppl.io.region import Region
+from susiemix_ppl.machine import require_memory
+
+
+class GenotypeFile(ABC):
+    """People and biallelic variants. A variant with several ALT alleles is one row for each."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @property
+    @abstractmethod
+    def people(self) -> pd.DataFrame:
+        """`family` and `person` IDs."""
+
+    @abstractmethod
+    def variants(self, region: Region | None = None) -> pd.DataFrame:
+        """Their `COLUMNS`. The effect allele is the one that `dosages` counts."""
+
+    def count(self, region: Region) -> int:
+        """The number of variants in a region, or a generous guess if finding out is slow."""
+        return (region.end - region.start) // 100
+
+    @property
+    def is_indexed(self) -> bool:
+        """Whether a region can be read without going through all that comes before it."""
+        return True
+
+    @abstractmethod
+    def _read(self, variants: pd.DataFrame, people: Ints) -> Any: ...
+
+    def dosages(self, variants: pd.DataFrame, people: Ints | None = None) -> Any:
+        """(person, variant) for rows of `variants()`, with NaN where a genotype is missing."""
+        people = np.arange(len(self.people)) if people is None else people
+        with self._damage_as_input_error():
+            return self._read(variants, people)
+
+    def _empty(self, variants: pd.DataFrame, people: Ints) -> Floats:
+        require_memory(len(variants) * len(people) / 2, f"the genotypes in {self.path}")
+        return np.full((len(variants), len(people)), np.nan, dtype=np.float32)
+
+    @contextmanager
+    def _damage_as_input_error(self) -> Iterator[None]:
+        try:
+            yield
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:  # htslib's wrapper raises a bare Exception.
+            raise InputError(f"{self.path} is truncated or damaged: {error}") from error
+
+
+def people_table(pairs: list[list[str]]) -> pd.DataFrame:
+    return pd.DataFrame(pairs, columns=["family", "person"], dtype=object)

@@ -1,0 +1,235 @@
+"""One locus from a file of summary statistics and its LD."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from susiemix_ppl.arrays import Floats, Ints
+from susiemix_ppl.data.summary import CaseControl, SummaryStats
+from susiemix_ppl.errors import InputError, NotCoveredError
+from susiemix_ppl.io.alleles import Matches, match_variants, settle_positions
+from susiemix_ppl.io.genotypes import open_genotypes
+from susiemix_ppl.io.genotypes.base import GenotypeFile
+from susiemix_ppl.io.ld import read_ld
+from susiemix_ppl.io.locus_variants import covered, decodable, named, on_one_chromosome
+from susiemix_ppl.io.region import Region
+from susiemix_ppl.io.sumstats import Sumstats, read_sumstats
+
+
+def read_summary_stats(  # noqa: PLR0913
+    sumstats: str | Path,
+    *,
+    ld: str | Path | None = None,
+    panel: str | Path | None = None,
+    n: float | CaseControl | None = None,
+    region: str | Region | None = None,
+    columns: Mapping[str, str] | None = None,
+    ld_variants: str | Path | None = None,
+    in_sample: bool | None = None,
+    assume_aligned: bool = False,
+) -> SummaryStats:
+    """One locus from association results and an LD matrix, a panel of genotypes, or neither.
+
+    Parameters
+    ----------
+    n
+        The sample size, if the file has none or another is to be used.
+    columns
+        Role → column name, for a header that is not recognised. A column in the role "weight"
+        gives prior weights, which are then used unless the `Prior` has its own.
+    ld_variants
+        The variants of the LD matrix, in its order. Without them, it must be that of the file.
+    assume_aligned
+        Whether to skip the comparison of alleles.
+    """
+    if ld is not None and panel is not None:
+        raise InputError("Give either an LD matrix or a panel, not both.")
+    region = None if region is None else Region.parse(region)
+    options = {"n": n, "in_sample": in_sample}
+    if panel is not None:
+        stats = read_sumstats(sumstats, region, columns)
+        return with_panel(stats, open_genotypes(panel), region, assume_aligned, **options)
+    if ld is None:
+        stats = read_sumstats(sumstats, region, columns)
+        return _summary_stats(stats, _in_order(on_one_chromosome(stats.table)), **options)
+
+    R, listed = read_ld(ld, ld_variants)
+    if listed is None:
+        stats, matches = _matched_by_order(sumstats, region, columns, len(R))
+    else:
+        stats = read_sumstats(sumstats, region, columns)
+        stats, matches = _matched(stats, listed, region, assume_aligned)
+    return _with_matrix(stats, matches, R, listed, **options)
+
+
+def with_panel(
+    stats: Sumstats, file: GenotypeFile, region: Region | None, assume_aligned: bool, **options: Any
+) -> SummaryStats:
+    listed = decodable(covered(file, region))
+    stats, matches = _matched(stats, listed, region, assume_aligned)
+    order = _kept(matches)
+    dosages = file.dosages(listed.iloc[matches.rows[order]])[:]
+    # The panel is turned to the study's alleles, so that effects stay the user's own.
+    dosages *= matches.signs[order].astype(np.float32)
+    return _summary_stats(stats, matches, listed, panel=dosages, **options)
+
+
+def _with_matrix(
+    stats: Sumstats, matches: Matches, R: Floats, listed: pd.DataFrame | None, **options: Any
+) -> SummaryStats:
+    # A variant that does not vary has NaN, or 0, for its whole row.
+    is_empty = ~(np.diagonal(R) > 0)
+    undefined = np.isnan(R).sum(axis=1)
+    is_empty |= undefined >= max(len(R) - 1, 2)
+    for row in np.flatnonzero((matches.rows >= 0) & is_empty[matches.rows]):
+        matches.rows[row], matches.reasons[row] = -1, "does not vary in the LD reference"
+    order = _kept(matches)
+    rows, signs = matches.rows[order], matches.signs[order]
+    if not np.array_equal(rows, np.arange(len(R))):
+        R = R[np.ix_(rows, rows)]
+    is_unsigned = len(R) >= 30 and 0 <= R.min() < 0.01
+    if is_unsigned and (signs < 0).any():
+        # Signs would hide it, so the test for r² is run on the matrix as it was given.
+        SummaryStats(stats.table["z"].to_numpy()[order] * signs, R, n=1e9, in_sample=True)
+    R *= signs
+    R *= signs[:, None]
+    data = _summary_stats(stats, matches, listed, R=R, **options)
+
+    verdict = data.locus.ld
+    if is_unsigned and verdict.status == "mismatch":
+        raise InputError(
+            "The LD matrix looks like r² (squared correlations): it has no negative entry, and "
+            "z contradicts it. Give signed r (PLINK: --r)."
+        )
+    reasons = [*data.locus.set_aside.values(), *verdict.suspects.values()]
+    flipped = sum(reason.startswith("likely flipped") for reason in reasons)
+    warning = (
+        f"{flipped:,} variant(s) look flipped, and more may be: the LD matrix may not count the "
+        "alleles that z is for. Make it with PLINK 1.9's --keep-allele-order or PLINK 2's "
+        "ref-based, and give --ld-variants; or give the genotypes as --panel."
+    )
+    return data.with_history(warnings=[warning] if flipped else [])
+
+
+def _matched(
+    stats: Sumstats, listed: pd.DataFrame, region: Region | None, assume_aligned: bool
+) -> tuple[Sumstats, Matches]:
+    """The study's rows near the reference's variants, and their matches."""
+    table = settle_positions(stats.table, listed)
+    if region:
+        table = table[region.holds(table)]
+    nearby = table["variant"].isin(listed["variant"][listed["variant"] != ""])
+    if {"chromosome", "position"} <= set(listed) and "position" in table:
+        for _, variants in listed.groupby("chromosome"):
+            nearby |= (region or Region.spanning(variants)).holds(table)
+    if not nearby.any() and "position" in table and "chromosome" in listed:
+        raise NotCoveredError(
+            f"The summary statistics have no variants where the LD reference has, which begins "
+            f"at {Region.spanning(listed)}. Are they for the same region and genome build?"
+        )
+    # A file for one locus is kept whole, so that what the reference lacks is all listed.
+    table = table[nearby] if 0 < nearby.mean() < 0.5 else table
+    matches = match_variants(table, listed, assume_aligned)
+    on_one_chromosome(listed.iloc[matches.rows[_kept(matches)]])
+    return replace(stats, table=table), matches
+
+
+def _in_order(table: pd.DataFrame) -> Matches:
+    rows = np.where(table["fault"] == "", np.arange(len(table)), -1)
+    return Matches(rows, np.ones(len(table)), table["fault"].tolist(), [], [])
+
+
+def _matched_by_order(
+    path: str | Path, region: Region | None, columns: Mapping[str, str] | None, size: int
+) -> tuple[Sumstats, Matches]:
+    """The matrix has a row for each variant of the region, or for each of the file."""
+    stats = read_sumstats(path, region, columns)
+    if region and len(stats.table) != size:
+        stats = read_sumstats(path, None, columns)
+    if len(stats.table) != size:
+        raise InputError(
+            f"The LD matrix has {size:,} rows and the summary statistics {len(stats.table):,} "
+            "variants. Give the matrix's own variants with --ld-variants FILE (a .bim will do)."
+        )
+    matches = _in_order(stats.table)
+    matches.notes.append("The LD matrix was taken to have the order and alleles of the z-scores.")
+    inside = region.holds(stats.table).to_numpy() if region else np.full(size, True)
+    reasons = [reason for reason, keep in zip(matches.reasons, inside, strict=True) if keep]
+    matches = matches._replace(
+        rows=matches.rows[inside], signs=matches.signs[inside], reasons=reasons
+    )
+    return replace(stats, table=on_one_chromosome(stats.table[inside])), matches
+
+
+def _kept(matches: Matches) -> Ints:
+    """The matched rows of the study, in the order of the reference."""
+    kept = np.flatnonzero(matches.rows >= 0)
+    if not len(kept):
+        commonest = pd.Series(matches.reasons).mode()[0]
+        raise InputError(f"No variant is usable. The commonest reason: {commonest}.")
+    return kept[np.argsort(matches.rows[kept], kind="stable")]
+
+
+def _summary_stats(
+    stats: Sumstats,
+    matches: Matches,
+    listed: pd.DataFrame | None = None,
+    *,
+    n: float | CaseControl | None,
+    **options: Any,
+) -> SummaryStats:
+    order, table = _kept(matches), stats.table.reset_index(drop=True)
+    if listed is not None:
+        table = _completed(table, listed, matches)
+    labelled = named(table)
+    kept, warnings = table.iloc[order], list(matches.warnings)
+    variants = labelled.iloc[order]
+    if "weight" in kept:
+        if kept["weight"].isna().any():
+            raise InputError("The column of prior weights has missing values. Fill them.")
+        variants = variants.assign(prior_weight=kept["weight"].to_numpy())
+
+    strongest = int(np.argmax(table["z"].abs().fillna(0)))
+    if matches.rows[strongest] < 0 and abs(table["z"][strongest]) > 1.001 * kept["z"].abs().max():
+        warnings.append(
+            f"The top variant, {labelled.index[strongest]} (z = {table['z'][strongest]:.1f}), was "
+            f"dropped: {matches.reasons[strongest]}. If it is causal, the credible sets miss it."
+        )
+    options |= {"n": sample_size(kept) if n is None else n, "variants": variants}
+    options["statistic"] = "wald" if stats.is_wald and not isinstance(n, CaseControl) else "score"
+    z, se = kept["z"].to_numpy(), kept["se"].to_numpy()
+    if np.isfinite(se).all():
+        data = SummaryStats.from_effects(z * se, se, **options)
+    else:
+        data = SummaryStats(z, **options)
+    dropped = [pair for pair in zip(labelled.index, matches.reasons, strict=True) if pair[1]]
+    notes = [f"The summary statistics were read as {stats.format}.", *matches.notes]
+    return data.with_history(dropped, notes, warnings)
+
+
+def _completed(table: pd.DataFrame, listed: pd.DataFrame, matches: Matches) -> pd.DataFrame:
+    """Fill in from the reference what the study does not say of its variants."""
+    theirs = listed.iloc[matches.rows].set_axis(table.index)[matches.rows >= 0]
+    if "other_allele" in theirs and "effect_allele" in table:
+        is_swapped = matches.signs[theirs.index] < 0
+        theirs = theirs.assign(
+            other_allele=theirs["other_allele"].mask(is_swapped, theirs["effect_allele"])
+        )
+    table = table.assign(variant=table["variant"].mask(table["variant"] == "", theirs["variant"]))
+    lacking = [name for name in ("chromosome", "position", "other_allele") if name not in table]
+    return table.join(theirs.filter(lacking))
+
+
+def sample_size(table: pd.DataFrame) -> Floats | CaseControl:
+    def filled(name: str) -> Floats:
+        return table[name].where(table[name] > 0).fillna(table[name].median()).to_numpy()
+
+    if all(name in table and (table[name] > 0).any() for name in ("cases", "controls")):
+        return CaseControl(filled("cases"), filled("controls"))
+    if "n" not in table or table["n"].isna().all():
+        raise InputError("The summary statistics do not state the sample size. Give it with --n.")
+    return filled("n")

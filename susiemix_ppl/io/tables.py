@@ -1,0 +1,148 @@
+"""The output tables. One locus and many use the same ones."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from susiemix_ppl.results.comparison import Comparison
+from susiemix_ppl.results.result import VARIANCES, Fit, Result
+
+_PLACE = ["variant", "chromosome", "position"]
+_EFFECTS = ["sparse_mean", "sparse_sd", "background_mean", "background_sd"]
+_OF_SET = ["lead", "size", "coverage", "purity", "mean_r2", "log10_bf"]
+
+COLUMNS = {
+    "variants": [
+        *("locus", *_PLACE, "effect_allele", "other_allele", "z", "pip", "pip_mcse", "set"),
+        *("r2_with_lead", *_EFFECTS),
+    ],
+    "credible_sets": [
+        *("locus", "set", *_PLACE, "effect_allele", "other_allele", "z", "probability", "pip"),
+        *(*_OF_SET, "max_r_with_other_set"),
+    ],
+    "loci": [
+        *("locus", "status", "reason", "region", "n", "n_variants", "n_dropped", "n_sets"),
+        *(
+            "top_variant",
+            "top_z",
+            "converged",
+            "ld",
+            "ld_resolution",
+            "check",
+            "max_pip_difference",
+        ),
+        *(*VARIANCES, "effect_unit", "method", "warnings"),
+    ],
+    "dropped": ["locus", "variant", "reason"],
+}
+
+_FORMULA = re.compile(r"^(?=\s*[=+\-@].)")
+
+
+def columns_of(name: str, L: int) -> list[str]:
+    if name == "lbf":
+        return ["locus", *_PLACE, *(f"lbf_variable{effect + 1}" for effect in range(L))]
+    return COLUMNS[name]
+
+
+def locus_tables(
+    name: str, result: Result, fit: Fit, comparison: Comparison | None
+) -> dict[str, pd.DataFrame]:
+    """Each table's rows for one locus. Bayes factors are always those of the variational fit."""
+    summary = result.summary()
+    lbf = pd.DataFrame(fit.lbf_variable.T, summary.index, columns_of("lbf", len(fit.lbf))[4:])
+    set_aside = pd.DataFrame(result.diagnostics.set_aside, columns=["variant", "reason"])
+    is_used = ~summary.index.astype(str).isin(set_aside["variant"])
+    tables = {
+        "variants": summary.reset_index(),
+        "credible_sets": _members(result, summary),
+        "loci": pd.DataFrame([_status(result, comparison, int(is_used.sum()))]),
+        "dropped": set_aside,
+        "lbf": pd.concat([summary.filter(_PLACE), lbf], axis=1)[is_used].reset_index(),
+    }
+    return {key: table.assign(locus=name) for key, table in tables.items()}
+
+
+def _members(result: Result, summary: pd.DataFrame) -> pd.DataFrame:
+    sets, about = result.credible_sets, result.set_summary()
+    r_with_lead = {signal.name: signal.r_with_lead for signal in result.signals}
+    parts = []
+    for found in sets:
+        others = [other.indices[0] for other in sets if other is not found]
+        parts.append(
+            summary.iloc[found.indices].assign(
+                set=found.name,
+                probability=found.probabilities,
+                max_r_with_other_set=max(np.abs(r_with_lead[found.name][others]), default=np.nan),
+                **about.loc[found.name, _OF_SET],
+            )
+        )
+    return pd.concat(parts).reset_index() if parts else pd.DataFrame()
+
+
+def _status(result: Result, comparison: Comparison | None, n_variants: int) -> dict[str, object]:
+    diagnostics, z = result.diagnostics, result.variants["z"]
+    top = int(np.nanargmax(z.abs().round(6)))
+    warnings = diagnostics.warnings + (comparison.reasons if comparison else ())
+    return {
+        "status": "ok",
+        "n": result.provenance["n"],
+        "n_variants": n_variants,
+        "n_dropped": len(diagnostics.set_aside),
+        "n_sets": len(result.credible_sets),
+        "top_variant": z.index[top],
+        "top_z": z.iloc[top],
+        "converged": result.converged,
+        "ld": diagnostics.ld.status,
+        "ld_resolution": diagnostics.ld.resolution,
+        "check": comparison.verdict if comparison else "",
+        "max_pip_difference": comparison.max_pip_difference if comparison else np.nan,
+        **result.variances["estimate"],
+        "effect_unit": "allele" if result.provenance["per_allele"] else "SD",
+        "method": result.provenance["method"],
+        "warnings": " ".join(warnings),
+    }
+
+
+def inert(text: str) -> str:
+    """Text that stays in its cell, and that a spreadsheet will not run.
+
+    >>> inert("=1+1"), inert("rs1"), inert("-")
+    ("'=1+1", 'rs1', '-')
+    """
+    if text.isalnum():
+        return text
+    text = _FORMULA.sub("'", " ".join(text.replace("\t", " ").splitlines()))
+    # A spreadsheet that also splits at commas or semicolons must not find a formula after one.
+    needs_quotes = '"' in text or re.search(r"[,;]\s*[=+\-@]", text)
+    return '"' + text.replace('"', '""') + '"' if needs_quotes else text
+
+
+def as_rows(table: pd.DataFrame, columns: list[str]) -> str:
+    """Tab-separated lines without a header. What is missing is NA."""
+    cells, formats = [], []
+    for name in columns:
+        values = table.get(name)
+        if values is None or values.isna().all():
+            formats.append("NA")
+            continue
+        formats.append("%s")
+        if values.dtype != np.float64:
+            texts = values.astype(object).where(values.notna(), "").tolist()
+            spelled = {text: inert(str(text)) or "NA" for text in set(texts)}
+            cells.append([spelled[text] for text in texts])
+        else:
+            digits = "%.10g" if name == "n" else "%.6g"
+            cells.append([digits % v if v == v else "NA" for v in (values + 0.0).tolist()])
+    line = "\t".join(formats) + "\n"
+    return "".join([line % row for row in zip(*cells, strict=True)])
+
+
+def header(columns: list[str]) -> str:
+    return "\t".join(columns) + "\n"
+
+
+def write(path: Path, table: pd.DataFrame, columns: list[str]) -> None:
+    path.write_text(header(columns) + as_rows(table, columns), encoding="utf-8")
