@@ -71,9 +71,15 @@ def evidence_for(run: Run, model: Model, effect: int) -> float:
 
 def _best(model: Model, *starts: State) -> Run:
     """Run from each start. Near-ties go to the earlier one, so that rounding decides nothing."""
-    runs = [ibss.run(start, model, _LOOSE_TOL, _LOOSE_SWEEPS) for start in starts]
+    runs = [ibss.run(pruned(start, model), model, _LOOSE_TOL, _LOOSE_SWEEPS) for start in starts]
     highest = max(run.elbo for run in runs)
     return next(run for run in runs if run.elbo >= highest - _LOOSE_TOL)
+
+
+def pruned(state: State, model: Model) -> State:
+    """Switch off effects that have faded below what it takes to switch one on."""
+    faded = [index for index, e in enumerate(state.effects) if e.lbf < ibss.LEAST_EVIDENCE]
+    return _without(state, faded, model) if model.prior.effect_variance is None else state
 
 
 def _without(state: State, switched_off: list[int], model: Model) -> State:

@@ -54,16 +54,18 @@ def regress(score: Floats, precision: Floats, log_weights: Floats, variance: flo
     shrinkage = 1 / (1 + variance * precision)
     spread = variance * shrinkage
     mu = spread * score
-    lbf_variable = 0.5 * (np.log(shrinkage) + mu * score)
+    fit = mu * score
+    lbf_variable = 0.5 * (np.log(shrinkage) + fit)
     log_alpha = lbf_variable + log_weights
     peak = log_alpha.max()
     # The floor keeps exp off its slow path for subnormal numbers.
     log_alpha -= peak
-    alpha = np.exp(log_alpha, where=log_alpha > -300, out=np.zeros_like(log_alpha))
+    alpha = np.exp(np.maximum(log_alpha, -300))
+    alpha *= log_alpha > -300
     total = alpha.sum()
     alpha /= total
     lbf = float(peak + np.log(total))
-    expected_fit = alpha @ (mu * score - 0.5 * precision * (mu * mu + spread))
+    expected_fit = alpha @ (fit - 0.5 * precision * (mu * mu + spread))
     return SingleEffect(variance, alpha, mu, spread, lbf_variable, lbf, float(expected_fit) - lbf)
 
 

@@ -110,7 +110,12 @@ def plain(name: str) -> str:
 
 
 def looks_like_header(columns: list[str], named: Mapping[str, str]) -> bool:
-    known = {*" ".join(ORDINARY.values()).split(), *map(plain, named.values())}
+    known = {
+        *" ".join(ORDINARY.values()).split(),
+        *_OUTPUTS,
+        "moleculartraitid",
+        *map(plain, named.values()),
+    }
     hits = sum(plain(column) in known for column in columns)
     # A title in words can have such a word or two as well.
     return hits >= max(1 if len(columns) == 1 else 2, len(columns) / 4) or hits >= 5
@@ -133,7 +138,7 @@ def recognise(columns: list[str], named: Mapping[str, str]) -> tuple[Format, dic
     roles = {}
     for role, candidates in {**ORDINARY, **_EXTRA_ROLES, **chosen.roles}.items():
         name = next((name for name in candidates.split() if name in names), None)
-        if name and role not in named and names.count(name) > 1:
+        if name and role not in named and columns.count(columns[names.index(name)]) > 1:
             raise InputError(f"Several columns are named {columns[names.index(name)]}.")
         if name:
             roles[role] = names.index(name)

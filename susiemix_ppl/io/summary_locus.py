@@ -19,6 +19,9 @@ from susiemix_ppl.io.locus_variants import covered, decodable, named, on_one_chr
 from susiemix_ppl.io.region import Region
 from susiemix_ppl.io.sumstats import Sumstats, read_sumstats
 
+# More flipped alleles than this are a mistake in making the matrix, and too many to set aside.
+_MOST_FLIPPED_SHARE = 0.03
+
 
 def read_summary_stats(  # noqa: PLR0913
     sumstats: str | Path,
@@ -108,10 +111,12 @@ def _with_matrix(
     reasons = [*data.locus.set_aside.values(), *verdict.suspects.values()]
     flipped = sum(reason.startswith("likely flipped") for reason in reasons)
     warning = (
-        f"{flipped:,} variant(s) look flipped, and more may be: the LD matrix may not count the "
-        "alleles that z is for. Make it with PLINK 1.9's --keep-allele-order or PLINK 2's "
-        "ref-based, and give --ld-variants; or give the genotypes as --panel."
+        f"{flipped:,} of {len(R):,} variants look flipped: the LD matrix may not count the alleles "
+        "that z is for. Make it with PLINK 1.9's --keep-allele-order or PLINK 2's ref-based, and "
+        "give --ld-variants; or give the genotypes as --panel."
     )
+    if flipped > max(2, _MOST_FLIPPED_SHARE * len(R)):
+        raise InputError(warning)
     return data.with_history(warnings=[warning] if flipped else [])
 
 

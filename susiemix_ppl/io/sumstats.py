@@ -86,7 +86,7 @@ def _bare(path: Path) -> Layout:
     if len(first.columns) == 2 and text.to_numbers(pd.Series(first.columns[1:])).notna().all():
         return Layout(path, first.separator, ["variant", "z"], first.line - 1)
     raise InputError(
-        f"{path} has no header of summary statistics: it starts '{' '.join(first.columns[:6])}'. "
+        f"{path} does not hold summary statistics: it starts '{' '.join(first.columns[:6])}'. "
         "If that is the header, name its columns, as in --z-column NAME --variant-column NAME."
     )
 

@@ -8,14 +8,13 @@ import numpy as np
 from susiemix_ppl.arrays import Bools, Floats
 from susiemix_ppl.engines.ibss import State
 from susiemix_ppl.ld.agreement import probe
-from susiemix_ppl.prior import Prior
 from susiemix_ppl.whitening.problem import Problem
 
-_MOST_ROUNDS = 6
+_MOST_ROUNDS = 8
 _SUSPECT_SURPRISE = 4.0
 _CLEAR_SURPRISE = 6.0
 # More outliers than this share are a fault of the whole locus, which the noise must absorb.
-_LARGEST_SHARE = 0.2
+_LARGEST_SHARE = 0.3
 
 
 class Surprises(NamedTuple):
@@ -27,41 +26,52 @@ class Surprises(NamedTuple):
 
     @property
     def size(self) -> Floats:
-        return np.abs(self.z - self.expected) / self.sd
+        return self.gap / self.sd
+
+    @property
+    def gap(self) -> Floats:
+        return np.abs(self.z - self.expected)
+
+    @property
+    def is_opposite(self) -> Bools:
+        return np.abs(self.z + self.expected) < 0.5 * self.gap
 
     @property
     def looks_flipped(self) -> Bools:
         if_flipped = np.abs(self.z + self.expected) / self.sd
-        opposite = np.abs(self.z + self.expected) < 0.5 * np.abs(self.z - self.expected)
-        return opposite & (self.size**2 - if_flipped**2 > _SUSPECT_SURPRISE**2)
+        return self.is_opposite & (self.size**2 - if_flipped**2 > _SUSPECT_SURPRISE**2)
 
     @property
     def suspect(self) -> Bools:
-        return (self.size > _SUSPECT_SURPRISE) & (np.abs(self.z - self.expected) > 1)
+        return (self.size > _SUSPECT_SURPRISE) & (self.gap > 1)
 
     @property
     def clear(self) -> Bools:
         # A causal variant stands a little above its proxies in a panel, and must be kept.
-        gross = np.abs(self.z - self.expected) > 3 + 0.25 * np.abs(self.z)
+        gross = self.gap > 3 + 0.25 * np.abs(self.z)
         return self.suspect & (self.looks_flipped | (gross & (self.size > _CLEAR_SURPRISE)))
 
+    @property
+    def doubtful(self) -> Bools:
+        return self.clear | ((self.z * self.expected < 0) & (self.gap > 4) & (self.size > 2))
 
-def find_outliers(problem: Problem) -> tuple[Bools, Surprises, State]:
-    """The clear outliers, every variant's surprise, and the last rough fit.
 
-    An outlier inflates the noise and so hides smaller ones. Each round therefore replaces those
-    found by their predictions and refits, which needs no new decomposition.
+def find_outliers(problem: Problem) -> tuple[Bools, Surprises]:
+    """The clear outliers, and every variant's surprise.
+
+    Outliers inflate the noise and so hide each other. Each round therefore replaces even the
+    doubtful ones by their predictions and refits, which needs no new decomposition. Only those
+    that are clear against the noise that is left count in the end.
     """
     z = problem.moments.xty / np.sqrt(problem.moments.degrees_of_freedom)
-    outliers, cleaned = np.zeros(len(z), dtype=bool), z
+    doubtful, cleaned = np.zeros(len(z), dtype=bool), z
     for _ in range(_MOST_ROUNDS):
-        state = probe(_with_z(problem, cleaned), Prior())
-        known = outliers
-        outliers, surprises = _peel(problem, state, z, known)
-        cleaned = np.where(outliers, surprises.expected, z)
-        if np.array_equal(outliers, known):
+        known = doubtful
+        doubtful, surprises = _peel(problem, probe(_with_z(problem, cleaned)), z, known)
+        cleaned = np.where(doubtful, surprises.expected, z)
+        if np.array_equal(doubtful, known):
             break
-    return outliers, surprises, state
+    return doubtful & surprises.clear, surprises
 
 
 def _eigenvectors(problem: Problem) -> tuple[Floats, Floats]:
@@ -91,22 +101,32 @@ def _peel(problem: Problem, state: State, z: Floats, known: Bools) -> tuple[Bool
         return scale * (white * scale * vector + vectors @ (weights * ((scale * vector) @ vectors)))
 
     residual = z - spectrum.loadings @ state.images.sum(axis=0) / np.sqrt(dof)
-    pull = precision_times(residual)
+    pull = first_pull = precision_times(residual)
     diagonal = scale**2 * (white + vectors**2 @ weights)
-    outliers = np.zeros(len(z), dtype=bool)
+    removed = np.zeros(len(z), dtype=bool)
     expected, sd = np.empty_like(z), np.empty_like(z)
-    removed: list[Floats] = []
+    surprises = Surprises(z, expected, sd)
+    columns: dict[int, Floats] = {}
+    steps: list[Floats] = []
     while True:
-        rest = ~outliers
+        rest = ~removed
         expected[rest], sd[rest] = z[rest] - pull[rest] / diagonal[rest], diagonal[rest] ** -0.5
-        surprises = Surprises(z, expected, sd)
-        candidates = rest & known if (rest & known).any() else rest & surprises.clear
-        if not candidates.any() or outliers.sum() >= max(1, _LARGEST_SHARE * len(z)):
-            return outliers, surprises
-        worst = np.argmax(np.where(candidates, surprises.size, -1))
-        column = precision_times((np.arange(len(z)) == worst).astype(float))
-        column = (column - sum(old * old[worst] for old in removed)) / np.sqrt(diagonal[worst])
-        pull = pull - column * pull[worst] / np.sqrt(diagonal[worst])
-        diagonal = diagonal - column**2
-        removed.append(column)
-        outliers[worst] = True
+        candidates = rest & known if (rest & known).any() else rest & surprises.doubtful
+        if not candidates.any() or len(steps) >= max(1, _LARGEST_SHARE * len(z)):
+            break
+        worst = int(np.argmax(np.where(candidates, surprises.size, -1)))
+        columns[worst] = precision_times((np.arange(len(z)) == worst).astype(float))
+        step = (columns[worst] - sum(old * old[worst] for old in steps)) / np.sqrt(diagonal[worst])
+        pull = pull - step * pull[worst] / np.sqrt(diagonal[worst])
+        diagonal = diagonal - step**2
+        steps.append(step)
+        removed[worst] = True
+
+    # Those that were taken out are predicted from the others alone.
+    if out := list(columns):
+        covariance = np.linalg.inv([column[out] for column in columns.values()])
+        expected[out], sd[out] = (
+            z[out] - covariance @ first_pull[out],
+            np.diagonal(covariance) ** 0.5,
+        )
+    return removed & surprises.doubtful, surprises

@@ -7,12 +7,15 @@ import numpy as np
 
 from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.errors import InconsistentDataError, InputError
-from susiemix_ppl.ld.agreement import CLEAR_EVIDENCE, evidence_in_blocks, evidence_in_full, probe
+from susiemix_ppl.ld.agreement import (
+    CLEAR_EVIDENCE,
+    evidence_in_blocks,
+    evidence_in_full,
+    probe,
+)
 from susiemix_ppl.ld.outliers import Surprises, find_outliers
-from susiemix_ppl.prior import Prior
 from susiemix_ppl.whitening.build import (
     complete_problem,
-    has_few_people,
     negative_share,
     panel_problem,
     with_least_error,
@@ -23,7 +26,7 @@ from susiemix_ppl.whitening.problem import Moments, Problem
 # A typical panel's scatter, against which the error from missing samples is weighed.
 _TYPICAL_SCATTER = 0.02
 # A panel's errors have heavier tails than a Gaussian's, so the fit allows for more than is seen.
-_SAFETY_MARGIN = 1.5
+_SAFETY_MARGIN = 1.75
 _SMALL_SHARE_OF_N = 0.7
 _BEYOND_REPAIR = 0.1
 
@@ -88,13 +91,13 @@ def check_ld(moments: Moments, share_of_n: Floats, declared_panel: bool) -> Chec
     missing = np.maximum(1 / share_of_n - 1, 0)
     problem = panel_problem(replace(moments, mismatch=1 + missing / _TYPICAL_SCATTER))
     notes = _repair_notes(problem)
-    is_outlier, surprises, state = find_outliers(problem)
+    is_outlier, surprises = find_outliers(problem)
     outliers = _describe(np.flatnonzero(is_outlier), surprises, share_of_n)
     is_suspect = (surprises.suspect | (share_of_n < _SMALL_SHARE_OF_N)) & ~is_outlier
     suspects = _describe(np.flatnonzero(is_suspect), surprises, share_of_n)
     if outliers:
         problem = panel_problem(problem.moments.select(np.flatnonzero(~is_outlier)))
-        state = probe(problem, Prior())
+    state = probe(problem)
 
     if not declared_panel:
         evidence = evidence_in_full(problem, state)
@@ -109,9 +112,10 @@ def check_ld(moments: Moments, share_of_n: Floats, declared_panel: bool) -> Chec
 
 def mismatch_evidence(moments: Moments) -> float:
     """The log likelihood ratio for mismatch: infinite if no one sample could give these data."""
-    if has_few_people(moments) and not _can_be_in_sample(moments):
+    try:
+        return evidence_in_blocks(moments)
+    except InconsistentDataError:
         return np.inf
-    return evidence_in_blocks(moments)
 
 
 def _can_be_in_sample(moments: Moments) -> bool:
@@ -150,7 +154,7 @@ def _resolution(problem: Problem, noise: Noise) -> float:
 
 def _describe(variants: Ints, surprises: Surprises, share_of_n: Floats) -> dict[int, str]:
     # Variants that are twins in a panel only by chance can differ in sign, but not by much.
-    flipped = surprises.looks_flipped & (np.abs(surprises.z - surprises.expected) > 4)
+    flipped = surprises.looks_flipped & (surprises.gap > 4)
 
     def reason(j: int) -> str:
         clash = (

@@ -13,6 +13,8 @@ from susiemix_ppl.results.diagnostics import Diagnostics
 from susiemix_ppl.results.sets import Signal, select_sets
 from susiemix_ppl.version import __version__
 
+_UNMISTAKABLE_Z = 8
+
 
 class Effects(NamedTuple):
     """Posterior moments over the kept variants, on the scale of the fit."""
@@ -69,4 +71,10 @@ def with_set_diagnostics(
     is_a_limit = record["prior"]["effect_variance"] is None and locus.ld.status != "no LD"
     if is_a_limit and 0 < L == in_use < len(locus.kept):
         warnings += (f"All L = {L} effects are in use, so there may be more. Try a larger L.",)
+    top = float(np.nanmax(np.abs(locus.variants["z"])))
+    if locus.moments.mismatch is not None and L and not sets and top > _UNMISTAKABLE_Z:
+        warnings += (
+            f"z and the LD disagree so much that there is no credible set, although |z| reaches "
+            f"{top:.0f}. Check that both count the same alleles, and the panel's ancestry.",
+        )
     return replace(diagnostics, no_set=reasons, warnings=warnings)

@@ -71,8 +71,10 @@ def as_start(fit: Fit, locus: Locus) -> Start:
         raise InputError("warm_start must be a variational fit to the same variants.")
     zeros = np.zeros(len(locus.kept))
     effects = tuple(
-        SingleEffect(variance, alpha[locus.kept], mu[locus.kept], zeros, zeros, 0.0, 0.0)
-        for variance, alpha, mu in zip(fit.effect_variances, fit.alpha, fit.mu, strict=True)
+        SingleEffect(variance, alpha[locus.kept], mu[locus.kept], zeros, zeros, lbf, 0.0)
+        for variance, alpha, mu, lbf in zip(
+            fit.effect_variances, fit.alpha, fit.mu, fit.lbf, strict=True
+        )
         if variance
     )
     return effects, Noise(fit.residual_variance, fit.background_variance)

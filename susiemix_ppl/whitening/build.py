@@ -63,14 +63,14 @@ def complete_problem(moments: Moments) -> Problem:
 
 
 def _leading_spectrum(moments: Moments, ratio: float) -> Spectrum | None:
-    most = min(len(moments.gram), moments.degrees_of_freedom) / 2
+    most = min(len(moments.gram), moments.degrees_of_freedom) * 0.55
     for stage in range(20):
         spectrum = moments.gram.leading[stage]
         error = ratio * spectrum.tail
         if error <= TAIL_TOLERANCE:
             return spectrum
-        # Doubling the rank cuts the tail about fourfold. Past `most`, all of it is cheaper.
-        if spectrum.rank * max(2, np.sqrt(error / TAIL_TOLERANCE)) > most:
+        # Doubling the rank cuts the tail about sixfold. Past `most`, all of it is cheaper.
+        if spectrum.rank * max(2, (error / TAIL_TOLERANCE) ** 0.38) > most:
             break
     return None
 

@@ -105,14 +105,17 @@ class DenseGram(Gram):
         return self.scale[rows, None] * self.matrix[np.ix_(rows, columns)] * self.scale[columns]
 
     def rows(self, variants: Ints) -> Floats:
-        return self.scale[variants, None] * self.matrix[variants] * self.scale
+        rows = self.matrix[variants]
+        rows *= self.scale
+        rows *= self.scale[variants, None]
+        return rows
 
     def times_many(self, vectors: Floats) -> Floats:
-        scaled = (vectors * self.scale).astype(np.float32)
-        product = np.empty(vectors.shape)
+        scale = self.scale.astype(np.float32)
+        scaled, product = vectors * scale, np.empty_like(vectors)
         for part in chunks(len(self), 1024):
             product[:, part] = scaled @ self.matrix[part].astype(np.float32).T
-        product *= self.scale
+        product *= scale
         return product
 
     @property
@@ -152,7 +155,7 @@ class FactorGram(Gram):
         return self.factor[variants] @ self.factor.T
 
     def times_many(self, vectors: Floats) -> Floats:
-        return vectors @ self.factor @ self.factor.T
+        return (vectors @ self.factor @ self.factor.T).astype(np.float32)
 
     @property
     def storage(self) -> Storage:

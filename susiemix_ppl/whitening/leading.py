@@ -24,8 +24,10 @@ class LeadingSpectra:
     def __init__(self, gram: "Gram") -> None:
         self._gram = gram
         self._stages: list[Spectrum] = []
-        self._basis = self._products = np.empty((0, len(gram)))
-        self._next_rows = gram.rows(_spread(gram.diagonal, _FIRST_RANK))
+        self._basis = self._products = np.empty((0, len(gram)), np.float32)
+        self._loadings, self._missed = self._basis.T, gram.diagonal
+        # Single precision has less range, so the work is done on X'X over its mean diagonal.
+        self._unit = float(gram.diagonal.mean())
 
     def __getitem__(self, stage: int) -> Spectrum:
         while len(self._stages) <= stage:
@@ -33,22 +35,32 @@ class LeadingSpectra:
         return self._stages[stage]
 
     def _grow(self) -> Spectrum:
-        gram = self._gram
-        require_memory(12 * self._next_rows.size, f"the spectrum of {len(gram):,} variants")
-        new = self._next_rows - (self._next_rows @ self._basis.T) @ self._basis
-        new = _inverse_root(new @ new.T, 1e-9)[1].T @ new
+        gram, count = self._gram, max(len(self._basis), _FIRST_RANK)
+        require_memory(8 * count * len(gram), f"the spectrum of {len(gram):,} variants")
+        new = self._unexplained(_spread(self._missed, count))
+        new -= (new @ self._basis.T) @ self._basis
+        new /= np.linalg.norm(new, axis=1, keepdims=True) + 1e-30
+        new = _inverse_root(new @ new.T, 1e-5)[1].T @ new
         self._basis = np.concatenate([self._basis, new])
-        self._products = np.concatenate([self._products, gram.times_many(new)])
+        self._products = np.concatenate([self._products, gram.times_many(new) / self._unit])
 
         values, rotation = _inverse_root(self._basis @ self._products.T, 1e-6)
-        loadings = self._products.T @ rotation
-        missed = np.maximum(gram.diagonal - np.einsum("jk,jk->j", loadings, loadings), 0)
-        worst = _spread(missed, len(self._basis))
-        self._next_rows = gram.rows(worst) - loadings[worst] @ loadings.T
-        # These rows were drawn in proportion to `missed`, so this estimates Σd²/Σd over the tail.
-        squares = np.einsum("ij,ij->i", self._next_rows, self._next_rows)
-        tail = float(np.mean(squares / np.maximum(missed[worst], 1e-6 * gram.diagonal[worst])))
-        return Spectrum(values, loadings, False, dual=self._basis.T @ rotation, tail=tail)
+        self._loadings = self._products.T @ rotation
+        loadings = self._loadings.astype(float)
+        loadings *= np.sqrt(self._unit)
+        self._missed = np.maximum(gram.diagonal - np.einsum("jk,jk->j", loadings, loadings), 0)
+        # Rows drawn in proportion to what is missed give an estimate of Σd²/Σd over the tail.
+        drawn = _spread(self._missed, 96)
+        missed = np.maximum(self._missed[drawn] / self._unit, 1e-5)
+        tail = np.mean(np.sum(self._unexplained(drawn) ** 2, axis=1) / missed)
+        dual = self._basis, rotation.astype(float) / np.sqrt(self._unit)
+        return Spectrum(
+            self._unit * values.astype(float), loadings, False, dual, tail=float(self._unit * tail)
+        )
+
+    def _unexplained(self, variants: Ints) -> Floats:
+        rows = (self._gram.rows(variants) / self._unit).astype(np.float32)
+        return rows - self._loadings[variants] @ self._loadings.T
 
 
 def low_rank_factor(gram: "Gram") -> Floats | None:

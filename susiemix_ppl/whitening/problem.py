@@ -17,6 +17,8 @@ from susiemix_ppl.whitening.spectrum import Spectrum
 _LEAST_RESIDUAL = 1e-8
 _LEAST_RESIDUAL_WHEN_SATURATED = 0.05
 
+_SKETCH_ROWS = 100
+
 # The variance, on the z scale, that rounding z and the LD in a text file can cause.
 ROUNDING_SCATTER = 2e-5
 
@@ -60,6 +62,9 @@ class Problem:
         (direction,) U'y.
     leftover
         The sum of squares of the last group before any effect is fitted.
+    is_sketch
+        Whether only an effect's largest coefficients go through X'X, and its many small ones
+        through the spectrum. That is accurate enough to rank candidates, and far quicker.
     """
 
     moments: Moments
@@ -67,6 +72,7 @@ class Problem:
     rotated: Floats
     leftover: float
     directions: Directions
+    is_sketch: bool = False
 
     @property
     def models_mismatch(self) -> bool:
@@ -97,7 +103,14 @@ class Problem:
         rotated = combine_rows(coefficients, self.spectrum.loadings)
         if self.spectrum.complete:
             return rotated
-        return np.concatenate([rotated, self.moments.gram.times(coefficients)])
+        gram, loadings = self.moments.gram, self.spectrum.loadings
+        if not (self.is_sketch and self.spectrum.rank and self.n_variants > 5 * _SKETCH_ROWS):
+            return np.concatenate([rotated, gram.times(coefficients)])
+        small = coefficients.copy()
+        small[np.argpartition(np.abs(coefficients), -_SKETCH_ROWS)[-_SKETCH_ROWS:]] = 0
+        large = coefficients - small
+        product = gram.times(large) + loadings @ (rotated - combine_rows(large, loadings))
+        return np.concatenate([rotated, product])
 
     @cached_property
     def energies_without_effects(self) -> Floats:

@@ -25,7 +25,7 @@ class Spectrum:
     complete
         Whether the directions span X, so that `loadings @ loadings.T` is X'X.
     dual
-        (variant, direction) W with U = XW. None for exact eigenvectors, where it is X'U/d.
+        Q and W with U = XQ'W. None for exact eigenvectors, where U is X · loadings / d.
     negative
         Eigenvalues below zero, which were left out.
     tail
@@ -36,7 +36,7 @@ class Spectrum:
     values: Floats
     loadings: Floats
     complete: bool
-    dual: Floats | None = None
+    dual: tuple[Floats, Floats] | None = None
     negative: Floats | None = None
     tail: float = 0.0
 
@@ -55,17 +55,18 @@ class Spectrum:
 
     def rotate(self, xty: Floats) -> Floats:
         """U'y from X'y."""
-        return xty @ self.loadings / self.values if self.dual is None else xty @ self.dual
+        if self.dual is None:
+            return xty @ self.loadings / self.values
+        return self.dual[0] @ xty @ self.dual[1]
 
     def head(self, rank: int) -> "Spectrum":
-        """The same spectrum, with what lies past `rank` taken to be zero."""
+        """A complete spectrum, with what lies past `rank` taken to be zero."""
         if rank >= self.rank:
             return self
         return replace(
             self,
             values=self.values[:rank],
             loadings=np.ascontiguousarray(self.loadings[:, :rank]),
-            dual=None if self.dual is None else self.dual[:, :rank],
         )
 
 
