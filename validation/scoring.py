@@ -1,6 +1,7 @@
 """Any method's answer, scored against the truth."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 import susiemix_ppl as smx
 from susiemix_ppl.arrays import Floats, Ints
+from validation.session import Verdict
 
 
 class Answer(NamedTuple):
@@ -103,14 +105,18 @@ def summarise(outcomes: list[Outcome]) -> pd.DataFrame:
             row[name], row[f"{name}_se"] = ratio(group[above], group[below])
         same = [outcomes[locus] for locus in group["locus"]]
         row["average_precision"] = average_precision(same, method)
-        row["average_precision_se"] = jackknife(
-            lambda some, m=method: average_precision(some, m), same
-        )  # type: ignore[misc]
+        row["average_precision_se"] = jackknife(partial(average_precision, method=method), same)
         rows[scenario, method] = row
     return pd.DataFrame(rows).T.rename_axis(["scenario", "method"])
 
 
-def false_set_rate(outcomes: list[Outcome], method: str, *scenarios: str) -> tuple[float, float]:
-    table = counts(outcomes)
-    table = table[(table["method"] == method) & table["scenario"].isin(scenarios)]
-    return ratio(table["false_sets"], table["sets"])
+def false_sets(claim: str, outcomes: list[Outcome], method: str, at_most: float) -> Verdict:
+    table = counts(outcomes).query("method == @method")
+    rate, error = ratio(table["false_sets"], table["sets"])
+    # With a handful of sets, the binomial error at the limit is the better guide.
+    error = max(error, np.sqrt(at_most * (1 - at_most) / max(table["sets"].sum(), 1)))
+    return Verdict(claim, rate, at_most=at_most, error=error)
+
+
+def share(flags: pd.Series) -> dict[str, float]:
+    return {"value": flags.mean(), "error": flags.astype(float).sem()}

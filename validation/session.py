@@ -1,14 +1,13 @@
 """What every check is given, and what it returns."""
 
 import hashlib
-import multiprocessing
 import warnings
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import loky
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -53,8 +52,7 @@ class Session:
 
     def map(self, function: Callable[[Any], Any], tasks: Sequence[Any]) -> list[Any]:
         """Apply a function to every task, on all cores, with a progress bar."""
-        context = multiprocessing.get_context("spawn")
-        with ProcessPoolExecutor(self.cores, context, initializer=_prepare_worker) as pool:
+        with loky.ProcessPoolExecutor(self.cores, initializer=_prepare_worker) as pool:
             results = pool.map(function, tasks)
             return list(tqdm(results, self.out.name, len(tasks), mininterval=5))
 

@@ -113,8 +113,11 @@ class DenseGram(Gram):
     def times_many(self, vectors: Floats) -> Floats:
         scale = self.scale.astype(np.float32)
         scaled, product = vectors * scale, np.empty_like(vectors)
-        for part in chunks(len(self), 1024):
-            product[:, part] = scaled @ self.matrix[part].astype(np.float32).T
+        buffer = np.empty((512, len(self)), np.float32)
+        for part in chunks(len(self), len(buffer)):
+            rows = buffer[: part.stop - part.start]
+            rows[:] = self.matrix[part]
+            np.matmul(scaled, rows.T, out=product[:, part])
         product *= scale
         return product
 

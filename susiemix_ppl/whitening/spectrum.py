@@ -57,7 +57,7 @@ class Spectrum:
         """U'y from X'y."""
         if self.dual is None:
             return xty @ self.loadings / self.values
-        return self.dual[0] @ xty @ self.dual[1]
+        return np.einsum("kj,j->k", self.dual[0], xty) @ self.dual[1]
 
     def head(self, rank: int) -> "Spectrum":
         """A complete spectrum, with what lies past `rank` taken to be zero."""

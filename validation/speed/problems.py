@@ -37,14 +37,17 @@ def region(p: int, seed: int) -> tuple[smx.IndividualData, Any, Floats]:
     return study, everyone, study.locus.moments.gram.correlation(variants, variants)
 
 
-def locus(p: int, seed: int, background_share: float = 0.01, trait: int = 0) -> Locus:
-    """Three effects with |z| of about 10, on a background that explains 1% unless told."""
-    study, everyone, R = region(p, seed)
-    y = smx.simulate.trait(
-        everyone[:N],
+def trait(p: int, seed: int, background_share: float, number: int) -> Floats:
+    """Three effects with |z| of about 10, on a background."""
+    return smx.simulate.trait(
+        region(p, seed)[1][:N],
         sparse_share=0.015,
         background_share=background_share,
-        random_seed=generator(p, seed, background_share, trait),
+        random_seed=generator(p, seed, background_share, number),
     ).y
-    moments = study.with_trait(y).locus.moments
+
+
+def locus(p: int, seed: int, background_share: float = 0.01, number: int = 0) -> Locus:
+    study, _, R = region(p, seed)
+    moments = study.with_trait(trait(p, seed, background_share, number)).locus.moments
     return Locus(R, moments.xty / np.sqrt(moments.gram.diagonal * moments.yty))

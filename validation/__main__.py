@@ -1,0 +1,52 @@
+"""Run the checks. The exit status is 1 if any claim fails."""
+
+import os
+import sys
+from argparse import ArgumentParser
+from importlib import import_module
+from pathlib import Path
+
+import pandas as pd
+
+from susiemix_ppl.machine import available_cores
+from validation.session import Session
+
+CHECKS = (
+    "sampler",
+    "variational_vs_mcmc",
+    "false_discovery",
+    "peers",
+    "mixed_model",
+    "reference_panel",
+    "in_sample_ld",
+    "leading_spectrum",
+)
+
+
+def main() -> int:
+    parser = ArgumentParser("python -m validation", description=__doc__)
+    parser.add_argument("checks", nargs="*", metavar="CHECK", help=", ".join(CHECKS))
+    parser.add_argument("--quick", action="store_true", help="few loci, and wider margins")
+    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--cores", type=int, default=available_cores())
+    parser.add_argument("--out", type=Path, default=Path("validation-results"))
+    arguments = parser.parse_args()
+    if unknown := set(arguments.checks) - set(CHECKS):
+        parser.error(f"no check is named {unknown.pop()}; they are {', '.join(CHECKS)}")
+    # Each worker has one core, and so have the peers that it starts.
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
+    failures = 0
+    for name in arguments.checks or CHECKS:
+        session = Session(arguments.out / name, arguments.seed, arguments.quick, arguments.cores)
+        verdicts = import_module(f"validation.checks.{name}").run(session)
+        passed = [verdict.holds(session.quick) for verdict in verdicts]
+        for verdict, holds in zip(verdicts, passed, strict=True):
+            sys.stdout.write(f"{'pass' if holds else 'FAIL'}  {name}: {verdict}\n")
+        session.save("verdicts", pd.DataFrame(verdicts).assign(holds=passed))
+        failures += passed.count(False)
+    return min(failures, 1)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

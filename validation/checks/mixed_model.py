@@ -1,0 +1,33 @@
+"""With L = 0 the model is a linear mixed model, and its variance ratio is GEMMA's."""
+
+import shutil
+import sys
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+import susiemix_ppl as smx
+from validation.peers import gemma
+from validation.session import Session, Verdict, generator
+
+
+def run(session: Session) -> list[Verdict]:
+    if not shutil.which("gemma") or not gemma.EXAMPLES.exists():
+        sys.stderr.write(gemma.MISSING + "\n")
+        return []
+    X, traits = gemma.mice()
+    rows = {}
+    for name, trait in list(traits.items())[: session.size(6, 1)]:
+        measured = generator(session.seed, name).permutation(np.flatnonzero(trait.notna()))[:1000]
+        genotypes, y = X[measured], trait.to_numpy()[measured]
+        genotypes = genotypes[:, np.ptp(genotypes, axis=0) > 0]
+        fit = smx.fit(smx.IndividualData(genotypes, y), smx.Prior(L=0))
+        rows[f"trait {name + 1}"] = fit.background_ratio, gemma.variance_ratio(genotypes, y)
+    table = pd.DataFrame(rows, ["ours", "gemma"]).T
+    figure = Figure(figsize=(4, 3.6), layout="constrained")
+    table.plot.scatter("gemma", "ours", ax=figure.subplots(), title="σ₀²/σ²")
+    session.save("ratios", table)
+    session.save("ratios", figure)
+    gap = (table["ours"] / table["gemma"] - 1).abs().max()
+    return [Verdict("largest relative difference from GEMMA's ratio", gap, at_most=0.001)]
