@@ -147,9 +147,9 @@ def _is_shadow(panels: GenotypeFiles, strong: pd.DataFrame, weak: pd.DataFrame) 
     file, columns = panels.open(strong["chromosome"].item()), []
     for lead in (strong, weak):
         listed = file.variants(Region.spanning(lead))
-        study = lead.astype({"position": float}).fillna({"effect_allele": ""}).assign(fault="")
+        study = lead.astype({"position": float}).assign(fault="").dropna(axis="columns")
         try:
-            matches = match_variants(study, listed, not study["effect_allele"].item())
+            matches = match_variants(study, listed, "effect_allele" not in study)
         except InputError:  # Matched by ID, on another genome build.
             return False
         columns.append(matches.signs * file.dosages(listed.iloc[matches.rows])[:, 0])

@@ -31,9 +31,9 @@ def merge(job: Job, tasks: list[Task], out: Path, find_repeats: FindRepeats | No
         members = members[(members["locus"] != locus) | ~members["set"].isin(list(reasons))]
         row = loci["locus"] == locus
         loci.loc[row, "n_sets"] -= len(reasons)
-        loci["warnings"] = loci["warnings"].fillna("").astype(object)
+        loci["warnings"] = loci["warnings"].astype(object)
         loci.loc[row, "warnings"] = " ".join(
-            [*loci.loc[row, "warnings"], *reasons.values()]
+            [*loci.loc[row, "warnings"].dropna(), *reasons.values()]
         ).strip()
 
     with publishing(out) as draft:
@@ -69,6 +69,6 @@ def _without_sets(content: bytes, names: Mapping[str, str]) -> bytes:
     table = _parse(gzip.decompress(content), "variants")
     table["set"] = [
         ",".join(name for name in sets.split(",") if name not in names)
-        for sets in table["set"].fillna("")
+        for sets in table["set"].astype(object).fillna("")
     ]
     return compress(tables.as_rows(table, tables.COLUMNS["variants"]).encode())

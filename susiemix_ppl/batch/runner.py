@@ -11,6 +11,7 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 import loky
 from tqdm import tqdm
 
+from susiemix_ppl import arrays
 from susiemix_ppl.batch.task import Job, Task, record_failure, work
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.extras import optional
@@ -34,7 +35,7 @@ def run_tasks(job: Job, tasks: list[Task], cores: int, scheduler: str | None) ->
         elif workers > 1:
             _in_processes(job, _chunks(waiting, workers), workers, cores // workers, bar.update)
         else:
-            for chunk in _chunks(waiting, 1):
+            for chunk in (waiting[part] for part in arrays.chunks(len(waiting), _LONGEST_CHUNK)):
                 work(job, chunk, cores)
                 bar.update(len(chunk))
 

@@ -45,16 +45,27 @@ def require_finite(name: str, array: Floats) -> None:
 
 
 def labels_of(values: Any, axis: int = 0) -> pd.Index | None:
-    """A pandas object's labels along an axis, unless they are only the default numbering."""
-    if not isinstance(values, pd.Series | pd.DataFrame):
-        return None
-    labels = values.axes[axis]
-    return None if labels.equals(pd.RangeIndex(len(labels))) else labels
+    return values.axes[axis] if isinstance(values, pd.Series | pd.DataFrame) else None
+
+
+def common_labels(first: pd.Index | None, second: pd.Index | None) -> pd.Index | None:
+    """The labels of two inputs, in the order of the first. The second's, if only it has any."""
+    return second if _says_nothing(first, second) else first
+
+
+def _says_nothing(labels: pd.Index | None, other: pd.Index | None) -> bool:
+    """pandas' default numbering counts as labels only beside a shuffle of itself."""
+    if labels is None or other is None:
+        return labels is None
+    return labels.equals(pd.RangeIndex(len(labels))) and not labels.isin(other).all()
 
 
 def order_by_labels(name: str, have: pd.Index | None, want: pd.Index | None) -> Ints | slice:
     """The positions that put `have` in the order of `want`. Unlabelled data stay in place."""
-    if have is None or want is None or have.equals(want):
+    if _says_nothing(have, want) or _says_nothing(want, have):
+        return slice(None)
+    assert have is not None and want is not None
+    if have.equals(want):
         return slice(None)
     if have.has_duplicates or want.has_duplicates:
         raise InputError(f"The labels of {name} are in another order, and some are repeated.")
@@ -94,7 +105,7 @@ def symmetric_matrix(name: str, values: Any) -> tuple[Floats, pd.Index | None]:
     for part in chunks(len(matrix), 256):
         for other in chunks(part.stop, 256):
             _check_tile(name, matrix, part, other, scale)
-    return matrix, rows if columns is None else columns
+    return matrix, common_labels(columns, rows)
 
 
 def _check_tile(name: str, matrix: Floats, rows: slice, columns: slice, scale: Floats) -> None:
@@ -127,6 +138,6 @@ def variant_table(variants: Any, labels: pd.Index | None, size: int) -> pd.DataF
         table = variants if isinstance(variants, pd.DataFrame) else pd.DataFrame(index=variants)
         if len(table) != size:
             raise InputError(f"variants has length {len(table):,}, but there are {size:,}.")
-        if labels is not None:
+        if labels is not None and labels.isin(table.index).all():
             table = table.iloc[order_by_labels("variants", table.index, labels)]
     return table.set_axis(table.index.to_flat_index()).rename_axis("variant")

@@ -53,8 +53,7 @@ class IndividualData(Data):
     ) -> None:
         matrix = as_matrix("X", X)
         n, p = matrix.shape
-        labels = (checks.labels_of(values) for values in (X, y))
-        self._people = next((index for index in labels if index is not None), None)
+        self._people = checks.common_labels(checks.labels_of(X), checks.labels_of(y))
         self._variants = checks.variant_table(variants, checks.labels_of(X, 1), p)
         self._basis = covariate_basis(self._covariate_matrix(covariates, n))
 
@@ -83,7 +82,7 @@ class IndividualData(Data):
             raise InputError(f"covariates has {len(table):,} rows, but there are {n:,} people.")
         if table.isna().any(axis=None):
             raise InputError("covariates has missing (NaN) values. Remove those people.")
-        order = checks.order_by_labels("covariates", checks.labels_of(table), self._people)
+        order = checks.order_by_labels("covariates", checks.labels_of(covariates), self._people)
         return checks.as_floats("covariates", pd.get_dummies(table.infer_objects()), 2)[order]
 
     def _checked_trait(self, y: Any) -> tuple[Floats, float]:

@@ -51,7 +51,7 @@ class SufficientStats(Data):
         if not 2 <= dof <= n:
             raise InputError(f"degrees_of_freedom must be from 2 to n, not {dof}.")
         matrix, labels = checks.symmetric_matrix("XtX", XtX)
-        labels = checks.labels_of(Xty) if labels is None else labels
+        labels = checks.common_labels(labels, checks.labels_of(Xty))
         p = len(matrix)
         xty = checks.matched_vector("Xty", Xty, labels, p, "variants (rows of XtX)")
 

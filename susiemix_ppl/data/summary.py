@@ -109,7 +109,8 @@ class SummaryStats(Data):
         errors = checks.matched_vector("se", se, labels, len(effects), "variants")
         if errors.min() <= 0:
             raise InputError("se must be positive. Remove variants that have no standard error.")
-        data = cls(pd.Series(effects / errors, index=labels), R, n, **options)
+        z = effects / errors if labels is None else pd.Series(effects / errors, labels)
+        data = cls(z, R, n, **options)
         data.locus = replace(data.locus, per_allele=errors * data._z_per_r)
         return data
 
@@ -156,7 +157,7 @@ def _correlations(
     if matrix.shape[1] != p:
         raise InputError(f"z has {p:,} variants, but {name} has shape {matrix.shape}.")
     order = checks.order_by_labels(name, own_labels, labels)
-    labels = own_labels if labels is None else labels
+    labels = checks.common_labels(labels, own_labels)
 
     if R is None:
         matrix = matrix if isinstance(order, slice) else matrix[:, order]

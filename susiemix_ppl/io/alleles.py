@@ -112,7 +112,7 @@ def _compare_alleles(
     pairs: pd.DataFrame, study: pd.DataFrame, reference: pd.DataFrame
 ) -> pd.DataFrame:
     def alleles(table: pd.DataFrame, rows: pd.Series) -> list[tuple[str, str]]:
-        both = table.reindex(columns=["effect_allele", "other_allele"]).fillna("")
+        both = table.reindex(columns=["effect_allele", "other_allele"], fill_value="")
         return list(map(tuple, both.to_numpy()[rows]))
 
     sides = alleles(study, pairs["study"]), alleles(reference, pairs["row"])
