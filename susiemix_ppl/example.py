@@ -49,8 +49,10 @@ def write_demo_files(folder: Path, random_seed: int = 1, n: int = 5000, p: int =
     write_bed(folder / "panel.bed", panel, variants)
 
     data = IndividualData(X, y, covariates).locus
-    se = data.expand(np.ones(len(data.kept)), np.nan) * data.per_allele
-    se *= np.sqrt(data.moments.yty / (n - 1) / (data.variants["z"] ** 2 + n - 4)).to_numpy()
+    se = (
+        data.per_allele
+        * np.sqrt(data.moments.yty / (n - 1) / (data.variants["z"] ** 2 + n - 4)).to_numpy()
+    )
     everything = np.arange(len(data.kept))
     sumstats = variants.assign(beta=data.variants["z"].to_numpy() * se, se=se, n=n).iloc[data.kept]
     np.save(folder / "ld.npy", data.moments.gram.correlation(everything, everything))

@@ -43,7 +43,7 @@ def locus():
 def files(tmp_path_factory):
     """A small locus as the files that users have. Tests must not change them."""
     folder = tmp_path_factory.mktemp("files")
-    write_demo_files(folder, random_seed=2, n=1500, p=80)
+    write_demo_files(folder, random_seed=1, n=1500, p=200)
     return folder
 
 

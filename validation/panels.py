@@ -86,7 +86,7 @@ def simulate(task: Task) -> Locus:
     else:
         z, n = wald_z(X, y), np.full(p, float(N_STUDY))
     z[rng.random(p) < scenario.flipped_share] *= -1
-    return Locus(z, np.corrcoef(panel[:, varies].T), n, Truth(causal), X, y)
+    return Locus(z, np.atleast_2d(np.corrcoef(panel[:, varies].T)), n, Truth(causal), X, y)
 
 
 def wald_z(X: Floats, y: Floats) -> Floats:

@@ -78,7 +78,8 @@ def _spans(positions: Ints, low: int, high: int, rules: LocusRules) -> list[tupl
 def read_regions(path: Path, keep_mhc: bool) -> list[Task]:
     """Chromosome, 0-based start, end, and perhaps a name."""
     rows = text.small_table(path)
-    rows = rows[1:] if len(rows[0]) > 1 and not rows[0][1].replace(".", "").isdecimal() else rows
+    has_header = text.to_numbers(pd.Series(rows[0][1:3], dtype=object)).isna().all()
+    rows = rows[1:] if has_header else rows
     if not rows or len(rows[0]) < 3:
         raise InputError(f"{path} must be a BED file: chromosome, start, end and perhaps a name.")
     table = pd.DataFrame(rows, dtype=object)

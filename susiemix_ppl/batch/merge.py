@@ -62,7 +62,7 @@ def _parse(rows: bytes, name: str) -> pd.DataFrame:
     text = io.BytesIO(tables.header(tables.COLUMNS[name]).encode() + rows)
     types = dict.fromkeys(_NAMES, object) | {"position": "Int64"}
     table = pd.read_csv(text, sep="\t", dtype=types, na_values="NA", keep_default_na=False)
-    return table.astype({name: "Int64" for name in table.filter(regex="^(n_|size$)")})
+    return table.astype(dict.fromkeys(table.filter(regex="^(n_|size$)"), "Int64"))
 
 
 def _without_sets(content: bytes, names: Mapping[str, str]) -> bytes:

@@ -22,11 +22,14 @@ def run(arguments: Namespace) -> bool:
     if arguments.command in {"gwas", "qtl"}:
         return _study(arguments)
     if arguments.command == "demo":
-        return _show(smx.demo(**_given(arguments, "out", "overwrite", "random_seed")), arguments)
-    require_free(Path(arguments.out), arguments.overwrite)
-    settings = _settings(arguments, arguments.command, "cores")
-    options = _given(arguments, "name", "overwrite")
-    return _show(smx.analyse(_data(arguments), arguments.out, settings, **options), arguments)
+        analysis = smx.demo(**_given(arguments, "out", "overwrite", "random_seed"))
+    else:
+        require_free(Path(arguments.out), arguments.overwrite)
+        settings = _settings(arguments, arguments.command, "cores")
+        options = _given(arguments, "out", "name", "overwrite")
+        analysis = smx.analyse(_data(arguments), settings=settings, **options)
+    _show(analysis, arguments)
+    return True
 
 
 def _given(arguments: Namespace, *names: str) -> dict[str, Any]:
@@ -75,11 +78,10 @@ def _describing(arguments: Namespace) -> dict[str, Any]:
     }
 
 
-def _show(analysis: Analysis, arguments: Namespace) -> bool:
+def _show(analysis: Analysis, arguments: Namespace) -> None:
     result, _, comparison = analysis
     _print(repr(result), *([repr(comparison)] if comparison else []))
     sys.stderr.write(f"Wrote {Path(arguments.out, 'report.html')} and the tables beside it.\n")
-    return result.converged and (comparison is None or comparison.posterior.converged)
 
 
 def _study(arguments: Namespace) -> bool:

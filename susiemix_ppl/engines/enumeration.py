@@ -67,7 +67,7 @@ def enumerate_posterior(model: FullModel, prior: Prior) -> Enumeration:
     residuals = _residual_grid(model)
     refuse_if_too_large(p, prior, len(residuals))
     counts = _possible_counts(model.L, bool(model.hyperprior.sparsity))
-    groups = [np.indices((p,) * k).reshape(k, p**k).T for k in counts]
+    groups: list[Ints] = [np.indices((p,) * k).reshape(k, p**k).T for k in counts]
     everyone = np.arange(p)
     gram = problem.moments.gram.rows(everyone)
 
@@ -169,7 +169,7 @@ def _residual_grid(model: FullModel) -> list[tuple[float, float]]:
     unexplained = 1 - xty @ np.linalg.lstsq(gram, xty, rcond=1e-8)[0] / problem.moments.yty
     floor = model.rough.noise.residual / problem.moments.trait_variance / 50
     spacing = np.sqrt(2 / dof)
-    low, high = np.log(max(unexplained, floor)) - 5 * spacing, 6 * spacing
+    low, high = np.log(max(float(unexplained), floor)) - 5 * spacing, 6 * spacing
     size = int(1 + (high - low) / spacing)
     return _grid(residual, size, low / residual.log_sd, high / residual.log_sd)
 

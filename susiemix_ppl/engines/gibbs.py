@@ -68,8 +68,8 @@ class Sampler:
         variants[rng.random(model.L) >= (rng.beta(1, sparsity) if sparsity else 1)] = OFF
         return Draw(
             variants,
-            rng.normal(*priors.effect_variances.T),
-            rng.normal(*priors.noise.T),
+            rng.normal(priors.effect_variances[:, 0], priors.effect_variances[:, 1]),
+            rng.normal(priors.noise[:, 0], priors.noise[:, 1]),
             np.array([rng.random() < priors.background_probability], dtype=np.int64),
         )
 

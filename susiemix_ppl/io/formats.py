@@ -106,7 +106,7 @@ def plain(name: str) -> str:
     >>> plain("#LOG(OR)_SE"), plain("p.value")
     ('logorse', 'pvalue')
     """
-    return re.sub(r"[^a-z0-9]", "", name.lower())
+    return re.sub(r"[\W_]", "", name.lower())
 
 
 def looks_like_header(columns: list[str], named: Mapping[str, str]) -> bool:

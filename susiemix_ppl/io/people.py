@@ -10,6 +10,7 @@ from susiemix_ppl.io import text
 from susiemix_ppl.io.formats import plain
 
 _PERSON_HEADERS = ("iid", "id2", "sampleid", "sample", "eid", "id", "id1")
+_NOT_VALUES = {"", "fid", "famid", "family", "familyid", "sid", *_PERSON_HEADERS}
 _PLINK_MISSING = -9
 
 
@@ -52,7 +53,9 @@ def read_by_person(path: Path, people: pd.DataFrame) -> tuple[pd.DataFrame, bool
     if in_rows:
         has_header = found[0] < 0 and (named is not None or _is_words(header[at + 1 :]))
         labels = header if has_header else [f"column{k + 1}" for k in range(len(header))]
-        is_value = [k > at or (has_header and k < at and k > 0) for k in range(len(header))]
+        is_value = [k > at for k in range(len(header))]
+        if has_header:
+            is_value = [k != at and name not in _NOT_VALUES for k, name in enumerate(names)]
         table = pd.DataFrame(rows, found, labels, dtype=object).loc[:, is_value]
     else:
         first = int(np.argmax(found >= 0))
@@ -85,7 +88,8 @@ def read_phenotype(
             f"Choose one of the {table.shape[1]:,} traits in {path} with --trait NAME. "
             f"They begin: {', '.join(table.columns[:8])}."
         )
-    values, notes = text.numbers(table[trait], f"{trait} in {path}"), []
+    values = text.numbers(table[trait], f"{trait} in {path}")
+    notes: list[str] = []
     if is_plink:
         values = _without_plink_missing(values, path, notes)
     levels = set(values.dropna())
@@ -103,7 +107,8 @@ def read_phenotype(
 def read_covariates(path: Path, people: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """Numbers, with indicators for text, for the people who have them all; and notes."""
     table, is_plink = read_by_person(path, people)
-    columns, notes = [], []
+    columns: list[pd.Series | pd.DataFrame] = []
+    notes: list[str] = []
     for name, cells in table.items():
         labels, values = text.as_text(cells), text.to_numbers(cells)
         is_number = values[labels != ""].notna()

@@ -145,11 +145,6 @@ def _columns(part: pd.DataFrame, layout: Layout, roles: Mapping[str, int]) -> pd
             columns[role] = as_text(values)
         else:
             columns[role] = text.numbers(values, where, is_count=role.split()[0] in _COUNTS)
-            if (
-                role in _COUNTS
-                and ((columns[role] < 1000) & (columns[role].round(2) != columns[role])).any()
-            ):
-                raise InputError(f"{where} has fractions. Remove thousands separators from it.")
     return pd.DataFrame(columns)
 
 

@@ -104,7 +104,7 @@ def blocks(layout: Layout) -> Iterator[bytes]:
             # Files that were joined end to end repeat their header.
             block = text.replace("\n" + header, "\n\n").encode()
             codes = np.frombuffer(block, np.uint8)
-            lines = np.count_nonzero(codes == ord("\n"))
+            lines = int(np.count_nonzero(codes == ord("\n")))
             if layout.separator:
                 fields = np.count_nonzero(codes == ord(layout.separator)) + lines
             else:
@@ -199,6 +199,8 @@ def to_numbers(values: pd.Series) -> pd.Series:
 def numbers(values: pd.Series, where: str, *, is_count: bool = False) -> pd.Series:
     """`to_numbers`, refusing anything else. In a count, 12,345 could be read in two ways."""
     converted = to_numbers(values)
+    if is_count and ((converted < 1000) & ((converted.round(2) - converted).abs() > 1e-9)).any():
+        raise InputError(f"{where} has fractions such as 1.234. Write whole numbers, unbroken.")
     if pd.api.types.is_numeric_dtype(values):
         return converted
     doubtful = as_text(values if is_count else values[converted.isna()])

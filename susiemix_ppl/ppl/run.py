@@ -49,7 +49,7 @@ def run_chains(
         )
     # PyMC 5 returns an InferenceData, and PyMC 6 a DataTree.
     idata = trace if isinstance(trace, xr.DataTree) else trace.to_datatree()
-    return _as_draws(idata["posterior"], step, model), idata
+    return _as_draws(idata.children["posterior"], step, model), idata
 
 
 def _place(start: Draw, variants: Ints, sampler: Sampler) -> None:

@@ -25,7 +25,7 @@ class CollapsedGibbs(BlockedStep):
     """
 
     name = "collapsed_gibbs"
-    stats_dtypes_shapes: ClassVar = {"log_likelihood": (np.float64, [])}
+    stats_dtypes_shapes: ClassVar[dict] = {"log_likelihood": (np.float64, [])}
 
     def __init__(self, vars: Any = None, *, model: pm.Model | None = None, **_: Any) -> None:
         model = pm.modelcontext(model)

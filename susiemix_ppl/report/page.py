@@ -1,8 +1,6 @@
 """Self-contained HTML pages: one for a locus, one for a whole study."""
 
 import base64
-import io
-import warnings
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -14,7 +12,7 @@ from susiemix_ppl.results.result import Result
 from susiemix_ppl.version import __version__
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from susiemix_ppl.report.plots import Picture
 
 
 def report_html(
@@ -56,12 +54,8 @@ def overview_html(loci: pd.DataFrame, members: pd.DataFrame) -> str:
     return _templates().get_template("overview.html").render(loci=loci, sets=sets)
 
 
-def _embedded(figure: "Figure") -> str:
-    picture = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(picture, format="png", dpi=150, metadata={"Software": None})
-    return "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
+def _embedded(picture: "Picture") -> str:
+    return "data:image/png;base64," + base64.b64encode(picture.png()).decode()
 
 
 def _number(value: float, spec: str = ".3g") -> str:

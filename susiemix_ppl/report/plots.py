@@ -1,5 +1,8 @@
 """Figures of a result. They are made without pyplot, so no window opens and nothing lingers."""
 
+import io
+import warnings
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -13,18 +16,31 @@ SET_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9",
 _GREY = "#b4b9bf"
 
 
+class Picture(Figure):
+    """A figure that shows in a notebook even if pyplot was never used there."""
+
+    def png(self) -> bytes:
+        content = io.BytesIO()
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
+            self.savefig(content, format="png", dpi=150, metadata={"Software": None})
+        return content.getvalue()
+
+    _repr_png_ = png
+
+
 def set_colours(result: Result) -> dict[str, str]:
     names = (found.name for found in result.credible_sets)
     return {name: SET_COLOURS[index % len(SET_COLOURS)] for index, name in enumerate(names)}
 
 
-def plot_locus(result: Result) -> Figure:
+def plot_locus(result: Result) -> Picture:
     """Association and PIP along the locus.
 
     Above, each variant has the colour of the set whose lead it is most correlated with, deeper
     for a higher r². Below, the members of each set are coloured.
     """
-    figure = Figure(figsize=(9, 5))
+    figure = Picture(figsize=(9, 5))
     figure.subplots_adjust(left=0.075, right=0.985, top=0.97, bottom=0.1, hspace=0.1)
     above, below = figure.subplots(2, sharex=True)
     x, label = _abscissa(result)
@@ -54,9 +70,9 @@ def plot_locus(result: Result) -> Figure:
     return figure
 
 
-def plot_comparison(comparison: Comparison) -> Figure:
+def plot_comparison(comparison: Comparison) -> Picture:
     """The fit's PIPs against the posterior's, with two Monte Carlo errors either side."""
-    figure = Figure(figsize=(4.2, 4))
+    figure = Picture(figsize=(4.2, 4))
     figure.subplots_adjust(left=0.15, right=0.97, top=0.97, bottom=0.13)
     axes, pips = figure.subplots(), comparison.pips
     line = np.array([-0.1, 1.1])

@@ -72,7 +72,7 @@ def with_set_diagnostics(
     if is_a_limit and 0 < L == in_use < len(locus.kept):
         warnings += (f"All L = {L} effects are in use, so there may be more. Try a larger L.",)
     top = float(np.nanmax(np.abs(locus.variants["z"])))
-    if locus.moments.mismatch is not None and L and not sets and top > _UNMISTAKABLE_Z:
+    if locus.ld.resolution < 0.9 and L and not sets and top > _UNMISTAKABLE_Z:
         warnings += (
             f"z and the LD disagree so much that there is no credible set, although |z| reaches "
             f"{top:.0f}. Check that both count the same alleles, and the panel's ancestry.",

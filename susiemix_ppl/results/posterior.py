@@ -45,7 +45,7 @@ def from_enumeration(
 
 def count_probabilities(placements: Ints, weights: Floats) -> Floats:
     counts = (placements >= 0).sum(axis=1)
-    return np.bincount(counts, weights, minlength=placements.shape[1] + 1)
+    return np.bincount(counts, weights, minlength=placements.shape[1] + 1).astype(float)
 
 
 def distinct(placements: Ints) -> Ints:
@@ -72,7 +72,7 @@ def label_free_signals(
         left = _frequencies(unclaimed, weights, p)
         if left.sum() < _LEAST_PRESENCE:
             break
-        r = np.abs(gram.correlation(np.arange(p), left.argmax()[None])[:, 0])
+        r = np.abs(gram.correlation(np.arange(p), np.array([left.argmax()]))[:, 0])
         closeness = np.append(np.nan_to_num(r, nan=1), 0)[unclaimed]
         nearest = closeness.argmax(axis=1)
         claims = closeness[rows, nearest] >= _SAME_SIGNAL

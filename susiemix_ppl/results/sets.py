@@ -86,7 +86,7 @@ def describe_signal(
     start, stop = 0, 16
     while start < len(order) and least[:start].min(initial=1) >= _HOPELESS_PURITY:
         r = np.abs(gram.correlation(order[start:stop], order[:stop]))
-        is_earlier = np.tri(*r.shape, start - 1, dtype=bool)
+        is_earlier = np.tri(len(r), r.shape[1], start - 1, dtype=bool)
         least[start:stop] = r.min(axis=1, where=is_earlier, initial=1)
         total_r2[start:stop] = (r**2).sum(axis=1, where=is_earlier)
         start, stop = stop, stop + min(stop, 512)

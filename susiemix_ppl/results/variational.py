@@ -103,8 +103,8 @@ def _sparse_share(active: list[SingleEffect], problem: Problem) -> float:
     gram = problem.moments.gram
     total, explained = np.zeros(problem.n_variants), 0.0
     for effect in active:
-        explained += effect.second_moment @ gram.diagonal
+        explained += float(effect.second_moment @ gram.diagonal)
         if total.any():
-            explained += 2 * total @ gram.times(effect.mean)
+            explained += 2 * float(total @ gram.times(effect.mean))
         total += effect.mean
     return float(explained / problem.moments.yty)

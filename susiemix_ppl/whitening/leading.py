@@ -24,7 +24,8 @@ class LeadingSpectra:
     def __init__(self, gram: "Gram") -> None:
         self._gram = gram
         self._stages: list[Spectrum] = []
-        self._basis = self._products = np.empty((0, len(gram)), np.float32)
+        self._basis: Floats = np.empty((0, len(gram)), np.float32)
+        self._products: Floats = self._basis
         self._loadings, self._missed = self._basis.T, gram.diagonal
         # Single precision has less range, so the work is done on X'X over its mean diagonal.
         self._unit = float(gram.diagonal.mean())

@@ -108,6 +108,7 @@ def test_a_large_bed_is_kept_as_bytes(files, monkeypatch):
 
 LAYOUTS = {
     "shuffled": lambda t, path: t.sample(frac=1, random_state=0).to_csv(path, index=False),
+    "FID last": lambda t, path: t[[*t.columns[1:], "FID"]].to_csv(path, index=False),
     "no header": lambda t, path: t.to_csv(path, sep=" ", index=False, header=False),
     "no FID": lambda t, path: t.drop(columns="FID").to_csv(path, sep=";", decimal=",", index=False),
     "tensorQTL": lambda t, path: t.drop(columns="FID").set_index("IID").T.to_csv(path, sep="\t"),

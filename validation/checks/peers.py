@@ -48,7 +48,8 @@ def run(session: Session) -> list[Verdict]:
 
 
 def _peers(task: loci.Task) -> dict[str, Answer]:
-    locus, answers = loci.simulate(task), {}
+    locus = loci.simulate(task)
+    answers: dict[str, Answer] = {}
     arrays = {"X": locus.X, "y": locus.y}
     if susier.available():
         answers |= remembered(susier.run, arrays, "plain", "inf", "ash")

@@ -108,7 +108,7 @@ def _quantities(draw: Draw, rng: np.random.Generator) -> Floats:
     return np.array(values) + 1e-12 * rng.random(len(values))
 
 
-def _figure(counts: dict[str, Floats]) -> Figure:
+def _figure(counts: dict[str, np.ndarray]) -> Figure:
     figure = Figure(figsize=(10, 2.6), layout="constrained")
     for index, axes in enumerate(figure.subplots(1, len(QUANTITIES), sharey=True)):
         for name, values in counts.items():

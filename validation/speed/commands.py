@@ -17,11 +17,12 @@ def run(seed: int, out: Path) -> pd.DataFrame:
         write_demo_files(folder, seed)
         np.savetxt(folder / "ld.txt", np.load(folder / "ld.npy"), "%.6g")
         sumstats, output = f"--sumstats {folder}/sumstats.tsv", f"--out {folder}/out --overwrite"
+        trait = f"--phenotype {folder}/phenotype.tsv"
         commands = {
             "--help": "--help",
             "fit, text LD": f"fit {sumstats} --ld {folder}/ld.txt {output}",
             "fit, panel": f"fit {sumstats} --panel {folder}/panel {output}",
-            "fit, genotypes": f"fit --genotypes {folder}/genotypes --phenotype {folder}/phenotype.tsv {output}",
+            "fit, genotypes": f"fit --genotypes {folder}/genotypes {trait} {output}",
             "check": f"check {sumstats} --ld {folder}/ld.npy {output}",
         }
         times = {
