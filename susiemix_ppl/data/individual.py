@@ -58,6 +58,7 @@ class IndividualData(Data):
         self._basis = covariate_basis(self._covariate_matrix(covariates, n))
 
         most = n - self._basis.shape[1]
+        self._dof_is_given = degrees_of_freedom is not None
         self._dof = most if degrees_of_freedom is None else degrees_of_freedom
         if not 2 <= self._dof <= most:
             raise InputError(
@@ -99,7 +100,8 @@ class IndividualData(Data):
     def _locus_for(self, residual: Floats, mean: float) -> Locus:
         genotypes = self._genotypes
         xty, yty = genotypes.cross(residual), float(residual @ residual)
-        moments, notes = count_real_dimensions(Moments(genotypes.gram, xty, yty, self._dof))
+        moments = Moments(genotypes.gram, xty, yty, self._dof)
+        moments, notes = (moments, ()) if self._dof_is_given else count_real_dimensions(moments)
         if genotypes.n_missing:
             notes += (f"{genotypes.n_missing:,} missing genotypes were filled with the mean.",)
         z, per_allele = np.full(len(self._variants), np.nan), np.zeros(len(self._variants))

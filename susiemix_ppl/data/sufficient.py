@@ -65,7 +65,8 @@ class SufficientStats(Data):
         z, scale = np.full(p, np.nan), np.zeros(p)
         scale[kept] = np.sqrt((n - 1) / squares[kept]) if standardize else 1
         gram = DenseGram(matrix).select(kept, scale[kept])
-        moments, notes = count_real_dimensions(Moments(gram, (xty * scale)[kept], yty, dof))
+        moments = Moments(gram, (xty * scale)[kept], yty, dof)
+        moments, notes = (moments, ()) if degrees_of_freedom else count_real_dimensions(moments)
         z[kept] = marginal_z(moments)
         self.locus = Locus(
             checks.variant_table(variants, labels, p).assign(z=z),

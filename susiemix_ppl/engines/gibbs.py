@@ -59,7 +59,13 @@ class Sampler:
 
     def starts(self, chains: int, rng: np.random.Generator) -> list[Draw]:
         """The variational fit, so that its mode is not missed, then draws from the prior."""
-        return [self._fitted_start(rng), *(self.from_prior(rng) for _ in range(chains - 1))]
+        fitted, others = self._fitted_start(rng), [self.from_prior(rng) for _ in range(chains - 1)]
+        if self.model.hyperprior.residual.log_sd:
+            # A large study pins σ² so tightly that a walk from a prior draw would take too long.
+            spread = 3 * np.sqrt(2 / self.model.problem.moments.degrees_of_freedom)
+            for draw in others:
+                draw.log_noise[0] = rng.normal(fitted.log_noise[0], spread)
+        return [fitted, *others]
 
     def from_prior(self, rng: np.random.Generator) -> Draw:
         model, priors = self.model, self.priors

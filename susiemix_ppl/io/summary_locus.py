@@ -130,14 +130,14 @@ def _matched(
     nearby = table["variant"].isin(listed["variant"][listed["variant"] != ""])
     if {"chromosome", "position"} <= set(listed) and "position" in table:
         for _, variants in listed.groupby("chromosome"):
-            nearby |= (region or Region.spanning(variants)).holds(table)
+            nearby |= Region.spanning(variants).holds(table)
     if not nearby.any() and "position" in table and "chromosome" in listed:
         raise NotCoveredError(
             f"The summary statistics have no variants where the LD reference has, which begins "
             f"at {Region.spanning(listed)}. Are they for the same region and genome build?"
         )
     # A file for one locus is kept whole, so that what the reference lacks is all listed.
-    table = table[nearby] if 0 < nearby.mean() < 0.5 else table
+    table = table[nearby] if not region and 0 < nearby.mean() < 0.5 else table
     matches = match_variants(table, listed, assume_aligned)
     on_one_chromosome(listed.iloc[matches.rows[_kept(matches)]])
     return replace(stats, table=table), matches

@@ -176,11 +176,12 @@ def _standardise(
         reference, alternate = columns["reference"].str.upper(), columns["alternate"].str.upper()
         table["other_allele"] = reference.where(table["effect_allele"] != reference, alternate)
 
-    fault = columns.get("fault", pd.Series("", columns.index, dtype=object))
-    fault = ("its test failed: " + fault).where(
-        fault.str.fullmatch("[A-Z_]+") & ~fault.isin(_NO_FAULT), ""
-    )
-    table["fault"] = fault.mask((fault == "") & table["z"].isna(), "it has no test statistic")
+    table["fault"] = pd.Series("", table.index, dtype=object)
+    table.loc[table["z"].isna(), "fault"] = "it has no test statistic"
+    if "fault" in columns:
+        codes = columns["fault"][~columns["fault"].isin(_NO_FAULT)]
+        codes = codes[codes.str.fullmatch("[A-Z_]+").astype(bool)]
+        table.loc[codes.index, "fault"] = "its test failed: " + codes
     return table
 
 

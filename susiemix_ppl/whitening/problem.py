@@ -12,8 +12,8 @@ from susiemix_ppl.whitening.gram import Gram, combine_rows
 from susiemix_ppl.whitening.noise import Directions, Noise, NoiseSpace
 from susiemix_ppl.whitening.spectrum import Spectrum
 
-# σ² is kept above this share of var(y). The second floor applies when X spans every sample: the
-# background can then pass for all of the noise, and the likelihood alone would send σ² to zero.
+# σ² is kept above this share of var(y). The second floor applies when X spans nearly every
+# sample: the background can then pass for the noise, and the likelihood could send σ² to zero.
 _LEAST_RESIDUAL = 1e-8
 _LEAST_RESIDUAL_WHEN_SATURATED = 0.05
 
@@ -154,7 +154,9 @@ class Problem:
             least = Noise(residual, ratio * residual, *self.moments.least_error)
             return NoiseSpace(least, tuple(rays))
         if residual is None:
-            saturated = learns_ratio and self.directions.counts[-1] < 1
+            saturated = (
+                learns_ratio and self.directions.counts[-1] < 0.05 * self.directions.counts.sum()
+            )
             share = _LEAST_RESIDUAL_WHEN_SATURATED if saturated else _LEAST_RESIDUAL
             residual = share * self.moments.trait_variance
             rays.append(Noise(1, ratio))

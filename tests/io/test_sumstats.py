@@ -51,6 +51,12 @@ def test_a_p_value_below_the_float_range(tmp_path):
     assert np.isnan(z[1])
 
 
+def test_a_failed_test_is_a_fault(tmp_path):
+    rows = "ID A1 OBS_CT T_STAT ERRCODE\na G 9 1 .\nb G 9 NA CONST_OMITTED_ALLELE\nc G 9 NA .\n"
+    faults = ["", "its test failed: CONST_OMITTED_ALLELE", "it has no test statistic"]
+    assert read(tmp_path, rows).table["fault"].tolist() == faults
+
+
 def test_flags_name_the_columns(tmp_path):
     table = read(tmp_path, "key score\nrs1 -2.5\n", columns={"variant": "key", "z": "score"}).table
     assert table[["variant", "z"]].to_numpy().tolist() == [["rs1", -2.5]]

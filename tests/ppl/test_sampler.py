@@ -72,7 +72,8 @@ def test_a_seed_fixes_the_draws_on_any_number_of_cores(locus):
 
 
 @pytest.mark.parametrize(("n", "z"), [(80, 7), (400_000, 100)])
-def test_the_hyperpriors_suit_small_and_large_studies(locus, n, z):
+@pytest.mark.parametrize("seed", range(4))
+def test_the_hyperpriors_suit_small_and_large_studies(locus, n, z, seed):
     X = locus[0][:n]
     R = np.corrcoef(X[:, np.ptp(X, axis=0) > 0].T)
     if n > len(X):
@@ -83,7 +84,7 @@ def test_the_hyperpriors_suit_small_and_large_studies(locus, n, z):
         data = smx.IndividualData(
             X, X[:, 40] / X[:, 40].std() * z / 9 + np.random.default_rng(0).normal(size=n)
         )
-    posterior = smx.sample(data, cores=1, random_seed=1)
+    posterior = smx.sample(data, cores=1, random_seed=seed)
     assert posterior.pip[np.abs(R[40]) > 0.8].sum() > 0.85
     share = z**2 / (z**2 + (81 if n == 80 else n))
     assert posterior.variances.loc["sparse_share", "lower"] < share

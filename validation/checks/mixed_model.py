@@ -17,6 +17,8 @@ def run(session: Session) -> list[Verdict]:
         sys.stderr.write(gemma.MISSING + "\n")
         return []
     X, traits = gemma.mice()
+    # Two mice with the same genotypes and trait are one degree of freedom to us and two to GEMMA.
+    traits[pd.DataFrame(X).duplicated()] = np.nan
     rows = {}
     for name, trait in list(traits.items())[: session.size(6, 1)]:
         measured = generator(session.seed, name).permutation(np.flatnonzero(trait.notna()))[:1000]
