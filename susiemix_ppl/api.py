@@ -84,7 +84,7 @@ def sample(  # noqa: PLR0913
     data: Data,
     prior: Prior | None = None,
     *,
-    draws: int = 1500,
+    draws: int = 1000,
     tune: int = 200,
     chains: int = 4,
     cores: int | None = None,

@@ -8,7 +8,7 @@ from validation.scoring import Answer, Outcome
 from validation.session import Session, generator
 
 PLAIN, KNOWN, LEARNED, MCMC = "plain SuSiE", "true ratio", "learned ratio", "MCMC"
-# A third of the default draws, so that a thousand loci take minutes.
+# Half of the default draws, so that a thousand loci take minutes.
 SHORT_CHAINS: dict[str, Any] = {"draws": 500, "tune": 100, "cores": 1, "progressbar": False}
 
 _outcomes: dict[loci.Task, Outcome] = {}

@@ -1,5 +1,6 @@
 """The `susiemix` command. Nothing heavy is imported until the arguments are known to be good."""
 
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -22,4 +23,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         status, message = FAILED, "Interrupted."
     sys.stderr.write(f"susiemix: {message}\n")
+    return status
+
+
+def as_process() -> int:
+    """`main`, without the collector going over and over the objects that imports make."""
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
     return status

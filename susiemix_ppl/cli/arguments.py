@@ -142,7 +142,7 @@ def _model(command: ArgumentParser) -> None:
 
 def _sampler(command: ArgumentParser) -> None:
     add = command.add_argument_group("MCMC").add_argument
-    add("--draws", type=int, metavar="N", help="per chain (1500)")
+    add("--draws", type=int, metavar="N", help="per chain (1000)")
     add("--tune", type=int, metavar="N", help="draws to discard first (200)")
     add("--chains", type=int, metavar="N", help="(4)")
     add("--random-seed", type=int, metavar="N")

@@ -24,7 +24,7 @@ from susiemix_ppl.whitening.problem import Problem, Whitened
 
 _BATCHES = 10
 # Each draw of the background costs a pass over the spectrum, and few are needed.
-_BACKGROUND_DRAWS = 200
+_BACKGROUND_DRAWS = 120
 
 
 def from_chains(
