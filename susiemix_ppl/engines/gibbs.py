@@ -9,9 +9,10 @@ from susiemix_ppl.engines import kernels
 from susiemix_ppl.engines.bayes import FullModel
 from susiemix_ppl.engines.hyperprior import LogNormal
 from susiemix_ppl.engines.kernels import OFF, Draw, Ladder, Likelihood, Priors
-from susiemix_ppl.whitening.problem import Problem
+from susiemix_ppl.whitening.problem import Problem, Whitened
 
 _CACHED_FLOATS = 40_000_000
+_WORTH_FILLING = range(200, 2500)
 
 
 class Readings(NamedTuple):
@@ -52,6 +53,21 @@ class Sampler:
         with np.errstate(divide="ignore"):
             reference = np.log(model.rough.noise)
         self.ladder = Ladder(reference, np.full(slots, -1), np.empty((slots, p)))
+        if p in _WORTH_FILLING:
+            self._fill_ladder()
+
+    def _fill_ladder(self) -> None:
+        """One matrix product a rung is far quicker than each chain finding its own rows."""
+        problem, noise = self.model.problem, self.model.rough.noise
+        variants = np.arange(problem.n_variants)
+        steps = np.exp([0, -kernels.RUNG, kernels.RUNG]) if self.priors.noise[1, 1] else [1.0]
+        for rung, ratio in {
+            kernels.rung_at(self.data, self.priors, noise.ratio * s) for s in steps
+        }:
+            keys = rung * (len(variants) + 2) + variants
+            slots = keys % len(self.ladder.keys)
+            whitened = Whitened(problem, noise._replace(background=ratio * noise.residual))
+            self.ladder.keys[slots], self.ladder.rows[slots] = keys, whitened.rows(variants)
 
     def sweep(self, draw: Draw, rng: np.random.Generator) -> float:
         """Update a draw in place, and return its log likelihood."""

@@ -19,7 +19,7 @@ from susiemix_ppl.arrays import Floats, Ints
 OFF = -1
 _RESIDUAL, _RATIO = 0, 1
 # Neighbouring rungs of the ladder differ by this much in log(1 + ρ·d₁).
-_RUNG = 0.7
+RUNG = 0.7
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
 # Helpers need no way in from Python. That, and loops in place of array expressions, cuts the
@@ -213,15 +213,14 @@ def _log_placement(data: Likelihood, priors: Priors, precisions: Floats, draw: D
 # Conditionals, from cached rows
 
 
-@_helper
-def _rung(data: Likelihood, priors: Priors, draw: Draw) -> tuple[int, float]:
+@_entry
+def rung_at(data: Likelihood, priors: Priors, ratio: float) -> tuple[int, float]:
     """The nearest rung of the ladder, and its ρ."""
-    ratio = _ratio(draw)
     if not priors.noise[_RATIO, 1]:
         return 0, ratio
     largest = data.basis[_RATIO, 0] + 1e-300
-    rung = round(np.log1p(ratio * largest) / _RUNG)
-    return rung, np.expm1(rung * _RUNG) / largest
+    rung = round(np.log1p(ratio * largest) / RUNG)
+    return rung, np.expm1(rung * RUNG) / largest
 
 
 @_helper
@@ -258,7 +257,7 @@ def _given_others(
 ) -> tuple[Floats, Floats]:
     """Each variant's precision g and score r, with the other active effects integrated out."""
     p = len(data.xty)
-    rung, ratio = _rung(data, priors, draw)
+    rung, ratio = rung_at(data, priors, _ratio(draw))
     scale = np.exp(ladder.log_noise[_RESIDUAL] - draw.log_noise[_RESIDUAL])
     g, r = np.empty(p), np.empty(p)
     for index, start in ((p, g), (p + 1, r)):

@@ -95,8 +95,8 @@ def regress_with_best_variance(
                 best = trial
                 break
             step /= 3
-        # Convergence is quadratic, so what a step this small leaves over is negligible.
-        if abs(step) < 0.02:
+        # Convergence is quadratic, and the next sweep takes up the little that is left.
+        if abs(step) < 0.1:
             break
     return best if best.lbf > 0 else absent(log_weights)
 

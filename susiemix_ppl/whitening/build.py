@@ -63,7 +63,7 @@ def complete_problem(moments: Moments) -> Problem:
 
 
 def _leading_spectrum(moments: Moments, ratio: float) -> Spectrum | None:
-    most = min(len(moments.gram), moments.degrees_of_freedom) * 0.55
+    most = min(len(moments.gram), moments.degrees_of_freedom) * 0.65
     for stage in range(20):
         spectrum = moments.gram.leading[stage]
         error = ratio * spectrum.tail

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from susiemix_ppl.arrays import Floats, Ints
+from susiemix_ppl.arrays import Floats, Ints, chunks
 from susiemix_ppl.machine import require_memory
 from susiemix_ppl.whitening.spectrum import Spectrum
 
@@ -26,7 +26,8 @@ class LeadingSpectra:
         self._stages: list[Spectrum] = []
         self._basis: Floats = np.empty((0, len(gram)), np.float32)
         self._products: Floats = self._basis
-        self._loadings, self._missed = self._basis.T, gram.diagonal
+        self._loadings: Floats = np.empty((len(gram), 0))
+        self._missed = gram.diagonal
         # Single precision has less range, so the work is done on X'X over its mean diagonal.
         self._unit = float(gram.diagonal.mean())
 
@@ -36,32 +37,36 @@ class LeadingSpectra:
         return self._stages[stage]
 
     def _grow(self) -> Spectrum:
-        gram, count = self._gram, max(len(self._basis), _FIRST_RANK)
+        gram = self._gram
+        self._extend(max(len(self._basis), _FIRST_RANK))
+        values, rotation = _inverse_root(self._basis @ self._products.T, 1e-6)
+        self._loadings = loadings = np.empty((len(gram), len(values)))
+        for part in chunks(len(gram), 2048):
+            loadings[part] = self._products[:, part].T @ rotation
+        loadings *= np.sqrt(self._unit)
+        self._missed = np.maximum(gram.diagonal - np.einsum("jk,jk->j", loadings, loadings), 0)
+
+        # Rows drawn in proportion to what is missed give an estimate of Σd²/Σd over the tail.
+        drawn = _spread(self._missed, 96)
+        unexplained = gram.rows(drawn) - loadings[drawn] @ loadings.T
+        missed = np.maximum(self._missed[drawn], 1e-5 * self._unit)
+        tail = float(np.mean(np.sum(unexplained**2, axis=1) / missed))
+        dual = self._basis, rotation.astype(float) / np.sqrt(self._unit)
+        return Spectrum(self._unit * values.astype(float), loadings, False, dual, tail=tail)
+
+    def _extend(self, count: int) -> None:
+        """Add to the basis what the last stage leaves of up to `count` rows of X'X."""
+        gram = self._gram
         require_memory(8 * count * len(gram), f"the spectrum of {len(gram):,} variants")
-        new = self._unexplained(_spread(self._missed, count))
+        worst, loadings = _spread(self._missed, count), self._loadings.astype(np.float32)
+        new = gram.rows(worst).astype(np.float32)
+        new -= loadings[worst] @ loadings.T
+        new /= self._unit
         new -= (new @ self._basis.T) @ self._basis
         new /= np.linalg.norm(new, axis=1, keepdims=True) + 1e-30
         new = _inverse_root(new @ new.T, 1e-5)[1].T @ new
         self._basis = np.concatenate([self._basis, new])
         self._products = np.concatenate([self._products, gram.times_many(new) / self._unit])
-
-        values, rotation = _inverse_root(self._basis @ self._products.T, 1e-6)
-        self._loadings = self._products.T @ rotation
-        loadings = self._loadings.astype(float)
-        loadings *= np.sqrt(self._unit)
-        self._missed = np.maximum(gram.diagonal - np.einsum("jk,jk->j", loadings, loadings), 0)
-        # Rows drawn in proportion to what is missed give an estimate of Σd²/Σd over the tail.
-        drawn = _spread(self._missed, 96)
-        missed = np.maximum(self._missed[drawn] / self._unit, 1e-5)
-        tail = np.mean(np.sum(self._unexplained(drawn) ** 2, axis=1) / missed)
-        dual = self._basis, rotation.astype(float) / np.sqrt(self._unit)
-        return Spectrum(
-            self._unit * values.astype(float), loadings, False, dual, tail=float(self._unit * tail)
-        )
-
-    def _unexplained(self, variants: Ints) -> Floats:
-        rows = (self._gram.rows(variants) / self._unit).astype(np.float32)
-        return rows - self._loadings[variants] @ self._loadings.T
 
 
 def low_rank_factor(gram: "Gram") -> Floats | None:
