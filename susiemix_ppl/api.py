@@ -11,6 +11,7 @@ import numpy as np
 
 from susiemix_ppl.data.locus import Data, locus_of
 from susiemix_ppl.engines import variational
+from susiemix_ppl.engines.averaging import Average, over_ratios
 from susiemix_ppl.engines.bayes import full_model
 from susiemix_ppl.engines.enumeration import enumerate_posterior, refuse_if_too_large
 from susiemix_ppl.errors import FitWarning, InputError
@@ -41,7 +42,8 @@ def fit(
     Parameters
     ----------
     refine
-        Whether to search for the best optimum. False is one IBSS run from zero, as in susieR.
+        Whether to search for the best optimum and, where ρ is learned, to average PIPs and sets
+        over its uncertainty. False is one IBSS run from zero, as in susieR.
     tol, max_iter
         Sweeps stop once neither the ELBO nor any probability changes by `tol`, or at the limit.
     warm_start
@@ -73,11 +75,13 @@ def fit(
         max_iter=max_iter,
         start=start,
     )
+    is_uncertain = refine and prior.background_ratio is None and prior.L > 0
+    average = over_ratios(run, model) if is_uncertain else Average.of_one(run.state)
     settings = {"refine": refine, "tol": tol, "max_iter": max_iter}
     record = provenance(
         locus, prior, "variational", **settings, coverage=coverage, min_purity=min_purity
     )
-    return _announced(as_fit(run, model, locus, prior, record))
+    return _announced(as_fit(run, model, average, locus, prior, record))
 
 
 def sample(  # noqa: PLR0913
@@ -171,14 +175,15 @@ def check(
         The fit to check. By default, that of `fit(data, prior)`.
     variances
         "free" gives the variances their hyperpriors, and so counts the uncertainty that point
-        estimates ignore. "fixed" holds them at the fit's estimates, so that any difference is
-        the error of the variational factorisation alone.
+        estimates ignore. "fixed" holds them at the fit's estimates on both sides, so that any
+        difference is the error of the variational factorisation alone.
     sampler_options
         The keywords of `sample`.
     """
     if variances not in {"free", "fixed"}:
         raise InputError(f"variances must be 'free' or 'fixed', not {variances!r}.")
     result = fit(data, prior) if result is None else result
+    sets = {name: result.provenance[name] for name in ("coverage", "min_purity")}
     if variances == "fixed":
         active = result.effect_variances[result.effect_variances > 0]
         prior = replace(
@@ -188,7 +193,10 @@ def check(
             background_ratio=result.background_ratio,
             residual_variance=result.residual_variance,
         )
-    sets = {name: result.provenance[name] for name in ("coverage", "min_purity")}
+        if result.provenance["refine"] and result.provenance["prior"]["background_ratio"] is None:
+            # Its PIPs are an average over ρ. Those at the estimate are the ones to compare.
+            with warnings.catch_warnings(action="ignore", category=FitWarning):
+                result = fit(data, prior, refine=False, warm_start=result, **sets)
     if prior is not None and prior.L == 0 and prior.fixes_every_variance:
         return compare(result, exact(data, prior, **sets))
     return compare(result, sample(data, prior, **(sets | sampler_options)))

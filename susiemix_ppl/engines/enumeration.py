@@ -6,7 +6,7 @@ Variances that the prior leaves open are integrated on a grid in their logs.
 from collections.abc import Iterator
 from itertools import product
 from math import comb
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -80,7 +80,7 @@ def enumerate_posterior(model: FullModel, prior: Prior) -> Enumeration:
         pull = noise.background * problem.background_weights[:, None] * G
         covariance = given.second_moment - np.outer(given.mean, given.mean)
         spread = spread + np.sum(pull @ covariance * pull, axis=1)
-        values = (
+        values: tuple[Any, ...] = (
             *(given.probabilities, np.array(noise), noise.ratio),
             *(given.mean, np.diagonal(given.second_moment), background, spread + background**2),
             np.vdot(gram, given.second_moment),

@@ -68,10 +68,7 @@ def hyperprior_for(problem: Problem, prior: Prior, estimate: Noise) -> Hyperprio
         effect_variances, sparsity = tuple(map(LogNormal, prior.effect_variances.tolist())), 0
 
     if prior.background_ratio is None:
-        # Larger studies see smaller backgrounds: 9% of the variance at n = 500, 1% at 40,000.
-        share = 2 / np.sqrt(moments.degrees_of_freedom)
-        ratio = LogNormal(share / problem.background_share(moments.trait_variance), 2.0)
-        background_probability = 0.5
+        ratio, background_probability = ratio_prior(problem), 0.5
     else:
         ratio = LogNormal(prior.background_ratio)
         background_probability = float(prior.background_ratio > 0)
@@ -82,3 +79,10 @@ def hyperprior_for(problem: Problem, prior: Prior, estimate: Noise) -> Hyperprio
     return Hyperprior(
         effect_variances, float(sparsity), background_probability, residual, ratio, estimate[2:]
     )
+
+
+def ratio_prior(problem: Problem) -> LogNormal:
+    """The prior on ρ if there is a background, which is as likely as not."""
+    # Larger studies see smaller backgrounds: 9% of the variance at n = 500, 1% at 40,000.
+    share = 2 / np.sqrt(problem.moments.degrees_of_freedom)
+    return LogNormal(share / problem.background_share(problem.moments.trait_variance), 2.0)

@@ -12,7 +12,7 @@ from susiemix_ppl.engines.single_effect import most_probable
 BACKGROUND_COST = 2.0
 
 # Candidates only need ranking, so they are fitted loosely. The caller polishes the winner.
-_LOOSE_TOL = 0.02
+LOOSE_TOL = 0.02
 _LOOSE_SWEEPS = 30
 _WORTHWHILE_GAIN = 0.1
 _MOST_ROUNDS = 5
@@ -71,9 +71,9 @@ def evidence_for(run: Run, model: Model, effect: int) -> float:
 
 def _best(model: Model, *starts: State) -> Run:
     """Run from each start. Near-ties go to the earlier one, so that rounding decides nothing."""
-    runs = [ibss.run(pruned(start, model), model, _LOOSE_TOL, _LOOSE_SWEEPS) for start in starts]
+    runs = [ibss.run(pruned(start, model), model, LOOSE_TOL, _LOOSE_SWEEPS) for start in starts]
     highest = max(run.elbo for run in runs)
-    return next(run for run in runs if run.elbo >= highest - _LOOSE_TOL)
+    return next(run for run in runs if run.elbo >= highest - LOOSE_TOL)
 
 
 def pruned(state: State, model: Model) -> State:

@@ -6,6 +6,8 @@ import numpy as np
 
 from susiemix_ppl.arrays import Floats, Ints
 
+# The log Bayes factor at which an effect is as likely to be there as not.
+CONVINCING = 2.0
 # A prior variance this far below the sampling variance is no effect at all.
 _VANISHED = 1e-3
 

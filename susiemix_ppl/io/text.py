@@ -200,7 +200,7 @@ def numbers(values: pd.Series, where: str, *, is_count: bool = False) -> pd.Seri
     """`to_numbers`, refusing anything else. In a count, 12,345 could be read in two ways."""
     converted = to_numbers(values)
     if is_count and ((converted < 1000) & ((converted.round(2) - converted).abs() > 1e-9)).any():
-        raise InputError(f"{where} has fractions such as 1.234. Write whole numbers, unbroken.")
+        raise InputError(f"{where} seems to have thousands separators. Write plain whole numbers.")
     if pd.api.types.is_numeric_dtype(values):
         return converted
     doubtful = as_text(values if is_count else values[converted.isna()])

@@ -172,6 +172,8 @@ class Result:
 class Fit(Result):
     """The variational answer. Names have susieR's meanings.
 
+    Where ρ is learned, PIPs and sets are averaged over it. All else is at its best value.
+
     Attributes
     ----------
     alpha, mu, lbf_variable

@@ -7,13 +7,11 @@ import pandas as pd
 
 from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.data.locus import Locus
-from susiemix_ppl.engines.single_effect import most_probable
+from susiemix_ppl.engines.single_effect import CONVINCING, most_probable
 from susiemix_ppl.errors import InputError
 
 # Once a growing set is this impure, it is recorded as 0 and no more LD is computed for it.
 _HOPELESS_PURITY = 0.01
-# A set says where an effect is if there is one. This log Bayes factor says that there is.
-_LEAST_EVIDENCE = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +123,7 @@ def select_sets(
             reasons[signal.name] = (
                 f"its {len(members):,} variants have purity {purity:.2f}, below {min_purity:g}"
             )
-        elif signal.evidence < _LEAST_EVIDENCE:
+        elif signal.evidence < CONVINCING:
             reasons[signal.name] = (
                 f"noise or background explains it nearly as well (log BF {signal.evidence:.1f})"
             )

@@ -7,6 +7,7 @@ import pandas as pd
 
 from susiemix_ppl.arrays import Floats
 from susiemix_ppl.data.locus import Locus
+from susiemix_ppl.engines.averaging import Average
 from susiemix_ppl.engines.ibss import Model, Run, State
 from susiemix_ppl.engines.search import evidence_for
 from susiemix_ppl.engines.single_effect import SingleEffect, most_probable
@@ -24,7 +25,10 @@ from susiemix_ppl.whitening.problem import Problem, Whitened
 _MOST_ROWS = 128
 
 
-def as_fit(run: Run, model: Model, locus: Locus, prior: Prior, record: dict[str, Any]) -> Fit:
+def as_fit(
+    run: Run, model: Model, average: Average, locus: Locus, prior: Prior, record: dict[str, Any]
+) -> Fit:
+    """PIPs and sets come from the average, and all else from the run."""
     state, problem = run.state, model.problem
     effects, noise = state.effects, state.noise
 
@@ -33,14 +37,13 @@ def as_fit(run: Run, model: Model, locus: Locus, prior: Prior, record: dict[str,
         return locus.expand(np.reshape(values, (len(effects), problem.n_variants)))
 
     active = [effect for effect in effects if effect.variance]
-    absent = np.prod([np.ones(problem.n_variants), *(1 - e.alpha for e in active)], axis=0)
     # With ρ given, the sets are SuSiE's own. Without LD there is no purity to screen them.
     screened = prior.background_ratio is None or locus.ld.status == "no LD"
     signals = tuple(
         describe_signal(
             locus,
             index,
-            effect.alpha,
+            average.place(effect),
             effect.lbf,
             evidence_for(run, model, index) if screened else np.nan,
         )
@@ -52,7 +55,9 @@ def as_fit(run: Run, model: Model, locus: Locus, prior: Prior, record: dict[str,
     shares = _sparse_share(active, problem), problem.background_share(noise.background)
     estimates = noise.residual, noise.background, noise.ratio, *shares
     return Fit(
-        variant_table(locus, prior, _effects(state, active, problem), pip=1 - absent),
+        variant_table(
+            locus, prior, _effects(state, active, problem), pip=average.pip(problem.n_variants)
+        ),
         signals,
         pd.DataFrame({"estimate": estimates}, index=list(VARIANCES)),
         with_set_diagnostics(diagnostics, signals, locus, record),

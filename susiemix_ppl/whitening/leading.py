@@ -59,7 +59,7 @@ class LeadingSpectra:
         gram = self._gram
         require_memory(8 * count * len(gram), f"the spectrum of {len(gram):,} variants")
         worst, loadings = _spread(self._missed, count), self._loadings.astype(np.float32)
-        new = gram.rows(worst).astype(np.float32)
+        new: Floats = gram.rows(worst).astype(np.float32)
         new -= loadings[worst] @ loadings.T
         new /= self._unit
         new -= (new @ self._basis.T) @ self._basis

@@ -49,6 +49,11 @@ class Directions:
     def variances(self, noise: Noise) -> Floats:
         return self.basis @ np.array(noise)
 
+    def ratio_error(self, noise: Noise) -> float:
+        """The standard error of ρ by Fisher's information, were all else known."""
+        slopes = noise.residual * self.basis[:, 1] / self.variances(noise)
+        return float(0.5 * self.counts @ slopes**2) ** -0.5
+
     def log_likelihood(self, noise: Noise, energies: Floats) -> float:
         """The log density of observations whose sums of squares are `energies`."""
         variances = self.variances(noise)

@@ -82,5 +82,5 @@ def test_the_three_input_types_agree(locus):
 def test_sets_have_the_coverage_and_purity_that_they_claim(locus, coverage):
     fit, R = smx.fit(smx.IndividualData(*locus)), np.corrcoef(locus[0].T)
     for found in fit.credible_sets_at(coverage, min_purity=0.1):
-        assert fit.alpha[int(found.name[1:]) - 1, found.indices].sum() >= coverage - 1e-9
+        assert coverage - 1e-9 <= found.probabilities.sum() <= 1 + 1e-9
         assert found.purity == pytest.approx(np.abs(R[np.ix_(found.indices, found.indices)]).min())
