@@ -15,6 +15,8 @@ from susiemix_ppl.whitening.problem import Problem, Whitened, impossible_fit
 # The log Bayes factor that switches an effect on. Below it, an effect is a smear over the whole
 # locus that says nothing about any variant and takes hundreds of sweeps to settle.
 LEAST_EVIDENCE = 0.1
+# A run this many nats behind, and this many sweeps at its present pace besides, will not win.
+_HOPELESS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +64,11 @@ def init(model: Model) -> State:
         state, _ = update_noise(state, model.with_ratio(None))
         state = state._replace(noise=state.noise._replace(background=noise.background))
     return state
+
+
+def background_alone(model: Model) -> State:
+    """No effects, and the variances that suit that best."""
+    return update_noise(init(model), model)[0]
 
 
 def resume(effects: tuple[SingleEffect, ...], noise: Noise, model: Model) -> State:
@@ -135,18 +142,23 @@ def sweep(state: State, model: Model) -> tuple[State, float]:
     return update_noise(update_effects(state, model), model)
 
 
-def run(state: State, model: Model, tol: float, max_iter: int) -> Run:
-    """Sweep until the ELBO gains less than `tol` and no probability moves by more."""
+def run(state: State, model: Model, tol: float, max_iter: int, rival: float = -np.inf) -> Run:
+    """Sweep until the ELBO gains less than `tol` and no probability moves by more.
+
+    The run is given up if it climbs too slowly to catch an ELBO of `rival`.
+    """
     state = state._replace(noise=allowed_noise(state.noise, model))
     trace: list[float] = []
     for _ in range(max_iter):
         previous = state
         state, elbo = sweep(state, model)
         trace.append(elbo)
+        gain = elbo - trace[-2] if len(trace) > 1 else np.inf
         # The ELBO of a large study is a large number, and has rounding error to match.
-        settled = len(trace) > 1 and elbo - trace[-2] < tol + 1e-13 * abs(elbo)
-        if settled and _largest_move(previous, state) < tol:
+        if gain < tol + 1e-13 * abs(elbo) and _largest_move(previous, state) < tol:
             return Run(state, tuple(trace), converged=True)
+        if rival - elbo > _HOPELESS * (1 + gain):
+            break
     return Run(state, tuple(trace), converged=False)
 
 

@@ -25,12 +25,12 @@ def search(model: Model, warm_start: State | None = None) -> tuple[State, Model]
         return refine(_best(model, *warm, ibss.init(model)), model).state, model
 
     plain_model = model.with_ratio(0)
-    plain = _best(plain_model, ibss.init(plain_model))
-    background_first, _ = ibss.update_noise(ibss.init(model), model)
-    mixture = refine(_best(model, *warm, plain.state, background_first), model)
+    background_first = _best(model, ibss.background_alone(model))
+    plain = _best(plain_model, ibss.init(plain_model), rival=background_first.elbo)
+    mixture = refine(_highest(_best(model, *warm, plain.state), background_first), model)
     if mixture.state.noise.background == 0:
         return mixture.state, plain_model
-    stripped = _best(plain_model, mixture.state)
+    stripped = _best(plain_model, mixture.state, rival=mixture.elbo)
     if plain.elbo > stripped.elbo + _WORTHWHILE_GAIN:
         stripped = plain
     if mixture.elbo > stripped.elbo + BACKGROUND_COST:
@@ -69,9 +69,13 @@ def evidence_for(run: Run, model: Model, effect: int) -> float:
     return run.elbo - ibss.update_noise(_without(run.state, [effect], model), model)[1]
 
 
-def _best(model: Model, *starts: State) -> Run:
-    """Run from each start. Near-ties go to the earlier one, so that rounding decides nothing."""
-    runs = [ibss.run(pruned(start, model), model, LOOSE_TOL, _LOOSE_SWEEPS) for start in starts]
+def _best(model: Model, *starts: State, rival: float = -np.inf) -> Run:
+    runs = (ibss.run(pruned(s, model), model, LOOSE_TOL, _LOOSE_SWEEPS, rival) for s in starts)
+    return _highest(*runs)
+
+
+def _highest(*runs: Run) -> Run:
+    """Near-ties go to the earlier run, so that rounding decides nothing."""
     highest = max(run.elbo for run in runs)
     return next(run for run in runs if run.elbo >= highest - LOOSE_TOL)
 

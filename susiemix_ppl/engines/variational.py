@@ -30,8 +30,10 @@ def solve(
 ) -> tuple[Run, Model]:
     """The final run, and the model that it belongs to."""
     model = Model(problem_for(moments, prior.background_ratio), prior, log_weights)
-    if refine and prior.background_ratio is None and model.problem.spectrum.tail:
-        _, model = rough_fit(model)
+    if refine and prior.background_ratio is None:
+        most = ibss.background_alone(model).noise.ratio
+        if not is_accurate(model.problem, most, 2 * _SEARCH_SLACK):
+            _, model = rough_fit(model)
     state = None if start is None else ibss.resume(*start, model)
     while refine:
         state, winner = search(_sketch(model), state)

@@ -72,7 +72,10 @@ def _leading_spectrum(moments: Moments, ratio: float) -> Spectrum | None:
         # Doubling the rank cuts the tail about sixfold. Past `most`, all of it is cheaper.
         if spectrum.rank * max(2, (error / TAIL_TOLERANCE) ** 0.38) > most:
             break
-    return None
+    if moments.degrees_of_freedom <= len(moments.gram):
+        return None
+    spectrum = moments.gram.leading.whole
+    return spectrum if ratio * spectrum.tail <= TAIL_TOLERANCE else None
 
 
 def in_sample_problem(moments: Moments, spectrum: Spectrum) -> Problem:

@@ -1,8 +1,10 @@
 """The leading part of a spectrum, for a fraction of the cost of all of it."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.linalg import eigh
 
 from susiemix_ppl.arrays import Floats, Ints, chunks
 from susiemix_ppl.machine import require_memory
@@ -35,6 +37,21 @@ class LeadingSpectra:
         while len(self._stages) <= stage:
             self._stages.append(self._grow())
         return self._stages[stage]
+
+    @cached_property
+    def whole(self) -> Spectrum:
+        """All that single precision can resolve, in about half the time of double."""
+        gram = self._gram
+        require_memory(3 * len(gram) ** 2, f"the spectrum of {len(gram):,} variants")
+        matrix = np.empty((len(gram), len(gram)), np.float32)
+        for part in chunks(len(gram), 512):
+            matrix[part] = gram.rows(np.arange(part.start, part.stop)) / self._unit
+        values, vectors = eigh(matrix.T, driver="evd", overwrite_a=True, check_finite=False)
+        values = self._unit * values.astype(float)
+        cutoff = 1e-6 * values[-1]
+        keep = np.flatnonzero(values > cutoff)[::-1]
+        loadings = np.multiply(vectors[:, keep], np.sqrt(values[keep]), order="C")
+        return Spectrum(values[keep], loadings, False, negative=values[values < 0], tail=cutoff)
 
     def _grow(self) -> Spectrum:
         gram = self._gram
