@@ -162,7 +162,8 @@ def test_part_of_the_spectrum_gives_the_answer_of_the_whole(monkeypatch, backgro
     y = smx.simulate.trait(X, sparse_share=0.1, background_share=background, random_seed=8).y
     data = smx.IndividualData(X, y)
     leading = smx.fit(data)
-    assert ("spectrum" in vars(data.locus.moments.gram)) == (background > 0.1)
+    assert "spectrum" not in vars(data.locus.moments.gram)
+    assert ("whole" in vars(data.locus.moments.gram.leading)) == (background > 0.1)
     monkeypatch.setattr(build, "_FEW_VARIANTS", 800)
     assert_allclose(leading.pip, smx.fit(data).pip, atol=0.01)
 
