@@ -10,8 +10,8 @@ from .batch.loci import LocusRules as LocusRules
 from .batch.qtl import qtl as qtl
 from .batch.study import Batch as Batch
 from .data.individual import IndividualData as IndividualData
+from .data.sample_sizes import CaseControl as CaseControl
 from .data.sufficient import SufficientStats as SufficientStats
-from .data.summary import CaseControl as CaseControl
 from .data.summary import SummaryStats as SummaryStats
 from .errors import FitWarning as FitWarning
 from .errors import InputError as InputError

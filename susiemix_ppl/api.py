@@ -17,7 +17,7 @@ from susiemix_ppl.engines.enumeration import enumerate_posterior, refuse_if_too_
 from susiemix_ppl.errors import FitWarning, InputError
 from susiemix_ppl.machine import available_cores
 from susiemix_ppl.prior import Prior
-from susiemix_ppl.results.assemble import provenance
+from susiemix_ppl.results.assemble import prior_of, provenance
 from susiemix_ppl.results.comparison import Comparison, compare
 from susiemix_ppl.results.posterior import from_enumeration
 from susiemix_ppl.results.result import Fit, Posterior, Result
@@ -172,7 +172,7 @@ def check(
     Parameters
     ----------
     result
-        The fit to check. By default, that of `fit(data, prior)`.
+        The fit to check. By default, `fit(data, prior)`. Its prior is used if none is given.
     variances
         "free" gives the variances their hyperpriors, and so counts the uncertainty that point
         estimates ignore. "fixed" holds them at the fit's estimates on both sides, so that any
@@ -183,11 +183,14 @@ def check(
     if variances not in {"free", "fixed"}:
         raise InputError(f"variances must be 'free' or 'fixed', not {variances!r}.")
     result = fit(data, prior) if result is None else result
+    if not isinstance(result, Fit):
+        raise InputError(f"result must be what fit returned, not a {type(result).__name__}.")
+    prior = prior_of(result) if prior is None else prior
     sets = {name: result.provenance[name] for name in ("coverage", "min_purity")}
     if variances == "fixed":
         active = result.effect_variances[result.effect_variances > 0]
         prior = replace(
-            prior or Prior(),
+            prior,
             L=len(active),
             effect_variance=active,
             background_ratio=result.background_ratio,
@@ -197,7 +200,7 @@ def check(
             # Its PIPs are an average over ρ. Those at the estimate are the ones to compare.
             with warnings.catch_warnings(action="ignore", category=FitWarning):
                 result = fit(data, prior, refine=False, warm_start=result, **sets)
-    if prior is not None and prior.L == 0 and prior.fixes_every_variance:
+    if prior.L == 0 and prior.fixes_every_variance:
         return compare(result, exact(data, prior, **sets))
     return compare(result, sample(data, prior, **(sets | sampler_options)))
 

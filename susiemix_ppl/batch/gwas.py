@@ -15,7 +15,8 @@ from susiemix_ppl.batch.loci import LocusRules, find_loci, read_regions
 from susiemix_ppl.batch.sources import GenotypeFiles
 from susiemix_ppl.batch.study import Batch, claim, run_study
 from susiemix_ppl.batch.task import Job, Task
-from susiemix_ppl.data.summary import CaseControl, SummaryStats
+from susiemix_ppl.data.sample_sizes import CaseControl
+from susiemix_ppl.data.summary import SummaryStats
 from susiemix_ppl.errors import InputError, NotCoveredError
 from susiemix_ppl.files import replacing
 from susiemix_ppl.io import text

@@ -17,7 +17,7 @@ from susiemix_ppl.api import require_count
 from susiemix_ppl.batch.merge import FindRepeats, merge
 from susiemix_ppl.batch.runner import run_tasks
 from susiemix_ppl.batch.task import Job, Task
-from susiemix_ppl.data.summary import CaseControl
+from susiemix_ppl.data.sample_sizes import CaseControl
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.files import replacing
 from susiemix_ppl.io.folder import remove_results, require_free
@@ -78,8 +78,8 @@ def claim(
         if not batch.overwrite:
             changed = sorted(key for key in found | wanted if found.get(key) != wanted.get(key))
             raise InputError(
-                f"{out} holds a run with other {', '.join(changed)}. Use another --out, or "
-                "--overwrite to discard it."
+                f"{out} holds a run that differs in its {', '.join(changed)}. Use another --out, "
+                "or --overwrite to discard it."
             )
         shutil.rmtree(manifest.parent / _key(json.dumps(found, indent=1, sort_keys=True)), True)
         for report in out.glob("reports/*/"):

@@ -97,18 +97,22 @@ def _study(arguments: Namespace) -> bool:
 
     counts = (f"{count:,} {status}" for status, count in loci["status"].value_counts().items())
     failed = loci[loci["status"] == "failed"]
-    _print(f"{len(loci):,} loci: {', '.join(counts) or 'no variant passes the threshold'}.")
+    noun = "locus" if len(loci) == 1 else "loci"
+    _print(f"{len(loci):,} {noun}: {', '.join(counts) or 'no variant passes the threshold'}.")
     if arguments.shard:
         sys.stderr.write("When all shards are done, run the command without --shard to merge.\n")
         return failed.empty
     _print(
-        f"{int(loci['n_sets'].sum()):,} credible set(s); {loci['warnings'].notna().sum():,} loci "
-        "have warnings.",
+        f"{int(loci['n_sets'].sum()):,} credible set(s); warnings at "
+        f"{loci['warnings'].notna().sum():,} of the loci.",
         *(f"{row.locus} failed: {row.reason}" for row in failed[:5].itertuples()),
     )
+    is_in_vain = (loci["status"] == "not covered").any() and not (loci["status"] == "ok").any()
+    if is_in_vain:
+        _print("No locus was analysed. Are the genotypes for these chromosomes and this build?")
     folders = [arguments.out, *(report_folder(arguments.out, n) for n in arguments.reports or ())]
     sys.stderr.writelines(f"Wrote {Path(folder, 'report.html')}.\n" for folder in folders)
-    return failed.empty
+    return failed.empty and not is_in_vain
 
 
 def _print(*texts: str) -> None:

@@ -9,6 +9,8 @@ from susiemix_ppl.arrays import Floats, Ints, chunks
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.machine import require_memory
 
+_MISSING_CODES = np.array([-9, -99, -999, -9999, -99999, 999, 9999, 99999])
+
 
 def as_floats(name: str, values: Any, ndim: int, *, finite: bool = True) -> Floats:
     """A float64 array with `ndim` axes. One column counts as a vector."""
@@ -42,6 +44,17 @@ def require_finite(name: str, array: Floats) -> None:
         raise InputError(
             f"{name} has {bad.sum():,} NaN or infinite value(s){where}. Remove or fill them."
         )
+
+
+def refuse_missing_codes(name: str, values: Floats) -> None:
+    """A code such as −999, far outside all the other values, stands for one that is missing."""
+    for code in _MISSING_CODES[np.isin(_MISSING_CODES, [values.min(), values.max()])]:
+        others = values[values != code]
+        if len(others) > 10 and 0 < np.ptp(others) < np.abs(others - code).min():
+            raise InputError(
+                f"{name} holds {code:g}, far from all its other values. If that stands for a "
+                "missing one, write NA in a file, or remove those people."
+            )
 
 
 def labels_of(values: Any, axis: int = 0) -> pd.Index | None:
@@ -138,6 +151,19 @@ def variant_table(variants: Any, labels: pd.Index | None, size: int) -> pd.DataF
         table = variants if isinstance(variants, pd.DataFrame) else pd.DataFrame(index=variants)
         if len(table) != size:
             raise InputError(f"variants has length {len(table):,}, but there are {size:,}.")
+        if isinstance(variants, pd.DataFrame):
+            table = _indexed_by_name(table, labels)
         if labels is not None and labels.isin(table.index).all():
             table = table.iloc[order_by_labels("variants", table.index, labels)]
     return table.set_axis(table.index.to_flat_index()).rename_axis("variant")
+
+
+def _indexed_by_name(table: pd.DataFrame, labels: pd.Index | None) -> pd.DataFrame:
+    """The names may be in a column, or be left to the data's own labels."""
+    if labels is not None and not pd.api.types.is_integer_dtype(labels):
+        for name, column in table.items():
+            if labels.isin(column).all():
+                return table.set_index(name).drop(columns="variant", errors="ignore")
+        if pd.api.types.is_integer_dtype(table.index) and "variant" not in table:
+            return table.set_axis(labels)
+    return table.set_index("variant") if "variant" in table else table

@@ -114,6 +114,7 @@ class Genotypes:
                 total = np.nansum(chunk, axis=0)
                 missing += np.isnan(chunk).sum(axis=0)
             totals += total
+            _refuse_missing_codes(self._name, chunk)
         return totals / np.maximum(n - missing, 1), int(missing.sum())
 
     def _cross_products(self, basis: Floats) -> tuple[Floats, Floats]:
@@ -132,6 +133,16 @@ class Genotypes:
         for part in chunks(p, 1024):
             products[part] -= along[:, part].T @ along
         return products, centred
+
+
+def _refuse_missing_codes(name: str, genotypes: Floats) -> None:
+    """Among dosages of 0 to 2, one whole number such as −9 or −127 is a library's "missing"."""
+    lows, highs = np.fmin.reduce(genotypes), np.fmax.reduce(genotypes)
+    code = np.fmin.reduce(lows) if (lows < 0).any() else np.fmax.reduce(highs)
+    # A variant may also be coded −1, 0, 1, or as minus the count of its other allele.
+    is_code = ((lows == -1) & (highs > 1)).any() or (abs(code) >= 9 and code % 1 == 0)
+    if is_code and not (((genotypes < 0) | (genotypes > 2)) & (genotypes != code)).any():
+        raise InputError(f"{name} holds {code:g} among genotypes of 0 to 2. Mark missing ones NaN.")
 
 
 def _single_if_exact(values: Floats) -> Floats:

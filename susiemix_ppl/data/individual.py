@@ -89,6 +89,7 @@ class IndividualData(Data):
     def _checked_trait(self, y: Any) -> tuple[Floats, float]:
         """y with the covariates projected out, and its mean."""
         trait = checks.matched_vector("y", y, self._people, len(self._basis), "people (rows of X)")
+        checks.refuse_missing_codes("The trait", trait)
         centred = trait - trait.mean()
         if np.ptp(trait) <= 1e-14 * np.abs(trait).max():
             raise InputError("y is constant, so there is nothing to explain.")

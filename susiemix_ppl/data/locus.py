@@ -78,7 +78,10 @@ class Locus:
         """The prior, cut down to one effect and no background if there is no LD."""
         prior = Prior() if prior is None else prior
         if not isinstance(prior, Prior):
-            raise InputError(f"prior must be a Prior, such as Prior(L=5), not {prior!r}.")
+            raise InputError(
+                f"prior must be a Prior, such as Prior(L=5), not a {type(prior).__name__}. "
+                "An earlier fit goes by keyword: result= in check, and warm_start= in fit."
+            )
         if self.ld.status != "no LD":
             return prior
         if prior.background_ratio or prior.L not in {0, 1, Prior.L}:

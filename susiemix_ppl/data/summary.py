@@ -10,6 +10,7 @@ from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.data import checks
 from susiemix_ppl.data.genotypes import Genotypes, as_matrix, covariate_basis
 from susiemix_ppl.data.locus import Data, Locus
+from susiemix_ppl.data.sample_sizes import CaseControl, at_usual_size, per_variant, usual_size
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.ld.squared import refuse_squared_correlations
 from susiemix_ppl.ld.verdict import LDVerdict, check_ld
@@ -69,9 +70,9 @@ class SummaryStats(Data):
         table = checks.variant_table(variants, labels, p).assign(z=scores)
 
         is_binary = isinstance(n, CaseControl)
-        sizes = n.sizes(labels, p) if is_binary else _per_variant("n", n, labels, p)
+        sizes = n.sizes(labels, p) if is_binary else per_variant("n", n, labels, p)
         checks.sample_size(sizes.min())
-        usual = float(np.quantile(sizes[kept], 0.9, method="higher"))
+        usual = usual_size(sizes[kept], scores[kept])
         is_score = statistic == "score" or (statistic is None and is_binary)
         self._z_per_r = np.sqrt(sizes if is_score else scores**2 + sizes - 2)
         r = scores / self._z_per_r
@@ -80,11 +81,17 @@ class SummaryStats(Data):
 
         # With X and y both standardised, X'X is (n − 1) R and X'y is (n − 1) r.
         dof = usual - 1
-        gram = ld.select(np.arange(len(ld)), np.sqrt(dof / ld.diagonal))
+        r, sizes = r[kept], sizes[kept]
+        if isinstance(ld, UnknownGram):
+            squares = sizes - 1
+        else:
+            squares = np.full(len(ld), dof)
+            r = at_usual_size(r * np.sqrt(sizes), sizes / usual, ld) / np.sqrt(usual)
+        gram = ld.select(np.arange(len(ld)), np.sqrt(squares / ld.diagonal))
         locus = Locus(
             table,
             kept,
-            Moments(gram, dof * r[kept], dof, dof),
+            Moments(gram, squares * r, dof, dof),
             usual,
             per_allele=None,
             centres=np.full(p, np.nan),
@@ -113,33 +120,6 @@ class SummaryStats(Data):
         data = cls(z, R, n, **options)
         data.locus = replace(data.locus, per_allele=errors * data._z_per_r)
         return data
-
-
-class CaseControl:
-    """The size of a study of a binary trait, to be given as `n`. Either count may be per variant.
-
-    >>> SummaryStats([6.1], [[1]], n=CaseControl(cases=2_000, controls=48_000))
-    SummaryStats(n=50,000, 1 variants)
-    """
-
-    def __init__(self, cases: Any, controls: Any) -> None:
-        self.cases, self.controls = cases, controls
-
-    def sizes(self, labels: pd.Index | None, p: int) -> Floats:
-        """The total for the best-measured variant, and the others' in proportion to power."""
-        cases = _per_variant("cases", self.cases, labels, p)
-        controls = _per_variant("controls", self.controls, labels, p)
-        if min(cases.min(), controls.min()) <= 0:
-            raise InputError("The numbers of cases and of controls must both be positive.")
-        effective = 1 / (1 / cases + 1 / controls)
-        best = np.argmax(effective)
-        return effective / effective[best] * (cases[best] + controls[best])
-
-
-def _per_variant(name: str, values: Any, labels: pd.Index | None, p: int) -> Floats:
-    if np.ndim(values) == 0:
-        return np.full(p, checks.as_floats(name, values, 0))
-    return checks.matched_vector(name, values, labels, p, "variants")
 
 
 def _correlations(
@@ -172,7 +152,7 @@ def _correlations(
 
 
 def _checked(locus: Locus, share_of_n: Floats, declared_panel: bool) -> Locus:
-    checked = check_ld(locus.moments, share_of_n[locus.kept], declared_panel)
+    checked = check_ld(locus.moments, share_of_n, declared_panel)
     outliers = {int(locus.kept[j]): reason for j, reason in checked.outliers.items()}
     names = locus.variants.index[locus.kept]
     suspects = {str(names[j]): reason for j, reason in checked.suspects.items()}

@@ -7,6 +7,7 @@ import pandas as pd
 
 from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.errors import InputError
+from susiemix_ppl.io.region import Region
 
 _COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
 # Once more than this share of variants is on the other strand, A/T and C/G ones cannot be placed.
@@ -35,6 +36,18 @@ def settle_positions(study: pd.DataFrame, reference: pd.DataFrame) -> pd.DataFra
         return study
     best = max(builds, key=lambda name: study[name].isin(reference["position"]).sum())
     return study.assign(position=study[best]).drop(columns=builds)
+
+
+def on_build_of(reference: pd.DataFrame, region: Region, study: pd.DataFrame) -> Region:
+    """Where a region of the study lies in a reference that may be on another genome build."""
+    if "position" not in study:
+        return region
+    both = study[study["variant"] != ""].merge(reference, on="variant")
+    shifts = (both["position_y"] - both["position_x"]).dropna()
+    if not (shifts != 0).mean() > 0.5:
+        return region
+    least, most = shifts.quantile([0.01, 0.99], interpolation="nearest").astype(int)
+    return Region(region.chromosome, max(region.start + least, 1), region.end + most)
 
 
 def match_variants(study: pd.DataFrame, reference: pd.DataFrame, assume_aligned: bool) -> Matches:

@@ -33,6 +33,8 @@ def read_ld(
         matrix = _numpy(path)
     elif path.suffix == ".bin":
         matrix = _binary(path)
+    elif path.suffix in {".bed", ".pgen", ".bgen", ".bcf"} or ".vcf" in path.suffixes:
+        raise InputError(f"{path} holds genotypes, not an LD matrix. Give it as --panel.")
     elif path.suffix == ".bcor":
         raise InputError(f"{path} is LDstore's own format. Convert it with ldstore --bcor-to-text.")
     else:
@@ -141,9 +143,23 @@ def _text(path: Path) -> tuple[Floats, list[str] | None]:
                         f"{path} is a list of pairs, not an LD matrix, and omits distant pairs. "
                         "Use PLINK's --r square, or give the genotypes as --panel."
                     )
+    _drop_numbering(rows)
     matrix = _assemble(rows, path)
     is_header = len(header) - len(matrix) in {0, 1} and len(header) > 1
+    is_header &= header[-1:] != [f"V{len(matrix)}"]  # R's names for columns that have none.
     return matrix, labels or (header[-len(matrix) :] if is_header else None)
+
+
+def _drop_numbering(rows: list[Floats]) -> None:
+    """pandas and R number the rows and columns of a matrix that has no names."""
+
+    def counts_up(values: Floats) -> bool:
+        return len(values) > 2 and values[0] in {0, 1} and bool(np.all(np.diff(values) == 1))
+
+    if rows and counts_up(rows[0][~np.isnan(rows[0])]):
+        del rows[0]
+    if counts_up(np.array([row[0] for row in rows])):
+        rows[:] = [row[1:] for row in rows]
 
 
 def _separator(start: str) -> str | None:

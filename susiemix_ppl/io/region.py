@@ -47,8 +47,10 @@ class Region(NamedTuple):
         if isinstance(text, Region):
             return text
         match = re.fullmatch(r"([^:]+):(\d+)[-–](\d+)", re.sub(r"[\s,]", "", text))
-        if not match or int(match[2]) > int(match[3]):
+        if not match:
             raise InputError(f"A region is CHR:START-END, such as 1:1000-2000, not '{text}'.")
+        if int(match[2]) > int(match[3]):
+            raise InputError(f"The region {text} ends before it starts.")
         return cls(chromosome_name(match[1]), int(match[2]), int(match[3]))
 
     @classmethod

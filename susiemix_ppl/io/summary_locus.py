@@ -9,18 +9,17 @@ import numpy as np
 import pandas as pd
 
 from susiemix_ppl.arrays import Floats, Ints
-from susiemix_ppl.data.summary import CaseControl, SummaryStats
+from susiemix_ppl.data.sample_sizes import CaseControl
+from susiemix_ppl.data.summary import SummaryStats
 from susiemix_ppl.errors import InputError, NotCoveredError
-from susiemix_ppl.io.alleles import Matches, match_variants, settle_positions
+from susiemix_ppl.io import doubts
+from susiemix_ppl.io.alleles import Matches, match_variants, on_build_of, settle_positions
 from susiemix_ppl.io.genotypes import open_genotypes
 from susiemix_ppl.io.genotypes.base import GenotypeFile
 from susiemix_ppl.io.ld import read_ld
 from susiemix_ppl.io.locus_variants import covered, decodable, named, on_one_chromosome
 from susiemix_ppl.io.region import Region
 from susiemix_ppl.io.sumstats import Sumstats, read_sumstats
-
-# More flipped alleles than this are a mistake in making the matrix, and too many to set aside.
-_MOST_FLIPPED_SHARE = 0.03
 
 
 def read_summary_stats(  # noqa: PLR0913
@@ -55,24 +54,28 @@ def read_summary_stats(  # noqa: PLR0913
     options = {"n": n, "in_sample": in_sample}
     if panel is not None:
         stats = read_sumstats(sumstats, region, columns)
-        return with_panel(stats, open_genotypes(panel), region, assume_aligned, **options)
-    if ld is None:
+        data = with_panel(stats, open_genotypes(panel), region, assume_aligned, **options)
+    elif ld is None:
         stats = read_sumstats(sumstats, region, columns)
-        return _summary_stats(stats, _in_order(on_one_chromosome(stats.table)), **options)
-
-    R, listed = read_ld(ld, ld_variants)
-    if listed is None:
-        stats, matches = _matched_by_order(sumstats, region, columns, len(R))
+        data = _summary_stats(stats, _in_order(on_one_chromosome(stats.table)), **options)
     else:
-        stats = read_sumstats(sumstats, region, columns)
-        stats, matches = _matched(stats, listed, region, assume_aligned)
-    return _with_matrix(stats, matches, R, listed, **options)
+        R, listed = read_ld(ld, ld_variants)
+        if listed is None:
+            stats, matches = _matched_by_order(sumstats, region, columns, len(R))
+        else:
+            stats = read_sumstats(sumstats, region, columns)
+            stats, matches = _matched(stats, listed, region, assume_aligned)
+        data = _with_matrix(stats, matches, R, listed, **options)
+    return data.with_history(warnings=doubts.about_edge(data.locus.variants, region))
 
 
 def with_panel(
     stats: Sumstats, file: GenotypeFile, region: Region | None, assume_aligned: bool, **options: Any
 ) -> SummaryStats:
-    listed = decodable(covered(file, region))
+    listed = covered(file, region)
+    if region and (moved := on_build_of(listed, region, stats.table)) != region:
+        listed = covered(file, moved)
+    listed = decodable(listed)
     stats, matches = _matched(stats, listed, region, assume_aligned)
     order = _kept(matches)
     dosages = file.dosages(listed.iloc[matches.rows[order]])[:]
@@ -102,22 +105,12 @@ def _with_matrix(
     R *= signs[:, None]
     data = _summary_stats(stats, matches, listed, R=R, **options)
 
-    verdict = data.locus.ld
-    if is_unsigned and verdict.status == "mismatch":
+    if is_unsigned and data.locus.ld.status == "mismatch":
         raise InputError(
             "The LD matrix looks like r² (squared correlations): it has no negative entry, and "
             "z contradicts it. Give signed r (PLINK: --r)."
         )
-    reasons = [*data.locus.set_aside.values(), *verdict.suspects.values()]
-    flipped = sum(reason.startswith("likely flipped") for reason in reasons)
-    warning = (
-        f"{flipped:,} of {len(R):,} variants look flipped: the LD matrix may not count the alleles "
-        "that z is for. Make it with PLINK 1.9's --keep-allele-order or PLINK 2's ref-based, and "
-        "give --ld-variants; or give the genotypes as --panel."
-    )
-    if flipped > max(2, _MOST_FLIPPED_SHARE * len(R)):
-        raise InputError(warning)
-    return data.with_history(warnings=[warning] if flipped else [])
+    return data.with_history(warnings=doubts.about_matrix(data.locus, is_listed=listed is not None))
 
 
 def _matched(
@@ -211,6 +204,8 @@ def _summary_stats(
         data = SummaryStats.from_effects(z * se, se, **options)
     else:
         data = SummaryStats(z, **options)
+    doubts.refuse_unsigned_z(data.locus)
+    warnings += doubts.about_sample_size(n, kept)
     dropped = [pair for pair in zip(labelled.index, matches.reasons, strict=True) if pair[1]]
     notes = [f"The summary statistics were read as {stats.format}.", *matches.notes]
     return data.with_history(dropped, notes, warnings)

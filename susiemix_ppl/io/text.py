@@ -121,7 +121,8 @@ def _regularise(text: str, layout: Layout, first_line: int) -> bytes:
     for number, line in enumerate(text.split("\n"), first_line):
         fields = split(line, layout.separator)
         if any(fields) and (len(fields) < width or any(fields[width:])):
-            cause = "Is the file truncated?" if len(fields) < width else "Is a name missing?"
+            too_long = "Is a name missing, as when R writes row names? Use row.names = FALSE."
+            cause = "Is the file truncated?" if len(fields) < width else too_long
             raise InputError(
                 f"Line {number:,} of {layout.path} has {len(fields)} field(s), but its header "
                 f"has {width}. {cause}"

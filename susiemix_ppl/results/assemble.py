@@ -10,6 +10,7 @@ from susiemix_ppl.arrays import Floats
 from susiemix_ppl.data.locus import Locus
 from susiemix_ppl.prior import Prior
 from susiemix_ppl.results.diagnostics import Diagnostics
+from susiemix_ppl.results.result import Result
 from susiemix_ppl.results.sets import Signal, select_sets
 from susiemix_ppl.version import __version__
 
@@ -55,6 +56,14 @@ def provenance(locus: Locus, prior: Prior, method: str, **settings: Any) -> dict
     }
 
 
+def prior_of(result: Result) -> Prior:
+    """The prior that a result was made with."""
+    weights = result.variants.get("prior_weight")
+    return Prior(
+        **result.provenance["prior"], weights=None if weights is None else weights.to_numpy()
+    )
+
+
 def with_set_diagnostics(
     diagnostics: Diagnostics,
     signals: tuple[Signal, ...],
@@ -75,6 +84,7 @@ def with_set_diagnostics(
     if locus.ld.resolution < 0.9 and L and not sets and top > _UNMISTAKABLE_Z:
         warnings += (
             f"z and the LD disagree so much that there is no credible set, although |z| reaches "
-            f"{top:.0f}. Check that both count the same alleles, and the panel's ancestry.",
+            f"{top:.0f}. Check that both have the same order and alleles, and check n and the "
+            "panel's ancestry.",
         )
     return replace(diagnostics, no_set=reasons, warnings=warnings)

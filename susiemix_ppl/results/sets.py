@@ -118,7 +118,8 @@ def select_sets(
         probabilities, purity = signal.probabilities[members], float(signal.purity[members[-1]])
         key = frozenset(members.tolist())
         if probabilities.sum() < coverage - 1e-9:
-            reasons[signal.name] = f"it is present with probability {probabilities.sum():.2f} only"
+            present = np.floor(100 * probabilities.sum()) / 100
+            reasons[signal.name] = f"it is present with probability {present:.2f} only"
         elif purity < min_purity:
             reasons[signal.name] = (
                 f"its {len(members):,} variants have purity {purity:.2f}, below {min_purity:g}"

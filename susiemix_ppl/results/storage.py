@@ -35,6 +35,8 @@ def save(result: Result, path: str | PathLike[str]) -> None:
     """Write a result as netCDF. The file appears whole or not at all."""
     if not isinstance(result, Fit | Posterior):
         raise InputError(f"Only the results of fit, sample and exact can be saved: {result!r}.")
+    if not Path(path).parent.is_dir():
+        raise InputError(f"The folder {Path(path).parent} does not exist.")
     arrays = {
         name: (dims, getattr(result, name))
         for name, dims in _DIMENSIONS.items()
@@ -61,7 +63,8 @@ def save(result: Result, path: str | PathLike[str]) -> None:
 
 
 def load(path: str | PathLike[str]) -> Result:
-    """Read what `save` wrote."""
+    """Read what `save` wrote, or the result in an output folder."""
+    path = Path(path, "result.nc") if Path(path).is_dir() else path
     try:
         with xr.open_datatree(path, engine="h5netcdf") as opened:
             tree = opened.load()

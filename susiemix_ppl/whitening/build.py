@@ -83,7 +83,7 @@ def in_sample_problem(moments: Moments, spectrum: Spectrum) -> Problem:
     if negative_share(spectrum) > 1e-3:
         raise InconsistentDataError(
             "X'X or the LD matrix is not positive semidefinite, so it is not from one set of "
-            "people. Compute it from mean-filled genotypes, or use SummaryStats and do not "
+            "people. Compute it from mean-filled genotypes, or give z-scores and do not "
             "declare it in-sample, which repairs it."
         )
     rotated = spectrum.rotate(moments.xty)

@@ -166,8 +166,8 @@ class Problem:
 def impossible_fit() -> InconsistentDataError:
     return InconsistentDataError(
         "The variants would explain more than all of the trait's variance, so these statistics "
-        "are not all from the same n people. Check n. If the LD is from a reference panel, use "
-        "SummaryStats and do not declare it in-sample."
+        "are not all from the same n people. Check n. If the LD is from a reference panel, "
+        "give z-scores, and do not declare it in-sample."
     )
 
 

@@ -66,3 +66,9 @@ def test_a_real_study(susiemix, shared, tmp_path):
     assert {"rs4239436", "rs52826764"} <= set(
         twins.table(tmp_path / "credible_sets.tsv")["variant"]
     )
+
+
+def test_a_panel_that_covers_no_locus_is_a_failure(susiemix, gwas_study, tmp_path):
+    (tmp_path / "loci.bed").write_text("3 30000000 30150000\n")
+    status, printed = susiemix(*gwas_study, "--regions", tmp_path / "loci.bed", "--out", tmp_path)
+    assert (status, "No locus was analysed" in printed) == (1, True)

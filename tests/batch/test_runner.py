@@ -95,7 +95,7 @@ def test_other_inputs_or_settings_are_never_mixed_in(susiemix, qtl_study, serial
     edited.write_text(qtl_study[6].read_text().replace("0.", "1.", 1))
     for change, what in (("--L", 3), "prior"), (("--covariates", edited), "inputs"):
         status, printed = susiemix(*qtl_study, *change, "--out", out)
-        assert (status, f"other {what}" in printed) == (2, True)
+        assert (status, f"differs in its {what}" in printed) == (2, True)
     assert tables(out) == tables(serial)
     assert susiemix(*qtl_study, "--L", 3, "--cores", 1, "--overwrite", "--out", out)[0] == 0
     assert twins.table(out / "lbf.tsv.gz").columns[-1] == "lbf_variable3"

@@ -26,6 +26,9 @@ HUGE = np.broadcast_to(np.float32(1), (10**6, 10**6))
 REFUSED = [
     ("y has 1 NaN", lambda: smx.IndividualData(X, changed(Y, 3, np.nan))),
     ("infinite", lambda: smx.IndividualData(changed(X, (0, 0), np.inf), Y)),
+    ("holds -127", lambda: smx.IndividualData(changed(X, (0, 0), -127), Y)),
+    ("holds -1 ", lambda: smx.IndividualData(changed(X, (0, 0), -1), Y)),
+    ("holds -999", lambda: smx.IndividualData(X, changed(Y, 3, -999))),
     ("length 39", lambda: smx.IndividualData(X, Y[1:])),
     ("must be a matrix", lambda: smx.IndividualData(X[:, 0], Y)),
     ("numbers only", lambda: smx.IndividualData(pd.DataFrame(X).assign(id="x"), Y)),
@@ -144,3 +147,24 @@ def test_wide_genotypes_never_become_a_square_matrix():
     X = np.random.default_rng(3).integers(3, size=(30, 100_000), dtype=np.int8)
     fit = smx.fit(smx.IndividualData(X, X[:, 7] + 0.1 * np.cos(np.arange(30))))
     assert fit.pip.idxmax() == 7
+
+
+def test_negative_codings_are_not_taken_for_missing_genotypes():
+    rare = np.column_stack([X, np.arange(40) < 5])
+    expected = smx.IndividualData(rare, Y).locus.variants["z"].abs()
+    for coded in (rare - 1, rare * [1, 1, 1, 1, -1]):
+        assert_allclose(smx.IndividualData(coded, Y).locus.variants["z"].abs(), expected)
+
+
+@pytest.mark.parametrize("column", ["variant", "rsid"])
+def test_a_table_of_variants_is_matched_by_its_column_of_names(column):
+    table = pd.DataFrame({column: list("dcba"), "position": [4, 3, 2, 1]})
+    data = smx.IndividualData(pd.DataFrame(X, columns=list("abcd")), Y, variants=table)
+    assert data.locus.variants["position"].to_dict() == {"a": 1, "b": 2, "c": 3, "d": 4}
+    assert "variant" not in data.locus.variants
+
+
+def test_a_table_of_variants_without_names_keeps_those_of_the_data():
+    table = pd.DataFrame({"position": [1, 2, 3, 4]})
+    data = smx.IndividualData(pd.DataFrame(X, columns=list("abcd")), Y, variants=table)
+    assert list(data.locus.variants.index) == list("abcd")

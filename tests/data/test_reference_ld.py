@@ -70,6 +70,19 @@ def test_variants_with_a_small_n_are_named_and_do_no_harm(study):
     assert twins.true_sets(fit, trait.causal) == [True]
 
 
+@pytest.mark.parametrize("R", [np.eye(100), None])
+def test_the_noise_of_a_small_sample_is_not_scaled_into_a_signal(R):
+    z, n = np.zeros(100), np.full(100, 100_000)
+    z[10], z[50], n[50] = 6.7, 2.5, 2000
+    assert twins.members(smx.fit(smx.SummaryStats(z, R, n))) == [[10]]
+
+
+def test_a_signal_is_kept_where_most_variants_have_a_small_n():
+    z, n = np.zeros(100), np.full(100, 2000)
+    z[10], n[10] = 8, 100_000
+    assert twins.members(smx.fit(smx.SummaryStats(z, np.eye(100), n))) == [[10]]
+
+
 def test_effects_are_per_allele_and_score_statistics_agree_with_walds(study):
     X, trait, _ = study
     R, expected = np.corrcoef(X.T), smx.fit(smx.IndividualData(X, trait.y)).summary()

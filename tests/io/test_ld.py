@@ -1,3 +1,5 @@
+import csv
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,6 +24,10 @@ WRITERS = {
     "header.tsv": lambda path: pd.DataFrame(R, columns=NAMES).to_csv(path, sep="\t", index=False),
     "decimal.csv": lambda path: pd.DataFrame(R).to_csv(
         path, sep=";", decimal=",", index=False, header=False
+    ),
+    "pandas.csv": lambda path: pd.DataFrame(R).to_csv(path),
+    "r.csv": lambda path: pd.DataFrame(R, list("12345678"), [f"V{j}" for j in range(1, 9)]).to_csv(
+        path, quoting=csv.QUOTE_NONNUMERIC
     ),
     "zeros.ld": lambda path: np.savetxt(path, np.tril(R)),
     "lower.ld": lambda path: ragged(path, (row[: j + 1] for j, row in enumerate(R))),

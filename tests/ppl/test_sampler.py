@@ -140,3 +140,11 @@ def test_a_run_that_is_too_short_is_inconclusive(locus):
     data = smx.IndividualData(locus[0], locus[1].y)
     with pytest.warns(smx.FitWarning, match="did not converge"):
         assert smx.check(data, draws=20, tune=0, cores=1, random_seed=1).verdict == "inconclusive"
+
+
+def test_a_fit_is_checked_under_its_own_prior():
+    data = smx.SummaryStats([8, 8, 0], [[1, 1, 0], [1, 1, 0], [0, 0, 1]], 10_000)
+    fit = smx.fit(data, smx.Prior(L=2, weights=[99, 1, 1], background_ratio=0))
+    comparison = smx.check(data, result=fit, cores=1, random_seed=1)
+    assert comparison.agrees
+    assert comparison.posterior.provenance["prior"] == fit.provenance["prior"]

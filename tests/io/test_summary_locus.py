@@ -1,0 +1,47 @@
+import pytest
+import twins
+
+import susiemix_ppl as smx
+from susiemix_ppl.io.region import Region
+
+
+@pytest.fixture
+def table(files):
+    return twins.table(files / "sumstats.tsv").astype({"chromosome": str})
+
+
+@pytest.fixture
+def read(files, tmp_path):
+    def with_panel(table, **options):
+        table.to_csv(tmp_path / "gwas.tsv", sep="\t", index=False)
+        return smx.read_summary_stats(tmp_path / "gwas.tsv", panel=files / "panel.bed", **options)
+
+    return with_panel
+
+
+def test_a_region_on_another_build_loses_no_variants(table, read):
+    moved = table.assign(position=table["position"] + 30_000)
+    same, other = (read(t, region=Region.spanning(t)).locus for t in (table, moved))
+    assert other.variants.index.equals(same.variants.index)
+
+
+def test_a_region_that_ends_at_the_peak_is_doubted(table, read):
+    top = table["position"][(table["beta"] / table["se"]).abs().idxmax()]
+    assert "edge" in " ".join(read(table, region=f"1:1-{top}").locus.warnings)
+    assert not read(table, region=f"1:{top - 3000}-{top + 3000}").locus.warnings
+
+
+def test_unsigned_statistics_are_refused(table, read):
+    with pytest.raises(smx.InputError, match="signed"):
+        read(table.assign(beta=table["beta"].abs()))
+
+
+def test_effects_that_are_all_for_the_risk_allele_are_not_refused(table, read):
+    alleles, negative = ["effect_allele", "other_allele"], table["beta"] < 0
+    turned = table.assign(beta=table["beta"].abs())
+    turned.loc[negative, alleles] = table.loc[negative, alleles[::-1]].to_numpy()
+    assert twins.members(smx.fit(read(turned))) == twins.members(smx.fit(read(table)))
+
+
+def test_the_panels_size_given_as_n_is_doubted(table, read):
+    assert "not of the panel" in " ".join(read(table.assign(n=10**6), n=500).locus.warnings)
