@@ -26,7 +26,8 @@ from susiemix_ppl.whitening.problem import Moments, Problem
 # A typical panel's scatter, against which the error from missing samples is weighed.
 _TYPICAL_SCATTER = 0.02
 # A panel's errors have heavier tails than a Gaussian's, so the fit allows for more than is seen.
-_SAFETY_MARGIN = 1.75
+# The tails are heaviest where little resolution is left, as with a panel of another ancestry.
+_MARGIN_BY_RESOLUTION = {0.1: 2.5, 0.2: 1.75}
 _SMALL_SHARE_OF_N = 0.7
 _BEYOND_REPAIR = 0.1
 
@@ -105,9 +106,9 @@ def check_ld(moments: Moments, share_of_n: Floats, declared_panel: bool) -> Chec
         if evidence < CLEAR_EVIDENCE and not notes and _can_be_in_sample(in_sample):
             return Checked(in_sample, LDVerdict("agrees", evidence), outliers, suspects)
     status: Status = "declared panel" if declared_panel else "mismatch"
-    error = tuple(_SAFETY_MARGIN * term for term in state.noise[2:])
-    verdict = LDVerdict(status, evidence, _resolution(problem, Noise(*state.noise[:2], *error)))
-    return Checked(with_least_error(problem.moments, error), verdict, outliers, suspects, notes)
+    noise = _with_margin(problem, state.noise)
+    verdict = LDVerdict(status, evidence, _resolution(problem, noise))
+    return Checked(with_least_error(problem.moments, noise[2:]), verdict, outliers, suspects, notes)
 
 
 def mismatch_evidence(moments: Moments) -> float:
@@ -143,6 +144,14 @@ def _repair_notes(problem: Problem) -> tuple[str, ...]:
         f"The LD matrix is not positive semidefinite (least eigenvalue {least:.2g}). "
         "It was repaired by setting the negative eigenvalues to zero.",
     )
+
+
+def _with_margin(problem: Problem, noise: Noise) -> Noise:
+    def times(margin: float) -> Noise:
+        return Noise(*noise[:2], *(margin * term for term in noise[2:]))
+
+    resolutions, margins = zip(*_MARGIN_BY_RESOLUTION.items(), strict=True)
+    return times(float(np.interp(_resolution(problem, times(min(margins))), resolutions, margins)))
 
 
 def _resolution(problem: Problem, noise: Noise) -> float:
