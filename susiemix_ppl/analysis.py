@@ -96,8 +96,10 @@ def analyse(
     name = name or _region_of(fit.variants) or "locus"
     plain = fit
     if fit.background_ratio:
+        # One run from zero, which is what susieR would report.
         without = replace(settings.prior, background_ratio=0)
-        plain = run(data, replace(settings, method="fit", prior=without)).fit
+        options = {**settings.fit_options, "refine": False, "tol": 1e-3}
+        plain = run(data, Settings(prior=without, fit_options=options)).fit
 
     with publishing(out) as draft:
         for key, table in analysis.tables(name).items():
