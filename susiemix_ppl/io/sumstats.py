@@ -1,5 +1,6 @@
 """Summary statistics of any format as one table."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -111,11 +112,20 @@ def _parts(
         if not block.strip():
             continue
         # Two columns are far quicker to parse than all, and rule most blocks out.
-        if region and place:
-            located = _columns(text.parse(block, layout, list(place.values()), []), layout, place)
-            if not region.holds(located).any():
-                continue
-        yield text.parse(block, layout, sorted(set(roles.values())), as_strings)
+        rows = _rows_in(region, block, layout, place) if region and place else slice(None)
+        if isinstance(rows, slice) or len(rows):
+            yield text.parse(block, layout, sorted(set(roles.values())), as_strings).loc[rows]
+
+
+def _rows_in(region: Region, block: bytes, layout: Layout, place: Mapping[str, int]) -> pd.Index:
+    if place.get("chromosome") == 0:
+        # Most blocks of a sorted file have one chromosome, which shows without parsing them.
+        first = re.match(rb"(\w+)[\t ,;]", block)
+        is_other = first and chromosome_name(first[1].decode()) != region.chromosome
+        if first and is_other and block.count(b"\n" + first[0]) == block.count(b"\n") - 1:
+            return pd.RangeIndex(0)
+    part = text.parse(block, layout, list(place.values()), [])
+    return part.index[region.holds(_columns(part, layout, place))]
 
 
 def _indexed(path: Path, region: Region) -> bytes | None:

@@ -14,13 +14,14 @@ from susiemix_ppl.whitening.spectrum import Spectrum
 
 # Coefficients this far below the largest cannot change a product's leading digits.
 _NEGLIGIBLE = 1e-12
+_MOST_COPIED_ROWS = 600
 
 
 def combine_rows(coefficients: Floats, matrix: Floats) -> Floats:
     """`coefficients @ matrix`, reading only the rows that matter: a strong effect has few."""
     size = np.abs(coefficients)
     rows = np.flatnonzero(size > _NEGLIGIBLE * size.max())
-    if len(rows) > len(coefficients) // 5:
+    if len(rows) > min(len(coefficients) // 5, _MOST_COPIED_ROWS):
         return coefficients @ matrix
     return coefficients[rows] @ matrix[rows]
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import susiemix_ppl as smx
-from validation.peers import susie_inf, susier
+from validation.peers import susie_inf
 from validation.speed import problems
 from validation.speed.timing import fit_seconds, peer_seconds
 
@@ -21,6 +21,5 @@ def run(seed: int, out: Path) -> pd.DataFrame:
         "from genotypes": fit_seconds(smx.SummaryStats, study | {"panel": panel[:, varies]}),
         "from R": fit_seconds(smx.SummaryStats, with_matrix),
         "SuSiE-inf": peer_seconds(susie_inf, with_matrix),
-        "susieR inf": peer_seconds(susier, with_matrix, "inf"),
     }
     return pd.DataFrame([row])
