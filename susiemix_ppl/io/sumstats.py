@@ -1,6 +1,5 @@
 """Summary statistics of any format as one table."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -118,12 +117,10 @@ def _parts(
 
 
 def _rows_in(region: Region, block: bytes, layout: Layout, place: Mapping[str, int]) -> pd.Index:
-    if place.get("chromosome") == 0:
-        # Most blocks of a sorted file have one chromosome, which shows without parsing them.
-        first = re.match(rb"(\w+)[\t ,;]", block)
-        is_other = first and chromosome_name(first[1].decode()) != region.chromosome
-        if first and is_other and block.count(b"\n" + first[0]) == block.count(b"\n") - 1:
-            return pd.RangeIndex(0)
+    # Most blocks of a sorted file have one chromosome, which shows without parsing them.
+    only = text.shared_first_field(block) if place.get("chromosome") == 0 else None
+    if only and chromosome_name(only) != region.chromosome:
+        return pd.RangeIndex(0)
     part = text.parse(block, layout, list(place.values()), [])
     return part.index[region.holds(_columns(part, layout, place))]
 

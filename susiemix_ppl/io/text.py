@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -130,6 +131,21 @@ def _regularise(text: str, layout: Layout, first_line: int) -> bytes:
         if any(fields):
             writer.writerow(fields[:width])
     return kept.getvalue().encode()
+
+
+def shared_first_field(block: bytes) -> str | None:
+    r"""The word that every line starts with, if there is one.
+
+    >>> shared_first_field(b"1 a\n1 b\n"), shared_first_field(b"1 a\n12 b\n")
+    ('1', None)
+    """
+    first = re.match(rb"(\w+)[\t ,;]", block)
+    if first is None:
+        return None
+    codes = np.frombuffer(block, np.uint8)
+    starts = np.flatnonzero(codes[:-1] == ord("\n")) + 1
+    agree = (codes.take(starts + k, mode="clip") == code for k, code in enumerate(first[0]))
+    return first[1].decode() if all(map(np.all, agree)) else None
 
 
 def parse(

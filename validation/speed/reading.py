@@ -30,11 +30,11 @@ def run(seed: int, out: Path) -> pd.DataFrame:
                 file.write(f"{chromosome}\t".join(["", *body]))
         pysam.tabix_compress(str(plain), f"{plain}.gz")
         for path in (str(plain), f"{plain}.gz"):
-            ours = process(
-                "-c", f"import susiemix_ppl as smx; smx.read_sumstats({path!r}, {_REGION!r})"
-            )
-            theirs = process("-c", f"import pandas; pandas.read_csv({path!r}, sep='\\t')")
-            results.append((Path(path).name, *ours, theirs[0]))
+            ours = f"import susiemix_ppl as smx; smx.read_sumstats({path!r}, {_REGION!r})"
+            theirs = f"import pandas; pandas.read_csv({path!r}, sep='\\t')"
+            # In turns, so that neither alone pays for fetching the file from the disk.
+            runs = [(*process("-c", ours), process("-c", theirs)[0]) for _ in range(3)]
+            results.append((Path(path).name, *np.median(runs, axis=0)))
         pysam.tabix_index(f"{plain}.gz", seq_col=0, start_col=1, end_col=1)
         results.append(
             (
