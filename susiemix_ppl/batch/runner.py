@@ -7,8 +7,10 @@ import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import suppress
 
 import loky
+import psutil
 from tqdm import tqdm
 
 from susiemix_ppl import arrays
@@ -92,12 +94,14 @@ def _end_with(parent: int) -> None:
     """Otherwise the workers of a killed run would wait for ever."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
+        # The run may be gone already, if it was killed while this worker was starting.
+        with suppress(psutil.NoSuchProcess):
+            run = psutil.Process(parent)
+            while run.is_running() and run.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
         os._exit(1)
 
-    if os.getppid() == parent:
-        threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _on_cluster(job: Job, tasks: list[Task], address: str, advance: Advance) -> None:

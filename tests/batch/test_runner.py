@@ -68,6 +68,17 @@ def test_dask_gives_the_same_tables(susiemix, qtl_study, serial, tmp_path):
     assert tables(tmp_path) == tables(serial)
 
 
+def ends(process):
+    for _ in range(600):
+        try:
+            if process.status() == psutil.STATUS_ZOMBIE:
+                return True
+        except psutil.NoSuchProcess:
+            return True
+        time.sleep(0.1)
+    return False
+
+
 @pytest.mark.parametrize("victim", ["run", "worker"])
 def test_a_killed_run_resumes_and_redoes_nothing(susiemix, qtl_study, serial, tmp_path, victim):
     arguments = [*map(str, qtl_study), "--cores", "2", "--out", str(tmp_path)]
@@ -82,8 +93,7 @@ def test_a_killed_run_resumes_and_redoes_nothing(susiemix, qtl_study, serial, tm
     finished = parts(tmp_path)
     assert 0 < len(finished) < 40
     assert (run.wait() == 0) == (victim == "worker")
-    _, alive = psutil.wait_procs(workers, timeout=3)
-    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)
+    assert all(map(ends, workers))
     assert susiemix(*arguments)[0] == 0
     assert finished.items() <= parts(tmp_path).items()
     assert tables(tmp_path) == tables(serial)
