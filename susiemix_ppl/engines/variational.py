@@ -30,7 +30,7 @@ def solve(
 ) -> tuple[Run, Model]:
     """The final run, and the model that it belongs to."""
     model = Model(problem_for(moments, prior.background_ratio), prior, log_weights)
-    if refine and prior.background_ratio is None:
+    if refine and prior.background_ratio is None and model.problem.spectrum.tail:
         most = ibss.background_alone(model).noise.ratio
         if not is_accurate(model.problem, most, 2 * _SEARCH_SLACK):
             _, model = rough_fit(model)

@@ -1,4 +1,4 @@
-"""Signs that the files or flags of a locus are not what the user meant. Each gives warnings."""
+"""Signs that the files or flags of a locus are not what the user meant."""
 
 import pandas as pd
 

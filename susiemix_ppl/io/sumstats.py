@@ -104,16 +104,18 @@ def _require_statistics(roles: Mapping[str, int], layout: Layout) -> None:
 def _parts(
     layout: Layout, roles: Mapping[str, int], region: Region | None, use_index: bool
 ) -> Iterator[pd.DataFrame]:
+    wanted = sorted(set(roles.values()))
     as_strings = [index for role, index in roles.items() if role in TEXT_ROLES]
     place = {role: roles[role] for role in ("chromosome", "position") if role in roles}
     indexed = _indexed(layout.path, region) if region and use_index and len(place) == 2 else None
     for block in text.blocks(layout) if indexed is None else [indexed]:
         if not block.strip():
             continue
+        if not (region and place):
+            yield text.parse(block, layout, wanted, as_strings)
         # Two columns are far quicker to parse than all, and rule most blocks out.
-        rows = _rows_in(region, block, layout, place) if region and place else slice(None)
-        if isinstance(rows, slice) or len(rows):
-            yield text.parse(block, layout, sorted(set(roles.values())), as_strings).loc[rows]
+        elif len(rows := _rows_in(region, block, layout, place)):
+            yield text.parse(block, layout, wanted, as_strings).loc[rows]
 
 
 def _rows_in(region: Region, block: bytes, layout: Layout, place: Mapping[str, int]) -> pd.Index:

@@ -84,3 +84,10 @@ def test_sets_have_the_coverage_and_purity_that_they_claim(locus, coverage):
     for found in fit.credible_sets_at(coverage, min_purity=0.1):
         assert coverage - 1e-9 <= found.probabilities.sum() <= 1 + 1e-9
         assert found.purity == pytest.approx(np.abs(R[np.ix_(found.indices, found.indices)]).min())
+
+
+@given(loci(), st.floats(0.5, 0.99))
+def test_sets_that_are_not_averaged_cover_their_effects_alpha(locus, coverage):
+    fit = smx.fit(smx.IndividualData(*locus), refine=False)
+    for found in fit.credible_sets_at(coverage, min_purity=0.1):
+        assert fit.alpha[int(found.name[1:]) - 1, found.indices].sum() >= coverage - 1e-9
