@@ -1,7 +1,8 @@
 """One locus from a file of summary statistics and its LD."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,7 @@ def read_summary_stats(  # noqa: PLR0913
     n: float | CaseControl | None = None,
     region: str | Region | None = None,
     columns: Mapping[str, str] | None = None,
+    trait: str | None = None,
     ld_variants: str | Path | None = None,
     in_sample: bool | None = None,
     assume_aligned: bool = False,
@@ -43,6 +45,8 @@ def read_summary_stats(  # noqa: PLR0913
     columns
         Role → column name, for a header that is not recognised. A column in the role "weight"
         gives prior weights, which are then used unless the `Prior` has its own.
+    trait
+        Which to read, of a file with several genes, phenotypes or populations.
     ld_variants
         The variants of the LD matrix, in its order. Without them, it must be that of the file.
     assume_aligned
@@ -52,18 +56,19 @@ def read_summary_stats(  # noqa: PLR0913
         raise InputError("Give either an LD matrix or a panel, not both.")
     region = None if region is None else Region.parse(region)
     options = {"n": n, "in_sample": in_sample}
+    read = partial(read_sumstats, sumstats, columns=columns, trait=trait)
     if panel is not None:
-        stats = read_sumstats(sumstats, region, columns)
+        stats = read(region)
         data = with_panel(stats, open_genotypes(panel), region, assume_aligned, **options)
     elif ld is None:
-        stats = read_sumstats(sumstats, region, columns)
+        stats = read(region)
         data = _summary_stats(stats, _in_order(on_one_chromosome(stats.table)), **options)
     else:
         R, listed = read_ld(ld, ld_variants)
         if listed is None:
-            stats, matches = _matched_by_order(sumstats, region, columns, len(R))
+            stats, matches = _matched_by_order(read, region, len(R))
         else:
-            stats = read_sumstats(sumstats, region, columns)
+            stats = read(region)
             stats, matches = _matched(stats, listed, region, assume_aligned)
         data = _with_matrix(stats, matches, R, listed, **options)
     return data.with_history(warnings=doubts.about_edge(data.locus.variants, region))
@@ -142,12 +147,12 @@ def _in_order(table: pd.DataFrame) -> Matches:
 
 
 def _matched_by_order(
-    path: str | Path, region: Region | None, columns: Mapping[str, str] | None, size: int
+    read: Callable[[Region | None], Sumstats], region: Region | None, size: int
 ) -> tuple[Sumstats, Matches]:
     """The matrix has a row for each variant of the region, or for each of the file."""
-    stats = read_sumstats(path, region, columns)
+    stats = read(region)
     if region and len(stats.table) != size:
-        stats = read_sumstats(path, None, columns)
+        stats = read(None)
     if len(stats.table) != size:
         raise InputError(
             f"The LD matrix has {size:,} rows and the summary statistics {len(stats.table):,} "

@@ -40,11 +40,15 @@ class Sumstats:
 
 
 def read_sumstats(
-    path: str | Path, region: Region | str | None = None, columns: Mapping[str, str] | None = None
+    path: str | Path,
+    region: Region | str | None = None,
+    columns: Mapping[str, str] | None = None,
+    trait: str | None = None,
 ) -> Sumstats:
     """Read a file of association results, or one region of it.
 
-    `columns` maps a role, such as "z" or "effect_allele", to the name of its column.
+    `columns` maps a role, such as "z" or "effect_allele", to the name of its column. `trait`
+    chooses one of several genes, phenotypes or populations.
     """
     path, named = text.existing(path), columns or {}
     region = None if region is None else Region.parse(region)
@@ -67,8 +71,11 @@ def read_sumstats(
         where = f" in {region}. Are they on the same genome build?" if region else "."
         raise InputError(f"{path} has no variants with an additive test{where}")
     table = pd.concat(tables, ignore_index=True)
-    if "trait" in table and table["trait"].nunique() > 1:
-        raise InputError(f"{path} holds several phenotypes. Keep the rows of one.")
+    traits = list(table["trait"].unique()) if "trait" in table else []
+    if trait not in traits and (trait or traits[1:]):
+        raise InputError(f"Choose a trait of {path} with --trait NAME: {', '.join(traits[:8])}.")
+    if trait:
+        table = table[table["trait"] == trait].reset_index(drop=True)
     is_binary = "odds_ratio" in roles and "beta" not in roles
     is_wald = table.pop("is_wald").mean() > 0.5 and not is_binary and "cases" not in roles
     return Sumstats(table[_present(table)], chosen.name, bool(is_wald))

@@ -149,3 +149,10 @@ def test_real_files(shared, name):
 def test_real_outputs_are_not_taken_for_input(shared, name):
     with pytest.raises(smx.InputError, match="fine-mapping output"):
         smx.read_sumstats(shared / "data" / "formats" / name)
+
+
+def test_one_of_several_traits_is_chosen(tmp_path):
+    rows = "phenotype_id snp z\ng1 rs1 1\ng2 rs1 2\n"
+    with pytest.raises(smx.InputError, match="--trait NAME: g1, g2"):
+        read(tmp_path, rows)
+    assert read(tmp_path, rows, trait="g2").table["z"].tolist() == [2]
