@@ -1,28 +1,49 @@
 """The cores and memory that this process may use."""
 
+import math
 import os
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
 from susiemix_ppl.errors import InputError
 
+_OWN_GROUPS, _ALL_GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+
 
 def available_cores() -> int:
-    """On a cluster this is the job's share of the node, not all of it."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """In a container or a cluster job this is its share of the machine, not all of it."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    quotas = *_limits("", "cpu.max"), *_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+    return min([cores or 1, *(math.ceil(quota / period) for quota, period in quotas)])
 
 
 def available_memory() -> int:
     """Free bytes, within the limit of the container or the cluster job if there is one."""
-    free, groups = psutil.virtual_memory().available, Path("/proc/self/cgroup")
-    if not groups.exists():
-        return free
-    group = Path(groups.read_text().strip().rpartition(":")[2].lstrip("/"))
-    files = (Path("/sys/fs/cgroup", folder, "memory.max") for folder in (group, *group.parents))
-    limits = [file.read_text().strip() for file in files if file.exists()]
+    limits = *_limits("", "memory.max"), *_limits("memory", "memory.limit_in_bytes")
     used = psutil.Process().memory_info().rss
-    return min([free, *(int(limit) - used for limit in limits if limit.isdigit())])
+    return min([psutil.virtual_memory().available, *(limit - used for (limit,) in limits)])
+
+
+def _limits(controller: str, *files: str) -> Iterator[list[int]]:
+    """The numbers in these files, for each control group around this process that sets a limit.
+
+    Version 1 has a tree for each controller. Version 2 has one, whose controller is "".
+    """
+    for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else ():
+        _, controllers, name = line.split(":", 2)
+        if controller not in controllers.split(","):
+            continue
+        group = Path(name.lstrip("/"))
+        # A container has only its own part of the tree, at the top.
+        for folder in (group, *group.parents):
+            for tree in {controller, controllers}:
+                with suppress(OSError):
+                    texts = ((_ALL_GROUPS / tree / folder / file).read_text() for file in files)
+                    if (words := " ".join(texts).split()) and all(map(str.isdecimal, words)):
+                        yield list(map(int, words))
 
 
 def require_memory(n_floats: float, purpose: str) -> None:
