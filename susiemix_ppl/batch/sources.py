@@ -18,10 +18,11 @@ class GenotypeFiles:
     """A path in which {chrom} stands for the chromosome."""
 
     pattern: str
+    sample: Path | None = None
 
     @classmethod
-    def checked(cls, pattern: str | Path) -> "GenotypeFiles":
-        files = cls(str(Path(pattern).absolute()))
+    def checked(cls, pattern: str | Path, sample: str | Path | None = None) -> "GenotypeFiles":
+        files = cls(str(Path(pattern).absolute()), Path(sample).absolute() if sample else None)
         if not files.paths():
             raise InputError(f"No genotype file matches {pattern}.")
         for path in files.paths():
@@ -30,8 +31,9 @@ class GenotypeFiles:
                 and not open_genotypes(path).is_indexed
             ):
                 raise InputError(
-                    f"{path} has no index, so every locus would read all of it. Index it with "
-                    "bcftools index or bgenix -index."
+                    f"{path} has no index, or one that was made for another version of it, so "
+                    "every locus would read all of it. Index it with bcftools index --force or "
+                    "bgenix -index -clobber, and remove any older index."
                 )
         return files
 
@@ -56,13 +58,13 @@ class GenotypeFiles:
         path = self.path(chromosome)
         if path is None:
             raise NotCoveredError(f"There are no genotypes for chromosome {chromosome}.")
-        return open_genotypes(path)
+        return open_genotypes(path, self.sample)
 
     def memory(self, region: Region) -> float:
         """Roughly the peak bytes of a fit here: several copies of the genotypes, or of their LD."""
         try:
             file = self.open(region.chromosome)
-            n, p = len(file.people), file.count(region)
+            n, p = file.n_people, file.count(region)
         except InputError:
             return 0
         return 3e8 + 4 * n * p + 8 * 6 * p * min(n, p)

@@ -20,12 +20,17 @@ def read_individual_data(
     phenotype: str | Path,
     covariates: str | Path | None = None,
     *,
+    sample: str | Path | None = None,
     region: str | Region | None = None,
     trait: str | None = None,
     min_maf: float = 0.0,
 ) -> IndividualData:
-    """One locus from genotypes, a phenotype file and a covariate file, matched by sample ID."""
-    file = open_genotypes(genotypes)
+    """One locus from genotypes, a phenotype file and a covariate file, matched by sample ID.
+
+    `sample` is the .sample file of a BGEN, if that is not beside it under the same name.
+    """
+    require_maf(min_maf)
+    file = open_genotypes(genotypes, sample)
     y, notes = read_phenotype(Path(phenotype), file.people, trait)
     adjusters = None
     if covariates is not None:
@@ -42,6 +47,11 @@ def read_individual_data(
     return data.with_history(notes=notes)
 
 
+def require_maf(min_maf: float) -> None:
+    if not 0 <= min_maf <= 0.5:
+        raise InputError(f"min_maf must be from 0 to 0.5, such as 0.01 for 1%; got {min_maf!r}.")
+
+
 def individual_data(
     variants: pd.DataFrame, dosages: Any, y: Floats, covariates: Floats | None, min_maf: float
 ) -> IndividualData:
@@ -51,7 +61,8 @@ def individual_data(
     dropped = [(name, "multi-allelic") for name in table.index.difference(usable.index)]
     if min_maf:
         dosages = dosages[:]
-        frequency = pd.DataFrame(dosages).mean().to_numpy() / 2
+        ploidy = max(2, np.round(np.nanmax(dosages, initial=0)))
+        frequency = pd.DataFrame(dosages).mean().to_numpy() / ploidy
         is_common = np.minimum(frequency, 1 - frequency) >= min_maf
         dropped += [(name, f"MAF below {min_maf:g}") for name in usable.index[~is_common]]
         usable, dosages = usable[is_common], dosages[:, is_common]

@@ -6,8 +6,9 @@ from pathlib import Path
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io import text
 from susiemix_ppl.io.genotypes.base import GenotypeFile
+from susiemix_ppl.io.genotypes.bgen import Bgen
 from susiemix_ppl.io.genotypes.plink import Bed, Pgen
-from susiemix_ppl.io.genotypes.streamed import Bgen, Vcf
+from susiemix_ppl.io.genotypes.vcf import Vcf
 
 _READERS: dict[str, type[GenotypeFile]] = {
     ".bed": Bed,
@@ -26,11 +27,16 @@ def locate(path: str | Path) -> Path | None:
     return next((candidate for candidate in candidates if candidate.is_file()), None)
 
 
-def open_genotypes(path: str | Path) -> GenotypeFile:
-    """A .bed, .pgen, .bgen, VCF or BCF file. The last few stay open, with their variant lists."""
-    found = text.existing(locate(path) or path)
-    stamps = tuple(file.stat().st_mtime_ns for file in files_of(found))
-    return _opened(found.absolute(), stamps)
+def open_genotypes(path: str | Path, sample: str | Path | None = None) -> GenotypeFile:
+    """A .bed, .pgen, .bgen, VCF or BCF file. The last few stay open, with their variant lists.
+
+    `sample` lists the people of a BGEN file.
+    """
+    found = text.existing(locate(path) or path).absolute()
+    listing = None if sample is None else text.existing(sample).absolute()
+    indexes = (Path(f"{found}{suffix}") for suffix in (".tbi", ".csi", ".bgi"))
+    files = (file for file in (*files_of(found), *indexes, listing) if file and file.exists())
+    return _opened(found, listing, tuple(file.stat().st_mtime_ns for file in files))
 
 
 def files_of(path: Path) -> list[Path]:
@@ -40,7 +46,11 @@ def files_of(path: Path) -> list[Path]:
 
 
 @lru_cache(maxsize=2)
-def _opened(path: Path, _stamps: tuple[int, ...]) -> GenotypeFile:
+def _opened(path: Path, sample: Path | None, _stamps: tuple[int, ...]) -> GenotypeFile:
+    if sample:
+        if path.suffix.lower() != ".bgen":
+            raise InputError(f"--sample is for BGEN files. {path.name} names its own people.")
+        return Bgen(path, sample)
     for suffix, reader in _READERS.items():
         if path.name.lower().endswith(suffix):
             return reader(path)

@@ -26,6 +26,11 @@ class GenotypeFile(ABC):
     def people(self) -> pd.DataFrame:
         """`family` and `person` IDs."""
 
+    @property
+    def n_people(self) -> int:
+        """Known even where their IDs are not, which is all that a panel needs."""
+        return len(self.people)
+
     @abstractmethod
     def variants(self, region: Region | None = None) -> pd.DataFrame:
         """Their `COLUMNS`. The effect allele is the one that `dosages` counts."""
@@ -44,7 +49,7 @@ class GenotypeFile(ABC):
 
     def dosages(self, variants: pd.DataFrame, people: Ints | None = None) -> Any:
         """(person, variant) for rows of `variants()`, with NaN where a genotype is missing."""
-        people = np.arange(len(self.people)) if people is None else people
+        people = np.arange(self.n_people) if people is None else people
         with self._damage_as_input_error():
             return self._read(variants, people)
 
