@@ -11,8 +11,9 @@ import pandas as pd
 from susiemix_ppl import api
 from susiemix_ppl.data.locus import Data
 from susiemix_ppl.errors import FitWarning, InputError
+from susiemix_ppl.files import locked
 from susiemix_ppl.io import tables
-from susiemix_ppl.io.folder import publishing, require_free
+from susiemix_ppl.io.folder import locus_files, publishing, require_free
 from susiemix_ppl.io.region import Region
 from susiemix_ppl.prior import Prior
 from susiemix_ppl.results.comparison import Comparison
@@ -86,11 +87,18 @@ def analyse(
 
     `name` fills the tables' locus column. By default it is the region that the variants span.
     """
+    out, settings = Path(out), settings or Settings()
+    require_free(out, locus_files(settings.method), overwrite)
+    with locked(out):
+        return _analyse(data, out, settings, name, overwrite)
+
+
+def _analyse(
+    data: Data, out: Path, settings: Settings, name: str | None, overwrite: bool
+) -> Analysis:
     from susiemix_ppl.report.page import report_html
     from susiemix_ppl.results.storage import save
 
-    out, settings = Path(out), settings or Settings()
-    require_free(out, overwrite)
     analysis = run(data, settings)
     result, fit, comparison = analysis
     name = name or _region_of(fit.variants) or "locus"
@@ -101,7 +109,7 @@ def analyse(
         options = {**settings.fit_options, "refine": False, "tol": 1e-3}
         plain = run(data, Settings(prior=without, fit_options=options)).fit
 
-    with publishing(out) as draft:
+    with publishing(out, overwrite) as draft:
         for key, table in analysis.tables(name).items():
             tables.write(draft / f"{key}.tsv", table, tables.columns_of(key, len(fit.lbf)))
         save(result, draft / "result.nc")

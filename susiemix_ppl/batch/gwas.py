@@ -18,8 +18,8 @@ from susiemix_ppl.batch.task import Job, Task
 from susiemix_ppl.data.sample_sizes import CaseControl
 from susiemix_ppl.data.summary import SummaryStats
 from susiemix_ppl.errors import InputError, NotCoveredError
-from susiemix_ppl.files import replacing
-from susiemix_ppl.io import text
+from susiemix_ppl.files import is_whole_zip, replacing
+from susiemix_ppl.io import doubts, text
 from susiemix_ppl.io.alleles import match_variants, require_effect_allele, settle_positions
 from susiemix_ppl.io.region import Region
 from susiemix_ppl.io.summary_locus import sample_size, with_panel
@@ -37,6 +37,7 @@ class GwasSource:
     format: str
     is_wald: bool
     assume_aligned: bool
+    has_users_regions: bool
     options: Mapping[str, Any]
 
     def slice_of(self, task: Task) -> Path:
@@ -49,7 +50,10 @@ class GwasSource:
         if table.empty:
             raise NotCoveredError(f"The summary statistics have no variants in {task.region}.")
         stats = Sumstats(table, self.format, self.is_wald)
-        return with_panel(stats, file, task.region, self.assume_aligned, **self.options)
+        data = with_panel(stats, file, task.region, self.assume_aligned, **self.options)
+        # A locus that was found has its peak inside, even where the variants end near it.
+        region = task.region if self.has_users_regions else None
+        return data.with_history(warnings=doubts.about_edge(data.locus.variants, region))
 
     def memory(self, task: Task) -> float:
         return self.panel.memory(task.region)
@@ -64,6 +68,7 @@ def gwas(  # noqa: PLR0913
     regions: str | Path | None = None,
     rules: LocusRules | None = None,
     columns: Mapping[str, str] | None = None,
+    trait: str | None = None,
     in_sample: bool | None = None,
     assume_aligned: bool = False,
     settings: Settings | None = None,
@@ -76,7 +81,7 @@ def gwas(  # noqa: PLR0913
     """
     rules, settings, batch = rules or LocusRules(), settings or Settings(), batch or Batch()
     panels = GenotypeFiles.checked(panel)
-    stats = read_sumstats(sumstats, columns=columns)
+    stats = read_sumstats(sumstats, columns=columns, trait=trait)
     table = _located(stats.table, panels)
     if not assume_aligned:
         require_effect_allele(table)
@@ -87,12 +92,15 @@ def gwas(  # noqa: PLR0913
 
     files = [*map(text.existing, filter(None, [sumstats, regions])), *panels.all_files()]
     options = {"n": n, "in_sample": in_sample}
-    choices = {"columns": columns, "assume_aligned": assume_aligned, **asdict(rules), **options}
-    parts = claim(Path(out), files, settings, batch, **choices)
-    source = GwasSource(panels, parts, stats.format, stats.is_wald, assume_aligned, options)
-    _write_slices(table, tasks, source)
-    del stats, table
-    return run_study(Job(source, settings, parts), tasks, batch, partial(_repeats, panels))
+    choices: dict[str, Any] = {"columns": columns, "trait": trait, "assume_aligned": assume_aligned}
+    choices |= asdict(rules) | options
+    with claim(Path(out), files, tasks, settings, batch, **choices) as parts:
+        source = GwasSource(
+            panels, parts, stats.format, stats.is_wald, assume_aligned, bool(regions), options
+        )
+        _write_slices(table, tasks, source)
+        del stats, table
+        return run_study(Job(source, settings, parts), tasks, batch, partial(_repeats, panels))
 
 
 def _located(table: pd.DataFrame, panels: GenotypeFiles) -> pd.DataFrame:
@@ -109,7 +117,7 @@ def _write_slices(table: pd.DataFrame, tasks: list[Task], source: GwasSource) ->
     """Each worker then reads only its own locus."""
     rows, positions = table.groupby("chromosome").indices, table["position"].to_numpy()
     for task in tasks:
-        if not source.slice_of(task).exists():
+        if not is_whole_zip(source.slice_of(task)):
             chromosome, start, end = task.region
             own = rows.get(chromosome, np.empty(0, dtype=int))
             part = table.iloc[own[(positions[own] >= start) & (positions[own] <= end)]]

@@ -36,7 +36,7 @@ def merge(job: Job, tasks: list[Task], out: Path, find_repeats: FindRepeats | No
             [*loci.loc[row, "warnings"].dropna(), *reasons.values()]
         ).strip()
 
-    with publishing(out) as draft:
+    with publishing(out, overwrite=True) as draft:
         for name, table in {"loci": loci, "credible_sets": members}.items():
             tables.write(draft / f"{name}.tsv", table, tables.COLUMNS[name])
         for name in ("dropped", *COMPRESSED_TABLES):

@@ -1,5 +1,7 @@
 """Every phenotype of a QTL study, against its cis window."""
 
+import io
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,7 +20,7 @@ from susiemix_ppl.files import replacing
 from susiemix_ppl.io import text
 from susiemix_ppl.io.genotypes import open_genotypes
 from susiemix_ppl.io.genotypes.base import GenotypeFile
-from susiemix_ppl.io.individual_locus import individual_data
+from susiemix_ppl.io.individual_locus import individual_data, require_maf
 from susiemix_ppl.io.locus_variants import decodable
 from susiemix_ppl.io.people import read_covariates, rows_of
 from susiemix_ppl.io.phenotype_bed import read_phenotype_bed
@@ -84,12 +86,13 @@ class QtlSource:
         return self.genotypes.memory(task.region)
 
 
-def qtl(
+def qtl(  # noqa: PLR0913
     genotypes: str | Path,
     phenotypes: str | Path,
     out: str | Path,
     *,
     covariates: str | Path | None = None,
+    sample: str | Path | None = None,
     window: int = 1_000_000,
     min_maf: float = 0.0,
     settings: Settings | None = None,
@@ -98,26 +101,29 @@ def qtl(
     """Fine-map every phenotype of a BED file, write the tables to `out`, and return that of loci.
 
     Run again, it resumes. `genotypes` may hold {chrom}. A phenotype's variants are those within
-    `window` bases of its start and end.
+    `window` bases of its start and end. `sample` is the .sample file of BGEN genotypes.
     """
     settings, batch = settings or Settings(), batch or Batch()
     if window < 0:
         raise InputError("window must not be negative.")
-    files = GenotypeFiles.checked(genotypes)
-    people = open_genotypes(files.paths()[0]).people
+    require_maf(min_maf)
+    files = GenotypeFiles.checked(genotypes, sample)
+    people = open_genotypes(files.paths()[0], files.sample).people
     features, samples, values = read_phenotype_bed(Path(phenotypes))
-    columns = pd.Series(range(len(samples)), rows_of(people, samples)).drop(-1, errors="ignore")
+    found = rows_of(people, samples)
+    columns = pd.Series(range(len(samples)), found).drop(-1, errors="ignore")
     if columns.index.has_duplicates:
         raise InputError(f"{phenotypes} has several columns for one sample.")
-    adjusters = pd.DataFrame(index=columns.index)
+    adjusters, notes = pd.DataFrame(index=columns.index), list[str]()
     if covariates is not None:
-        adjusters = read_covariates(Path(covariates), people)[0]
+        adjusters, notes = read_covariates(Path(covariates), people)
     rows = columns.index.intersection(adjusters.index).sort_values()
     if len(rows) < 3:
         raise InputError(
             f"Only {len(rows)} samples are in every file. {phenotypes} names them like "
             f"{samples[0]}, and the genotypes like {people['person'][0]}."
         )
+    notes += _about_people(samples, found, len(people), len(rows))
     tasks = in_genome_order(
         [
             Task(name, Region(chromosome, max(start - window, 1), end + window), index)
@@ -125,14 +131,40 @@ def qtl(
         ]
     )
 
-    inputs = [*map(text.existing, filter(None, [phenotypes, covariates])), *files.all_files()]
-    parts = claim(Path(out), inputs, settings, batch, window=window, min_maf=min_maf)
-    for name, array in {
+    inputs = [
+        *map(text.existing, filter(None, [phenotypes, covariates, sample])),
+        *files.all_files(),
+    ]
+    arrays = {
         "ids": people.loc[rows].to_numpy(dtype=str),
         "covariates": adjusters.loc[rows].to_numpy(dtype=float),
         "phenotypes": np.ascontiguousarray(values[:, columns[rows]]),
-    }.items():
-        if not (parts / f"{name}.npy").exists():
-            with replacing(parts / f"{name}.npy") as draft:
-                np.save(draft, array)
-    return run_study(Job(QtlSource(files, parts, min_maf), settings, parts), tasks, batch)
+    }
+    with claim(Path(out), inputs, tasks, settings, batch, window=window, min_maf=min_maf) as parts:
+        for name, array in arrays.items():
+            _store(parts / f"{name}.npy", array)
+        sys.stderr.writelines(f"{note}\n" for note in notes)
+        return run_study(Job(QtlSource(files, parts, min_maf), settings, parts), tasks, batch)
+
+
+def _about_people(samples: list[str], found: Ints, n_genotyped: int, n_used: int) -> list[str]:
+    """Who is left out, and why. `found` has each sample's row among the genotyped people."""
+    unmatched = [sample for sample, row in zip(samples, found, strict=True) if row < 0]
+    n_matched = len(samples) - len(unmatched)
+    examples = ", ".join(map(repr, unmatched[:3]))
+    reasons = {
+        f"in the phenotypes whose IDs are not in the genotypes, such as {examples}": len(unmatched),
+        "in the genotypes whose IDs are not in the phenotypes": n_genotyped - n_matched,
+        "whose IDs are not in the covariates, or who lack one": n_matched - n_used,
+    }
+    dropped = [f"Dropped {count:,} sample(s) {why}." for why, count in reasons.items() if count]
+    return [*dropped, f"{n_used:,} samples are analysed."] if dropped else []
+
+
+def _store(path: Path, array: np.ndarray) -> None:
+    """A file that is right is left alone, since other shards may be reading it."""
+    content = io.BytesIO()
+    np.save(content, array)
+    if not path.exists() or path.read_bytes() != content.getbuffer():
+        with replacing(path) as draft:
+            draft.write_bytes(content.getbuffer())

@@ -14,16 +14,14 @@ import psutil
 from tqdm import tqdm
 
 from susiemix_ppl import arrays
-from susiemix_ppl.batch.task import Job, Task, record_failure, work
-from susiemix_ppl.errors import InputError
-from susiemix_ppl.io.extras import optional
+from susiemix_ppl.batch import cluster
+from susiemix_ppl.batch.task import WORKER_DIED, Job, Task, record_failure, work
 from susiemix_ppl.machine import available_memory
 
 Chunk = list[Task]
 Advance = Callable[[int], object]
 
 _LONGEST_CHUNK = 24
-_DIED = "Its worker was killed or crashed. Did it run out of memory?"
 
 
 def run_tasks(job: Job, tasks: list[Task], cores: int, scheduler: str | None) -> None:
@@ -33,7 +31,9 @@ def run_tasks(job: Job, tasks: list[Task], cores: int, scheduler: str | None) ->
     with tqdm(total=len(tasks), initial=done, unit="locus", mininterval=interval) as bar:
         workers = min(cores, len(waiting))
         if scheduler:
-            _on_cluster(job, waiting, scheduler, bar.update)
+            with cluster.connect(scheduler) as client:
+                chunks = _chunks(waiting, max(len(client.nthreads()), 1))
+                cluster.run_chunks(client, job, chunks, bar.update)
         elif workers > 1:
             _in_processes(job, _chunks(waiting, workers), workers, cores // workers, bar.update)
         else:
@@ -62,7 +62,7 @@ def _in_processes(
         alone = deque([task] for chunk in interrupted for task in chunk)
         while alone:
             for (task,) in _until_a_worker_dies(job, alone, 1, threads * workers, advance):
-                record_failure(job, task, _DIED)
+                record_failure(job, task, WORKER_DIED)
                 advance(1)
 
 
@@ -102,33 +102,3 @@ def _end_with(parent: int) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
-
-
-def _on_cluster(job: Job, tasks: list[Task], address: str, advance: Advance) -> None:
-    distributed = optional("distributed", extra="dask")
-    try:
-        client = distributed.Client(address)
-    except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
-    with client:
-        chunks: dict[object, Chunk] = {}
-        futures = distributed.as_completed()
-
-        def submit(chunk: Chunk) -> None:
-            future = client.submit(work, job, chunk, 1, pure=False)
-            chunks[future.key] = chunk
-            futures.add(future)
-
-        for chunk in _chunks(tasks, max(len(client.nthreads()), 1)):
-            submit(chunk)
-        for future in futures:
-            chunk = chunks.pop(future.key)
-            try:
-                future.result()
-            except distributed.KilledWorker:
-                if len(chunk) > 1:
-                    for task in chunk:
-                        submit([task])
-                    continue
-                record_failure(job, chunk[0], _DIED)
-            advance(len(chunk))

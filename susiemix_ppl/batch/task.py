@@ -16,11 +16,12 @@ from susiemix_ppl import analysis
 from susiemix_ppl.analysis import Settings
 from susiemix_ppl.data.locus import Data
 from susiemix_ppl.errors import InputError, NotCoveredError
-from susiemix_ppl.files import replacing
+from susiemix_ppl.files import is_whole_zip, replacing
 from susiemix_ppl.io import tables
 from susiemix_ppl.io.region import Region
 
 COMPRESSED_TABLES = ("variants", "lbf")
+WORKER_DIED = "Its worker was killed or crashed. Did it run out of memory?"
 
 # PyMC, BLAS limits and warning filters are all global to a process, and Dask may run threads.
 _ONE_AT_A_TIME = threading.Lock()
@@ -57,6 +58,10 @@ class Job:
         """The file of a task's rows. Users' names are never used as paths."""
         return self.parts / f"{_digest(task.name)[:32]}.zip"
 
+    def starts(self, task: Task) -> Path:
+        """A file with a byte for each time that the task was started and never ended."""
+        return self.part(task).with_suffix(".starts")
+
     def settings_for(self, task: Task) -> Settings:
         """The seed follows from the locus's name, so that scheduling cannot change results."""
         options = dict(self.settings.sample_options)
@@ -65,24 +70,37 @@ class Job:
         return replace(self.settings, sample_options=options)
 
     def has_finished(self, task: Task) -> bool:
-        """A failed task has a part, for the tables, but is tried again by the next run."""
-        return self.status(task) not in {None, "failed"}
+        """A task whose part is damaged, or says that it failed, is done again by the next run."""
+        return self.status(task) in {"ok", "not covered", "excluded"}
 
     def status(self, task: Task) -> str | None:
-        try:
-            with zipfile.ZipFile(self.part(task)) as part:
-                return part.comment.decode()
-        except (FileNotFoundError, zipfile.BadZipFile):
+        if not is_whole_zip(self.part(task)):
             return None
+        with zipfile.ZipFile(self.part(task)) as part:
+            return part.comment.decode(errors="replace")
 
 
-def work(job: Job, tasks: Sequence[Task], threads: int) -> None:
-    """Write each task's part. Neighbouring tasks share what their source has read."""
+def work(job: Job, tasks: Sequence[Task], threads: int, tries: int | None = None) -> None:
+    """Write each task's part. Neighbouring tasks share what their source has read.
+
+    A task fails unstarted if `tries` workers have died in the middle of it.
+    """
     source = replace(job.source)  # type: ignore[type-var]
     with _ONE_AT_A_TIME, threadpool_limits(threads):
         for task in tasks:
-            if not job.has_finished(task):
-                _write(job, task, _outcome(job, source, task))
+            if job.has_finished(task):
+                continue
+            if tries and _count_start(job.starts(task)) > tries:
+                record_failure(job, task, WORKER_DIED)
+                continue
+            _write(job, task, _outcome(job, source, task))
+            job.starts(task).unlink(missing_ok=True)
+
+
+def _count_start(starts: Path) -> int:
+    with starts.open("ab") as file:
+        file.write(b".")
+        return file.tell()
 
 
 def record_failure(job: Job, task: Task, reason: str) -> None:

@@ -1,7 +1,8 @@
 """The commands and their flags. A flag that is left out takes its Python keyword's default."""
 
-from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
+from argparse import ArgumentParser, ArgumentTypeError
 
+from susiemix_ppl.cli.flags import Once, Switch
 from susiemix_ppl.version import __version__
 
 COLUMN_ROLES = (
@@ -15,6 +16,7 @@ _INPUTS = """input is one of:
   --sumstats FILE --no-ld           [--n N] [--region CHR:START-END]
   --genotypes FILE --phenotype FILE [--covariates FILE] [--region CHR:START-END]"""
 _GENOTYPES = ".bed, .pgen, .bgen, VCF or BCF"
+_SAMPLE = "a BGEN's .sample file, if not beside it under the same name"
 
 
 def parser() -> ArgumentParser:
@@ -25,6 +27,7 @@ def parser() -> ArgumentParser:
     def command(name: str, purpose: str, usage: str = "") -> ArgumentParser:
         usage = f"%(prog)s {usage or '--out DIR [options]'}"
         new = commands.add_parser(name, help=purpose, usage=usage, allow_abbrev=False)
+        new.register("action", None, Once)
         new.add_argument("--out", required=True, metavar="DIR", help="the output folder")
         new.add_argument("--overwrite", action="store_true", help="replace a result in that folder")
         return new
@@ -67,11 +70,12 @@ def _one_locus(command: ArgumentParser) -> None:
         "--region", metavar="CHR:START-END", help="by default, all shared variants"
     )
     command.add_argument("--name", help="for the tables' locus column; by default, the region")
+    command.add_argument("--trait", metavar="NAME", help="which one, if the file has several")
     add = command.add_argument_group("genotypes and a trait").add_argument
     add("--genotypes", metavar="FILE", help=_GENOTYPES)
     add("--phenotype", metavar="FILE", help="in PLINK's or tensorQTL's layout")
     add("--covariates", metavar="FILE", help="in PLINK's or tensorQTL's layout")
-    add("--trait", metavar="NAME", help="which one, if the phenotype file has several")
+    add("--sample", metavar="FILE", help=_SAMPLE)
     add("--min-maf", type=float, metavar="X", help="drop rarer variants (0)")
     add = command.add_argument_group("LD for summary statistics").add_argument
     add("--ld", metavar="MATRIX", help="signed r as text, .npy, .npz or PLINK's .bin")
@@ -87,7 +91,7 @@ def _summary_statistics(command: ArgumentParser, required: bool) -> None:
     add("--n", type=float, help="the sample size, if the file has none")
     add("--cases", type=float, metavar="N", help="with --controls, in place of --n")
     add("--controls", type=float, metavar="N")
-    add("--in-sample", action=BooleanOptionalAction, help="declare the LD's source (tested)")
+    add("--in-sample", action=Switch, help="declare the LD's source (tested)")
     add("--assume-aligned", action="store_true", default=None, help="do not compare alleles")
     add = command.add_argument_group("columns, for a header that is not recognised").add_argument
     for role in COLUMN_ROLES:
@@ -96,6 +100,7 @@ def _summary_statistics(command: ArgumentParser, required: bool) -> None:
 
 
 def _gwas(command: ArgumentParser) -> None:
+    command.add_argument("--trait", metavar="NAME", help="which one, if the file has several")
     _summary_statistics(command, required=True)
     add = command.add_argument_group("loci").add_argument
     add("--panel", required=True, metavar="FILES", help=f"{_GENOTYPES}; may hold {{chrom}}")
@@ -109,6 +114,7 @@ def _gwas(command: ArgumentParser) -> None:
 def _qtl(command: ArgumentParser) -> None:
     add = command.add_argument_group("input").add_argument
     add("--genotypes", required=True, metavar="FILES", help=f"{_GENOTYPES}; may hold {{chrom}}")
+    add("--sample", metavar="FILE", help=_SAMPLE)
     add("--phenotypes", required=True, metavar="BED", help="in tensorQTL's or QTLtools' layout")
     add("--covariates", metavar="FILE", help="in tensorQTL's or PLINK's layout")
     add("--window", type=_whole, metavar="BP", help="either side of each phenotype (1000000)")
@@ -119,12 +125,17 @@ def _batch(command: ArgumentParser) -> None:
     group = command.add_argument_group("running")
     method = group.add_mutually_exclusive_group().add_argument
     method("--method", choices=["fit", "sample"], help="variational (the default) or MCMC")
-    method("--check", action="store_true", help="check every locus that has a set by MCMC")
+    method(
+        "--check",
+        action="store_true",
+        default=None,
+        help="check every locus that has a set by MCMC",
+    )
     add = group.add_argument
     add("--cores", type=int, metavar="N", help="to use on this machine (all)")
     add("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler's workers")
     add("--shard", type=_shard, metavar="I/N", help="do share I of N; then run without, to merge")
-    add("--report", action="append", dest="reports", metavar="LOCUS", help="write its full report")
+    add("--report", action="append", metavar="LOCUS", help="write its full report")
 
 
 def _model(command: ArgumentParser) -> None:
@@ -135,7 +146,7 @@ def _model(command: ArgumentParser) -> None:
     add("--residual-variance", type=float, metavar="X", help="(learned)")
     add("--coverage", type=float, metavar="X", help="of credible sets (0.95)")
     add("--min-purity", type=float, metavar="X", help="of credible sets (0.5)")
-    add("--refine", action=BooleanOptionalAction, help="search past local optima (on)")
+    add("--refine", action=Switch, help="search past local optima (on)")
     add("--tol", type=float, metavar="X", help="(1e-5)")
     add("--max-iter", type=int, metavar="N", help="(1000)")
 

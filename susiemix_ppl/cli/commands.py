@@ -2,80 +2,124 @@
 
 import sys
 from argparse import Namespace
-from dataclasses import fields
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 import susiemix_ppl as smx
 from susiemix_ppl.analysis import Analysis
 from susiemix_ppl.cli.arguments import COLUMN_ROLES
+from susiemix_ppl.cli.flags import Flags
 from susiemix_ppl.data.locus import Data
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.io.folder import require_free
+from susiemix_ppl.io.folder import locus_files, require_free, require_spared, results_in
 
-_FOR_GENOTYPES = ("genotypes", "phenotype", "covariates", "trait", "min_maf")
-_FOR_SUMSTATS = ("sumstats", "ld", "ld_variants", "panel", "in_sample", "assume_aligned")
+_INPUT_FILES = ("sumstats", "ld", "ld_variants", "phenotype", "covariates", "sample")
+_SIZE_ROLES = ("n", "cases", "controls")
 
 
 def run(arguments: Namespace) -> bool:
     """Whether everything succeeded."""
-    if arguments.command in {"gwas", "qtl"}:
-        return _study(arguments)
-    if arguments.command == "demo":
-        analysis = smx.demo(**_given(arguments, "out", "overwrite", "random_seed"))
+    flags = Flags(arguments)
+    command = flags.take("command")["command"]
+    if command in {"gwas", "qtl"}:
+        study = _study(flags, command)
+        flags.refuse_the_rest()
+        return _show_study(study(), arguments)
+    if command == "demo":
+        analysis = partial(smx.demo, **flags.take("out", "overwrite", "random_seed"))
     else:
-        require_free(Path(arguments.out), arguments.overwrite)
-        settings = _settings(arguments, arguments.command, "cores")
-        options = _given(arguments, "out", "name", "overwrite")
-        analysis = smx.analyse(_data(arguments), settings=settings, **options)
-    _show(analysis, arguments)
+        settings, options = _settings(flags, command), flags.take("out", "name", "overwrite")
+        analysis = partial(_one_locus, arguments, _reader(flags), settings, options)
+    flags.refuse_the_rest()
+    _show(analysis(), arguments)
     return True
 
 
-def _given(arguments: Namespace, *names: str) -> dict[str, Any]:
-    values = {name: getattr(arguments, name, None) for name in names}
-    return {name: value for name, value in values.items() if value is not None}
+def _one_locus(
+    arguments: Namespace, read: Callable[[], Data], settings: "smx.Settings", options: Any
+) -> Analysis:
+    out, inputs = Path(arguments.out), (getattr(arguments, name) for name in _INPUT_FILES)
+    require_spared(map(Path, filter(None, inputs)), results_in(out))
+    require_free(out, locus_files(settings.method), arguments.overwrite)
+    data = read()
+    if arguments.region and "position" not in data.locus.variants:
+        raise InputError(
+            "--region has no effect, because no file gives the variants' positions. Give "
+            "--position-column, or leave --region out."
+        )
+    return smx.analyse(data, settings=settings, **options)
 
 
-def _built(kind: Any, arguments: Namespace) -> Any:
-    return kind(**_given(arguments, *(field.name for field in fields(kind))))
-
-
-def _settings(arguments: Namespace, method: Any, *more_for_sampler: str) -> "smx.Settings":
+def _settings(flags: Flags, method: Any) -> "smx.Settings":
+    if method == "fit":
+        sampler = "draws", "tune", "chains", "random_seed", "variances"
+        flags.refuse(*sampler, when="without --check or --method sample")
+    if method == "sample":
+        flags.refuse("variances", when="unless MCMC is used to check a fit")
+    if flags.peek("L") == 0:
+        flags.refuse("effect_variance", "coverage", "min_purity", when="with --L 0")
+    if flags.peek("no_ld") and (flags.peek("L") or 1) > 1:
+        flags.refuse("L", when="with --no-ld, which fits one effect")
     return smx.Settings(
         method=method,
-        prior=_built(smx.Prior, arguments),
-        fit_options=_given(arguments, "refine", "tol", "max_iter", "coverage", "min_purity"),
-        sample_options=_given(
-            arguments, "draws", "tune", "chains", "random_seed", *more_for_sampler
-        ),
-        **_given(arguments, "variances"),
+        prior=flags.build(smx.Prior),
+        fit_options=flags.take("refine", "tol", "max_iter", "coverage", "min_purity"),
+        sample_options=flags.take("draws", "tune", "chains", "random_seed", "cores"),
+        **flags.take("variances"),
     )
 
 
-def _data(arguments: Namespace) -> Data:
-    individual, summary = _given(arguments, *_FOR_GENOTYPES), _given(arguments, *_FOR_SUMSTATS)
-    sources_of_ld = _given(arguments, "ld", "panel", "no_ld")
-    if {"genotypes", "phenotype"} <= individual.keys() and not summary:
-        return smx.read_individual_data(**individual, region=arguments.region)
-    if "sumstats" in summary and len(sources_of_ld) == 1 and not individual:
-        return smx.read_summary_stats(**summary, **_describing(arguments), region=arguments.region)
-    raise InputError(
-        "Give --sumstats with one of --ld, --panel and --no-ld, or else --genotypes with "
-        "--phenotype. The flags of the two kinds cannot be mixed."
-    )
+def _reader(flags: Flags) -> Callable[[], Data]:
+    options = flags.take("region", "trait")
+    if flags.peek("genotypes") and flags.peek("phenotype"):
+        flags.context = "with --genotypes"
+        options |= flags.take("genotypes", "phenotype", "covariates", "sample", "min_maf")
+        return partial(smx.read_individual_data, **options)
+    ld = flags.take("ld", "panel", "no_ld")
+    if not flags.peek("sumstats") or len(ld) != 1:
+        raise InputError(
+            "Give --sumstats with one of --ld, --panel and --no-ld, or else --genotypes with "
+            "--phenotype."
+        )
+    flags.context = f"with --sumstats and --{next(iter(ld)).replace('_', '-')}"
+    if "no_ld" not in ld:
+        options |= ld | flags.take("in_sample", "assume_aligned")
+    if "ld" in ld:
+        options |= flags.take("ld_variants")
+    return partial(smx.read_summary_stats, **options, **_summary_statistics(flags))
 
 
-def _describing(arguments: Namespace) -> dict[str, Any]:
-    """What the flags say about the summary statistics."""
-    counts = _given(arguments, "cases", "controls")
-    if len(counts) == 1 or (counts and arguments.n is not None):
+def _summary_statistics(flags: Flags) -> dict[str, Any]:
+    size = flags.take(*_SIZE_ROLES)
+    if set(size) not in (set(), {"n"}, {"cases", "controls"}):
         raise InputError("Give either --n, or both --cases and --controls.")
-    named = _given(arguments, *(f"{role}_column" for role in COLUMN_ROLES))
-    return {
-        "n": smx.CaseControl(**counts) if counts else arguments.n,
+    if size:
+        columns = (f"{role}_column" for role in _SIZE_ROLES)
+        flags.refuse(*columns, when=f"with --{next(iter(size))}, which replaces it")
+    named = flags.take(*(f"{role}_column" for role in COLUMN_ROLES))
+    return flags.take("sumstats") | {
+        "n": smx.CaseControl(**size) if "cases" in size else size.get("n"),
         "columns": {flag.removesuffix("_column"): name for flag, name in named.items()},
     }
+
+
+def _study(flags: Flags, command: str) -> Callable[[], pd.DataFrame]:
+    method = "check" if flags.take("check") else flags.take("method").get("method", "fit")
+    # The batch comes first, because in a study --cores is its own and not the sampler's.
+    batch = flags.build(smx.Batch, reports=flags.take("report").get("report", ()))
+    common = {**flags.take("out"), "batch": batch, "settings": _settings(flags, method)}
+    if command == "qtl":
+        files = flags.take("genotypes", "sample", "phenotypes", "covariates")
+        return partial(smx.qtl, **files, **flags.take("window", "min_maf"), **common)
+    if flags.peek("regions"):
+        flags.refuse("threshold", "window", "max_width", when="with --regions")
+    options = flags.take("panel", "regions", "trait", "in_sample", "assume_aligned")
+    options |= _summary_statistics(flags)
+    return partial(smx.gwas, **options, rules=flags.build(smx.LocusRules), **common)
 
 
 def _show(analysis: Analysis, arguments: Namespace) -> None:
@@ -84,16 +128,8 @@ def _show(analysis: Analysis, arguments: Namespace) -> None:
     sys.stderr.write(f"Wrote {Path(arguments.out, 'report.html')} and the tables beside it.\n")
 
 
-def _study(arguments: Namespace) -> bool:
-    from susiemix_ppl.batch.study import report_folder
-
-    settings = _settings(arguments, "check" if arguments.check else arguments.method or "fit")
-    common = {"out": arguments.out, "settings": settings, "batch": _built(smx.Batch, arguments)}
-    if arguments.command == "gwas":
-        options = _given(arguments, *_FOR_SUMSTATS, "regions") | _describing(arguments)
-        loci = smx.gwas(**options, rules=_built(smx.LocusRules, arguments), **common)
-    else:
-        loci = smx.qtl(**_given(arguments, *_FOR_GENOTYPES, "phenotypes", "window"), **common)
+def _show_study(loci: pd.DataFrame, arguments: Namespace) -> bool:
+    from susiemix_ppl.batch.workspace import report_folder
 
     counts = (f"{count:,} {status}" for status, count in loci["status"].value_counts().items())
     failed = loci[loci["status"] == "failed"]
@@ -110,7 +146,7 @@ def _study(arguments: Namespace) -> bool:
     is_in_vain = (loci["status"] == "not covered").any() and not (loci["status"] == "ok").any()
     if is_in_vain:
         _print("No locus was analysed. Are the genotypes for these chromosomes and this build?")
-    folders = [arguments.out, *(report_folder(arguments.out, n) for n in arguments.reports or ())]
+    folders = [arguments.out, *(report_folder(arguments.out, n) for n in arguments.report or ())]
     sys.stderr.writelines(f"Wrote {Path(folder, 'report.html')}.\n" for folder in folders)
     return failed.empty and not is_in_vain
 

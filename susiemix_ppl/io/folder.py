@@ -1,39 +1,99 @@
-"""The output folder, which gains all of a run's files or none."""
+"""The output folder, which gains all of a run's files or none, and loses none of the user's."""
 
+import gzip
+import mmap
 import os
-from collections.abc import Iterator
+import re
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from susiemix_ppl.errors import InputError
 
+# A name does not make a file ours, so each has a mark: what every version has written in it.
 # loci.tsv comes first out and last in, so that it is there only beside a whole result.
-_RESULT_FILES = (
-    *("loci.tsv", "variants.tsv", "variants.tsv.gz", "credible_sets.tsv", "dropped.tsv"),
-    *("lbf.tsv", "lbf.tsv.gz", "comparison.tsv", "result.nc", "posterior.nc", "report.html"),
-)
+_MARKS = {
+    "loci.tsv": rb"\Alocus\tstatus\treason\t",
+    "variants.tsv": rb"\Alocus\tvariant\tchromosome\tposition\teffect_allele\t.*\tpip\t",
+    "credible_sets.tsv": rb"\Alocus\tset\t.*\tpip\t.*\tpurity\t",
+    "dropped.tsv": rb"\Alocus\tvariant\treason\s",
+    "lbf.tsv": rb"\Alocus\tvariant\tchromosome\tposition(\tlbf_variable\d+)*\r?\n",
+    "comparison.tsv": rb"\Alocus\tvariant\tfit\tposterior\t",
+    "result.nc": rb'(?s)\A\x89HDF.*"susiemix',
+    "posterior.nc": rb'(?s)\A\x89HDF.*"susiemix',
+    "report.html": rb"Made by susiemix-ppl",
+}
+_RESULT_FILES = (*_MARKS, "variants.tsv.gz", "lbf.tsv.gz")
+_LONGEST_HEADER = 10_000
+
+_COMMON_FILES = ("loci.tsv", "credible_sets.tsv", "dropped.tsv", "report.html")
+STUDY_FILES = (*_COMMON_FILES, "variants.tsv.gz", "lbf.tsv.gz")
 
 
-def require_free(folder: Path, overwrite: bool) -> None:
+def locus_files(method: str) -> tuple[str, ...]:
+    of_check = ("comparison.tsv", "posterior.nc") if method == "check" else ()
+    return (*_COMMON_FILES, "variants.tsv", "lbf.tsv", "result.nc", *of_check)
+
+
+def results_in(folder: Path) -> list[Path]:
+    """The files that an earlier run wrote there."""
+    return [folder / name for name in _RESULT_FILES if _is_result(folder / name)]
+
+
+def _is_result(path: Path) -> bool:
+    mark = re.compile(_MARKS[path.name.removesuffix(".gz")])
+    try:
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+            if ".tsv" in path.name:
+                return bool(mark.search(file.readline(_LONGEST_HEADER)))
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+                return bool(mark.search(content))
+    except (OSError, EOFError, ValueError, zlib.error):
+        return False
+
+
+def require_free(folder: Path, names: Iterable[str], overwrite: bool) -> None:
+    """Refuse if writing files of these names would cost the user anything not asked for."""
     if any(path.exists() and not path.is_dir() for path in (folder, *folder.parents)):
         raise InputError(f"{folder} cannot be a folder: a file is in its way.")
-    taken = [name for name in _RESULT_FILES if (folder / name).exists()]
-    if taken and not overwrite:
-        raise InputError(f"{folder} already holds {taken[0]}. Use another --out, or --overwrite.")
+    results = results_in(folder)
+    for path in (folder / name for name in names):
+        if path not in results and path.exists():
+            raise InputError(
+                f"{path} has the name of a result, but is not one that susiemix wrote, or is "
+                "damaged. It will not be replaced: move it, or use another --out."
+            )
+    if results and not overwrite:
+        raise InputError(
+            f"{folder} already holds {results[0].name}. Use another --out, or --overwrite."
+        )
+
+
+def require_spared(inputs: Iterable[Path], doomed: Iterable[Path]) -> None:
+    """An earlier result can be the input of the run that would replace it."""
+    places = {path.resolve() for path in doomed}
+    for path in inputs:
+        if places & {path.resolve(), *path.resolve().parents}:
+            raise InputError(
+                f"{path} is an input of this run, which would also delete it. Use another --out."
+            )
 
 
 def remove_results(folder: Path) -> None:
-    for name in _RESULT_FILES:
-        (folder / name).unlink(missing_ok=True)
+    for path in results_in(folder):
+        path.unlink(missing_ok=True)
 
 
 @contextmanager
-def publishing(folder: Path) -> Iterator[Path]:
+def publishing(folder: Path, overwrite: bool) -> Iterator[Path]:
     """A place to write. If all goes well, its files replace the folder's earlier result."""
-    folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".draft-", dir=folder) as draft:
         yield Path(draft)
+        files = sorted(Path(draft).iterdir(), key=lambda file: file.name == "loci.tsv")
+        # The folder may have changed since the run began, and locks may not reach other machines.
+        require_free(folder, [file.name for file in files], overwrite)
         remove_results(folder)
-        for file in sorted(Path(draft).iterdir(), key=lambda file: file.name == "loci.tsv"):
+        for file in files:
             os.replace(file, folder / file.name)

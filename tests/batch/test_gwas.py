@@ -72,3 +72,10 @@ def test_a_panel_that_covers_no_locus_is_a_failure(susiemix, gwas_study, tmp_pat
     (tmp_path / "loci.bed").write_text("3 30000000 30150000\n")
     status, printed = susiemix(*gwas_study, "--regions", tmp_path / "loci.bed", "--out", tmp_path)
     assert (status, "No locus was analysed" in printed) == (1, True)
+
+
+def test_a_peak_at_the_edge_of_a_given_region_is_doubted(susiemix, gwas_study, tmp_path):
+    (tmp_path / "r.bed").write_text("1 30000000 30075000 cut\n2 30000000 30150000 whole\n")
+    susiemix(*gwas_study, "--regions", tmp_path / "r.bed", "--cores", 1, "--out", tmp_path)
+    warnings = twins.table(tmp_path / "loci.tsv")["warnings"].fillna("")
+    assert warnings.str.contains("edge of the region").tolist() == [True, False]

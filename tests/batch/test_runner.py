@@ -103,8 +103,9 @@ def test_other_inputs_or_settings_are_never_mixed_in(susiemix, qtl_study, serial
     out = shutil.copytree(serial, tmp_path / "out")
     edited = tmp_path / "c.txt"
     edited.write_text(qtl_study[6].read_text().replace("0.", "1.", 1))
-    for change, what in (("--L", 3), "prior"), (("--covariates", edited), "inputs"):
-        status, printed = susiemix(*qtl_study, *change, "--out", out)
+    changes = {"prior": (*qtl_study, "--L", 3), "inputs": (*qtl_study[:6], edited, *qtl_study[7:])}
+    for what, arguments in changes.items():
+        status, printed = susiemix(*arguments, "--out", out)
         assert (status, f"differs in its {what}" in printed) == (2, True)
     assert tables(out) == tables(serial)
     assert susiemix(*qtl_study, "--L", 3, "--cores", 1, "--overwrite", "--out", out)[0] == 0
@@ -139,9 +140,9 @@ def test_a_bad_gene_is_a_status_row_and_a_name_is_no_path(susiemix, qtl_study, t
     genes.to_csv(tmp_path / "y.bed", sep="\t", index=False)
     out = tmp_path / "deep" / "out"
     status, _ = susiemix(
-        *qtl_study,
-        "--phenotypes",
+        *qtl_study[:4],
         tmp_path / "y.bed",
+        *qtl_study[5:],
         "--cores",
         1,
         "--report",

@@ -1,0 +1,119 @@
+import shutil
+
+import pytest
+import twins
+
+from susiemix_ppl.batch import study
+from susiemix_ppl.cli import main
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
+
+
+@pytest.fixture(scope="module")
+def small(qtl_study, tmp_path_factory):
+    """Arguments for three genes."""
+    genes = tmp_path_factory.mktemp("small") / "y.bed"
+    twins.table(qtl_study[4])[:3].to_csv(genes, sep="\t", index=False)
+    return *qtl_study[:4], genes, *qtl_study[5:], "--cores", 1
+
+
+@pytest.fixture(scope="module")
+def finished(small, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("finished")
+    assert main([*map(str, small), "--report", "g1", "--out", str(folder)]) == 0
+    return folder
+
+
+@pytest.fixture
+def out(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    ["--report TYPO", "--coverage 95", "--max-iter 0", "--check --draws 0", "--min-maf 5"],
+)
+def test_a_mistake_costs_no_finished_run(susiemix, small, out, mistake):
+    before = contents(out)
+    assert susiemix(*small, "--L", 3, *mistake.split(), "--overwrite", "--out", out)[0] == 2
+    assert contents(out) == before
+
+
+def test_only_the_runs_own_files_are_discarded(susiemix, small, out):
+    shutil.copytree(out / "reports" / "g1", out / "reports" / "g1-for-the-paper")
+    for name in ("reports/g1/notes.txt", "reports/g2/report.html", "parts/a/b", "variants.tsv"):
+        (out / name).parent.mkdir(exist_ok=True)
+        (out / name).write_text("mine")
+    mine = {
+        name: text for name, text in contents(out).items() if text == b"mine" or "paper" in name
+    }
+    assert susiemix(*small, "--L", 3, "--overwrite", "--out", out)[0] == 0
+    assert mine.items() <= contents(out).items()
+    assert [path.name for path in (out / "reports" / "g1").iterdir()] == ["notes.txt"]
+
+
+@pytest.mark.parametrize("pattern", ["run.json", "*/*.zip", "*/phenotypes.npy"])
+@pytest.mark.parametrize(
+    "damage",
+    [lambda b: b[: len(b) // 2], lambda b: b[:60] + bytes(200) + b[260:]],
+    ids=["cut", "0"],
+)
+def test_a_run_recovers_from_damage(susiemix, small, finished, out, pattern, damage):
+    victim, *_ = out.glob(f"parts/{pattern}")
+    victim.write_bytes(damage(victim.read_bytes()))
+    assert susiemix(*small, "--out", out)[0] == 0
+    assert contents(out).keys() == contents(finished).keys()
+    for name in ("loci.tsv", "variants.tsv.gz", "parts/run.json"):
+        assert contents(out)[name] == contents(finished)[name]
+
+
+def test_a_damaged_record_does_not_let_runs_mix(susiemix, small, out):
+    (out / "parts" / "run.json").write_text("[")
+    assert susiemix(*small, "--L", 3, "--out", out)[0] == 2
+    assert susiemix(*small, "--L", 3, "--overwrite", "--out", out)[0] == 0
+    assert len(list(out.glob("parts/*/*.zip"))) == 3
+
+
+def test_a_gwas_recovers_from_a_damaged_slice(susiemix, gwas_study, tmp_path):
+    arguments = *gwas_study, "--cores", 1, "--out", tmp_path
+    assert susiemix(*arguments, "--shard", "4/4")[0] == 0
+    next(tmp_path.glob("parts/*/sumstats-0.npz")).write_text("PK")
+    assert susiemix(*arguments)[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "status"),
+    [
+        ("", "", 2),
+        ("", "--shard 1/2", 2),
+        ("--shard 1/2", "", 2),
+        ("--shard 1/2", "--shard 2/2 --L 3 --overwrite", 2),
+        ("--shard 1/2 --overwrite", "--shard 2/2 --overwrite", 0),
+    ],
+)
+def test_only_shards_share_a_folder(susiemix, small, tmp_path, monkeypatch, first, second, status):
+    run_tasks, statuses = study.run_tasks, []
+
+    def with_a_rival(*arguments):
+        monkeypatch.undo()
+        statuses.append(susiemix(*small, *second.split(), "--out", tmp_path)[0])
+        run_tasks(*arguments)
+
+    monkeypatch.setattr(study, "run_tasks", with_a_rival)
+    assert susiemix(*small, *first.split(), "--out", tmp_path)[0] == 0
+    assert statuses == [status]
+
+
+def test_qtl_says_whom_it_drops(susiemix, small, tmp_path):
+    genes = twins.table(small[4]).rename(columns={"person7": "Person-7", "person8": "Person-8"})
+    genes.to_csv(tmp_path / "y.bed", sep="\t", index=False)
+    twins.table(small[6]).drop(columns="person9").to_csv(tmp_path / "c", sep="\t", index=False)
+    arguments = *small[:4], tmp_path / "y.bed", "--covariates", tmp_path / "c", *small[7:]
+    _, printed = susiemix(*arguments, "--out", tmp_path / "out")
+    assert "Dropped 2 sample(s) in the phenotypes" in printed
+    assert "'Person-7'" in printed
+    assert "Dropped 1 sample(s) whose IDs are not in the covariates" in printed
+    assert twins.table(tmp_path / "out" / "loci.tsv")["n"].tolist() == [197] * 3
