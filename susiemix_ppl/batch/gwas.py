@@ -21,6 +21,8 @@ from susiemix_ppl.errors import InputError, NotCoveredError
 from susiemix_ppl.files import is_whole_zip, replacing
 from susiemix_ppl.io import doubts, text
 from susiemix_ppl.io.alleles import match_variants, require_effect_allele, settle_positions
+from susiemix_ppl.io.genotypes import open_genotypes
+from susiemix_ppl.io.numbering import Numbering, named_like
 from susiemix_ppl.io.region import Region
 from susiemix_ppl.io.summary_locus import sample_size, with_panel
 from susiemix_ppl.io.sumstats import Sumstats, read_sumstats
@@ -44,7 +46,7 @@ class GwasSource:
         return self.slices / f"sumstats-{task.index}.npz"
 
     def load(self, task: Task) -> SummaryStats:
-        file = self.panel.open(task.region.chromosome)
+        file = self.panel.open(task.region)
         with np.load(self.slice_of(task)) as arrays:
             table = pd.DataFrame({name: _as_column(arrays[name]) for name in arrays})
         if table.empty:
@@ -83,6 +85,7 @@ def gwas(  # noqa: PLR0913
     panels = GenotypeFiles.checked(panel)
     stats = read_sumstats(sumstats, columns=columns, trait=trait)
     table = _located(stats.table, panels)
+    panels = panels.meeting(table)
     if not assume_aligned:
         require_effect_allele(table)
     if n is None:
@@ -105,22 +108,27 @@ def gwas(  # noqa: PLR0913
 
 def _located(table: pd.DataFrame, panels: GenotypeFiles) -> pd.DataFrame:
     if "chromosome" in table and "position" not in table:
-        covered = next(filter(panels.path, table["chromosome"].unique()), None)
+        covered = next(filter(None, map(panels.path, table["chromosome"].unique())), None)
         if covered:
-            table = settle_positions(table, panels.open(covered).variants())
+            table = settle_positions(table, open_genotypes(covered).variants())
     if "chromosome" not in table or "position" not in table:
         raise InputError("Loci need places. Give --chromosome-column and --position-column.")
-    return table
+    # A peak at the boundary of a pseudo-autosomal region must not become two loci.
+    is_par = table["chromosome"].isin(["25", "XY"])
+    return named_like(table, table.loc[~is_par, ["chromosome"]]) if is_par.any() else table
 
 
 def _write_slices(table: pd.DataFrame, tasks: list[Task], source: GwasSource) -> None:
     """Each worker then reads only its own locus."""
     rows, positions = table.groupby("chromosome").indices, table["position"].to_numpy()
+    numbering = Numbering.of(table)
     for task in tasks:
         if not is_whole_zip(source.slice_of(task)):
             chromosome, start, end = task.region
-            own = rows.get(chromosome, np.empty(0, dtype=int))
-            part = table.iloc[own[(positions[own] >= start) & (positions[own] <= end)]]
+            names = numbering.names_for(chromosome)
+            own = np.concatenate([rows.get(name, np.empty(0, dtype=int)) for name in names])
+            inside = own[(positions[own] >= start) & (positions[own] <= end)]
+            part = task.region.relabel(table.iloc[inside])
             with replacing(source.slice_of(task)) as draft:
                 arrays: dict[str, Any] = {name: np.array(part[name].tolist()) for name in part}
                 np.savez_compressed(draft, **arrays)
@@ -153,9 +161,11 @@ def _repeats(panels: GenotypeFiles, members: pd.DataFrame) -> dict[str, dict[str
 
 
 def _is_shadow(panels: GenotypeFiles, strong: pd.DataFrame, weak: pd.DataFrame) -> bool:
-    file, columns = panels.open(strong["chromosome"].item()), []
+    file, columns = panels.open(Region.spanning(strong)), []
     for lead in (strong, weak):
         listed = file.variants(Region.spanning(lead))
+        if listed.empty:  # On another genome build, or in another file.
+            return False
         study = lead.astype({"position": float}).assign(fault="").dropna(axis="columns")
         try:
             matches = match_variants(study, listed, "effect_allele" not in study)

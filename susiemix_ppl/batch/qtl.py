@@ -31,14 +31,15 @@ class SlidingWindow:
     """Genotypes along a chromosome. Moving on reads only the variants that come into view."""
 
     def __init__(self) -> None:
-        self._held: tuple[Region, pd.DataFrame, Floats] | None = None
+        self._held: tuple[Path, Region, pd.DataFrame, Floats] | None = None
 
     def read(self, file: GenotypeFile, region: Region, people: Ints) -> tuple[pd.DataFrame, Floats]:
         """The region's variants, and (person, variant) dosages."""
         pieces, unread = [], region
         if self._held:
-            held, variants, dosages = self._held
-            if held.chromosome == region.chromosome and held.start <= region.start <= held.end:
+            path, held, variants, dosages = self._held
+            is_same = path == file.path and held.chromosome == region.chromosome
+            if is_same and held.start <= region.start <= held.end:
                 still = (variants["position"] >= region.start).to_numpy()
                 pieces, unread = (
                     [(variants[still], dosages[still])],
@@ -53,7 +54,8 @@ class SlidingWindow:
             pd.concat([p[0] for p in pieces]),
             np.concatenate([p[1] for p in pieces]),
         )
-        self._held = region._replace(end=max(region.end, unread.start - 1)), variants, dosages
+        held = region._replace(end=max(region.end, unread.start - 1))
+        self._held = file.path, held, variants, dosages
         inside = (variants["position"] <= region.end).to_numpy()
         return variants[inside], (dosages if inside.all() else dosages[inside]).T
 
@@ -68,7 +70,7 @@ class QtlSource:
     window: SlidingWindow = field(default_factory=SlidingWindow, init=False, compare=False)
 
     def load(self, task: Task) -> IndividualData:
-        file = self.genotypes.open(task.region.chromosome)
+        file = self.genotypes.open(task.region)
         ids, covariates = (np.load(self.arrays / f"{name}.npy") for name in ("ids", "covariates"))
         people = rows_of(file.people, ids[:, 1].tolist(), ids[:, 0].tolist())
         if (people < 0).any():
@@ -110,6 +112,7 @@ def qtl(  # noqa: PLR0913
     files = GenotypeFiles.checked(genotypes, sample)
     people = open_genotypes(files.paths()[0], files.sample).people
     features, samples, values = read_phenotype_bed(Path(phenotypes))
+    files = files.meeting(features.rename(columns={"end": "position"}))
     found = rows_of(people, samples)
     columns = pd.Series(range(len(samples)), found).drop(-1, errors="ignore")
     if columns.index.has_duplicates:

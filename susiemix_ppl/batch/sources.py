@@ -1,15 +1,18 @@
 """Genotypes that may be one file or a file per chromosome."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+import pandas as pd
 
 from susiemix_ppl.errors import InputError, NotCoveredError
 from susiemix_ppl.io.genotypes import files_of, locate, open_genotypes
 from susiemix_ppl.io.genotypes.base import GenotypeFile
+from susiemix_ppl.io.numbering import Numbering, has_other_names
 from susiemix_ppl.io.region import Region
 
 _PLACEHOLDER = "{chrom}"
-_USUAL_CHROMOSOMES = (*map(str, range(1, 100)), "X", "Y", "MT")
+_USUAL_CHROMOSOMES = (*map(str, range(1, 100)), "X", "Y", "XY", "MT")
 _LARGEST_UNINDEXED_BYTES = 100_000_000
 
 
@@ -19,6 +22,7 @@ class GenotypeFiles:
 
     pattern: str
     sample: Path | None = None
+    numbering: Numbering = field(default_factory=Numbering)
 
     @classmethod
     def checked(cls, pattern: str | Path, sample: str | Path | None = None) -> "GenotypeFiles":
@@ -37,14 +41,22 @@ class GenotypeFiles:
                 )
         return files
 
+    def meeting(self, places: pd.DataFrame) -> "GenotypeFiles":
+        """With the numbering that both these files and the study's `places` allow."""
+        numbering = Numbering.of(places)
+        if _PLACEHOLDER in self.pattern and any(
+            map(has_other_names, places["chromosome"].unique())
+        ):
+            paths = {name: path for name in _USUAL_CHROMOSOMES if (path := self.path(name))}
+            numbering &= Numbering.shown_by(
+                paths, lambda name, *span: open_genotypes(paths[name]).has_variants(name, *span)
+            )
+        return replace(self, numbering=numbering)
+
     def path(self, chromosome: str) -> Path | None:
         if not chromosome.replace("_", "").isalnum() and _PLACEHOLDER in self.pattern:
             return None
-        spellings = (
-            chromosome,
-            f"chr{chromosome}",
-            {"X": "23"}.get(chromosome, chromosome.zfill(2)),
-        )
+        spellings = chromosome, f"chr{chromosome}", chromosome.zfill(2)
         found = (locate(self.pattern.replace(_PLACEHOLDER, name)) for name in spellings)
         return next(filter(None, found), None)
 
@@ -54,16 +66,21 @@ class GenotypeFiles:
     def all_files(self) -> list[Path]:
         return [file for path in self.paths() for file in files_of(path)]
 
-    def open(self, chromosome: str) -> GenotypeFile:
-        path = self.path(chromosome)
-        if path is None:
-            raise NotCoveredError(f"There are no genotypes for chromosome {chromosome}.")
-        return open_genotypes(path, self.sample)
+    def open(self, region: Region) -> GenotypeFile:
+        names = self.numbering.names_for(region.chromosome)
+        paths = dict.fromkeys(filter(None, map(self.path, names)))
+        files = [open_genotypes(path, self.sample) for path in paths]
+        if _PLACEHOLDER not in self.pattern and has_other_names(region.chromosome):
+            files = [file for file in files if any(name in file.chromosomes for name in names)]
+        if not files:
+            raise NotCoveredError(f"There are no genotypes for chromosome {region.chromosome}.")
+        # X and its pseudo-autosomal regions may have a file each.
+        return max(files, key=lambda file: len(file.variants(region))) if files[1:] else files[0]
 
     def memory(self, region: Region) -> float:
         """Roughly the peak bytes of a fit here: several copies of the genotypes, or of their LD."""
         try:
-            file = self.open(region.chromosome)
+            file = self.open(region)
             n, p = file.n_people, file.count(region)
         except InputError:
             return 0

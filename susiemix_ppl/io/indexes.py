@@ -15,14 +15,15 @@ _LARGEST_BLOCK = 2**16
 _TABIX_DEPTH = 5
 
 
-def has_bgen_index(path: Path) -> bool:
-    """The variants of a .bgi index must end where the file does."""
-    query = "SELECT max(file_start_position + size_in_bytes) FROM Variant"
+def bgen_contigs(path: Path) -> list[str] | None:
+    """The chromosomes of a .bgi index, if its variants end where the file does."""
+    query = "SELECT chromosome, max(file_start_position + size_in_bytes) FROM Variant GROUP BY 1"
     try:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}.bgi?mode=ro", uri=True)) as index:
-            return index.execute(query).fetchone()[0] == path.stat().st_size
+            ends = dict(index.execute(query))
     except sqlite3.Error:
-        return False
+        return None
+    return list(ends) if max(ends.values(), default=0) == path.stat().st_size else None
 
 
 def has_tabix_index(path: Path) -> bool:

@@ -6,19 +6,20 @@ from typing import NamedTuple
 import pandas as pd
 
 from susiemix_ppl.errors import InputError
+from susiemix_ppl.io.numbering import Numbering, has_other_names
 
-_NUMBERED = {"23": "X", "24": "Y", "26": "MT", "M": "MT"}
+_SPELLINGS = {"M": "MT", "0X": "X", "0Y": "Y", "PAR": "XY", "PAR1": "XY", "PAR2": "XY"}
 
 
 def chromosome_name(name: object) -> str:
-    """One spelling for each chromosome.
+    """One spelling for each chromosome. Whether 23 is X is left to `Numbering`.
 
     >>> [chromosome_name(name) for name in ("chr1", "01", 23, "chrx")]
-    ['1', '1', 'X', 'X']
+    ['1', '1', '23', 'X']
     """
     plain = str(name).strip().upper().removeprefix("CHR").removesuffix(".0")
     plain = str(int(plain)) if plain.isdecimal() else plain
-    return _NUMBERED.get(plain, plain)
+    return _SPELLINGS.get(plain, plain)
 
 
 def chromosome_names(names: pd.Series) -> pd.Series:
@@ -64,8 +65,21 @@ class Region(NamedTuple):
         if "position" in variants:
             inside &= variants["position"].between(self.start, self.end)
         if "chromosome" in variants:
-            inside &= variants["chromosome"] == self.chromosome
+            numbering = Numbering.of(variants) if has_other_names(self.chromosome) else Numbering()
+            inside &= variants["chromosome"].isin(numbering.names_for(self.chromosome))
         return inside
+
+    def may_lie_on(self, chromosome: object) -> bool:
+        """Whether a file's chromosome is worth reading, before its numbering is known."""
+        return chromosome_name(chromosome) in Numbering().names_for(self.chromosome)
+
+    def rows_of(self, variants: pd.DataFrame) -> pd.DataFrame:
+        """The variants that it holds, under its own name for their chromosome."""
+        rows = variants[self.holds(variants)]
+        return self.relabel(rows) if "chromosome" in rows else rows
+
+    def relabel(self, variants: pd.DataFrame) -> pd.DataFrame:
+        return variants.assign(chromosome=pd.Series(self.chromosome, variants.index, dtype=object))
 
     def __str__(self) -> str:
         return f"{self.chromosome}:{self.start}-{self.end}"

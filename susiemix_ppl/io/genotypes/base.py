@@ -1,8 +1,9 @@
 """What every kind of genotype file offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import pandas as pd
 
 from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.errors import InputError
+from susiemix_ppl.io.numbering import Numbering, has_other_names
 from susiemix_ppl.io.region import Region
 from susiemix_ppl.machine import require_memory
 
@@ -31,9 +33,33 @@ class GenotypeFile(ABC):
         """Known even where their IDs are not, which is all that a panel needs."""
         return len(self.people)
 
+    @property
     @abstractmethod
+    def chromosomes(self) -> Collection[str]: ...
+
+    @abstractmethod
+    def _variants(self, region: Region | None) -> pd.DataFrame:
+        """Taking the name of the region's chromosome literally."""
+
     def variants(self, region: Region | None = None) -> pd.DataFrame:
         """Their `COLUMNS`. The effect allele is the one that `dosages` counts."""
+        if region is None:
+            return self._variants(None)
+        return region.relabel(pd.concat(map(self._variants, self._in_own_names(region))))
+
+    def has_variants(self, chromosome: str, start: int, end: int) -> bool:
+        return not self._variants(Region(chromosome, start, end)).empty
+
+    @cached_property
+    def numbering(self) -> Numbering:
+        return Numbering.shown_by(self.chromosomes, self.has_variants)
+
+    def _in_own_names(self, region: Region) -> list[Region]:
+        if not has_other_names(region.chromosome):
+            return [region]
+        names = self.numbering.names_for(region.chromosome)
+        found = [region._replace(chromosome=name) for name in names if name in self.chromosomes]
+        return found or [region]
 
     def count(self, region: Region) -> int:
         """The number of variants in a region, or a generous guess if finding out is slow."""

@@ -14,7 +14,7 @@ from susiemix_ppl.io import text
 from susiemix_ppl.io.extras import optional
 from susiemix_ppl.io.genotypes.base import people_table
 from susiemix_ppl.io.genotypes.streamed import Record, StreamedFile
-from susiemix_ppl.io.indexes import has_bgen_index
+from susiemix_ppl.io.indexes import bgen_contigs
 from susiemix_ppl.io.region import Region
 
 
@@ -26,8 +26,8 @@ class Bgen(StreamedFile):
         self._listing = sample or path.with_suffix(".sample")
 
     @cached_property
-    def is_indexed(self) -> bool:
-        return has_bgen_index(self.path)
+    def _indexed_contigs(self) -> list[str] | None:
+        return bgen_contigs(self.path)
 
     def _open(self) -> Any:
         return optional("bgen").BgenReader(str(self.path), delay_parsing=True)
@@ -72,9 +72,8 @@ class Bgen(StreamedFile):
         with self._open() as reader:
             variants = reader
             if region and self.is_indexed:
-                name, start, end = region
-                spellings = {name, f"chr{name}", name.zfill(2), "23" if name == "X" else name}
-                variants = (v for chrom in spellings for v in reader.fetch(chrom, start, end))
+                contigs, span = self._contigs_of(region), (region.start, region.end)
+                variants = (v for contig in contigs for v in reader.fetch(contig, *span))
             for v in variants:
                 other, *counted = (allele.upper() for allele in v.alleles)
                 place = v.chrom, v.pos, ",".join(counted), other

@@ -1,6 +1,7 @@
 """PLINK's .bed and .pgen, whose variants are listed in a file of their own."""
 
 from abc import abstractmethod
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -40,7 +41,11 @@ class _ListedFile(GenotypeFile):
     def count(self, region: Region) -> int:
         return len(self.variants(region))
 
-    def variants(self, region: Region | None = None) -> pd.DataFrame:
+    @property
+    def chromosomes(self) -> Collection[str]:
+        return self._by_chromosome.keys()
+
+    def _variants(self, region: Region | None) -> pd.DataFrame:
         if region is None:
             return self._listed
         table = self._by_chromosome.get(region.chromosome, self._listed[:0])

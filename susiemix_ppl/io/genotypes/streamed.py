@@ -2,7 +2,8 @@
 
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import pandas as pd
@@ -36,7 +37,24 @@ class StreamedFile(GenotypeFile):
             ):
                 yield record
 
-    def variants(self, region: Region | None = None) -> pd.DataFrame:
+    @property
+    @abstractmethod
+    def _indexed_contigs(self) -> Sequence[str] | None:
+        """The file's own spellings of its chromosomes, if it has an index that can be trusted."""
+
+    @property
+    def is_indexed(self) -> bool:
+        return self._indexed_contigs is not None
+
+    def _contigs_of(self, region: Region) -> list[str]:
+        contigs = self._indexed_contigs or ()
+        return [contig for contig in contigs if chromosome_name(contig) == region.chromosome]
+
+    @cached_property
+    def chromosomes(self) -> Collection[str]:
+        return set(map(chromosome_name, self._indexed_contigs or self.variants()["chromosome"]))
+
+    def _variants(self, region: Region | None) -> pd.DataFrame:
         with self._damage_as_input_error():
             rows = [record[:-1] for record in self._within(region, with_genotypes=False)]
         table = pd.DataFrame(rows, columns=COLUMNS).astype({"position": float})
@@ -48,7 +66,8 @@ class StreamedFile(GenotypeFile):
         values, waiting = self._empty(variants, people), defaultdict(list)
         for index, key in enumerate(variants[COLUMNS[2:]].itertuples(index=False, name=None)):
             waiting[key].append(index)
-        for record in self._within(Region.spanning(variants), with_genotypes=True):
-            if targets := waiting.get(record[2:5]):
-                values[targets.pop(0)] = record.dosage()[people]
+        for region in self._in_own_names(Region.spanning(variants)):
+            for record in self._within(region, with_genotypes=True):
+                if targets := waiting.get(record[2:5]):
+                    values[targets.pop(0)] = record.dosage()[people]
         return values.T

@@ -15,7 +15,7 @@ from susiemix_ppl.io.extras import optional
 from susiemix_ppl.io.genotypes.base import people_table
 from susiemix_ppl.io.genotypes.streamed import Record, StreamedFile
 from susiemix_ppl.io.indexes import has_tabix_index
-from susiemix_ppl.io.region import Region, chromosome_name
+from susiemix_ppl.io.region import Region
 
 # How htslib marks an allele that is not called, and one that a lower ploidy does not have.
 _UNCALLED, _ABSENT = -1, -2
@@ -25,8 +25,11 @@ class Vcf(StreamedFile):
     """Dosages (DS) are used where there are any, and otherwise the calls."""
 
     @cached_property
-    def is_indexed(self) -> bool:
-        return has_tabix_index(self.path)
+    def _indexed_contigs(self) -> list[str] | None:
+        if not has_tabix_index(self.path):
+            return None
+        with self._damage_as_input_error(), self._open() as file:
+            return file.seqnames
 
     def _open(self, **options: Any) -> Any:
         cyvcf2 = optional("cyvcf2")
@@ -45,7 +48,7 @@ class Vcf(StreamedFile):
         with self._open(lazy=not with_genotypes) as file:
             lines = file
             if region and self.is_indexed:
-                contigs = [c for c in file.seqnames if chromosome_name(c) == region.chromosome]
+                contigs = self._contigs_of(region)
                 spans = (f"{contig}:{max(region.start, 1)}-{region.end}" for contig in contigs)
                 lines = (line for span in spans for line in _query(file, span))
             for line in lines:
