@@ -117,6 +117,15 @@ def test_phased_and_haploid_bgen(tmp_path):
     assert_allclose(read(tmp_path / "g.bgen"), [[1, 2, 0], [2, 0.4, 1]], atol=0.01)
 
 
+def test_tetraploid_bgen(tmp_path):
+    with bgen.BgenWriter(str(tmp_path / "g.bgen"), 3, ["a", "b", "c"]) as writer:
+        unphased = np.vstack([np.eye(5)[[1, 4]], np.full(5, NAN)])
+        writer.add_variant("u", "u", "1", 1, ["A", "G"], unphased, ploidy=4)
+        phased = np.eye(2)[[[0, 0, 0, 0], [1, 0, 1, 1], [0, 1, 0, 1]], :].reshape(3, 8)
+        writer.add_variant("p", "p", "1", 2, ["A", "G"], phased, ploidy=4, phased=True)
+    assert_allclose(read(tmp_path / "g.bgen"), [[1, 4, NAN], [0, 3, 2]])
+
+
 def test_a_bgen_without_ids_asks_for_them(susiemix, tmp_path):
     X = smx.simulate.genotypes(100, 5, min_maf=0.2, random_seed=1).astype(int)
     genotypes, y = write_bgen(tmp_path / "g.bgen", X), X[:, 2] + np.sin(np.arange(100)) / 2

@@ -82,4 +82,14 @@ class Bgen(StreamedFile):
 
 def _dosage(variant: Any) -> Floats:
     """A haploid genotype counts twice, as in PLINK."""
-    return variant.alt_dosage * np.where(variant.ploidy == 1, 2, 1)
+    ploidy = variant.ploidy
+    dosage = variant.alt_dosage if ploidy.max() <= 2 else _polyploid_dosage(variant)
+    return dosage * np.where(ploidy == 1, 2, 1)
+
+
+def _polyploid_dosage(variant: Any) -> Floats:
+    """The columns are 0, 1, 2, ... copies or, if phased, the two alleles of each haplotype."""
+    probabilities = variant.probabilities
+    copies = np.arange(probabilities.shape[1])
+    dosage = np.nan_to_num(probabilities) @ (copies % 2 if variant.is_phased else copies)
+    return np.where(np.isnan(probabilities[:, 0]), np.nan, dosage)
