@@ -10,8 +10,8 @@ from scipy.special import ndtri
 from susiemix_ppl.arrays import Ints
 from susiemix_ppl.batch.task import Task
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.io import text
-from susiemix_ppl.io.region import Region, chromosome_name, chromosome_order
+from susiemix_ppl.io.region import Region, chromosome_order
+from susiemix_ppl.io.region_lists import read_region_list
 
 # Wide enough for both GRCh37 and GRCh38.
 MHC = Region("6", 25_000_000, 34_000_000)
@@ -39,7 +39,9 @@ class LocusRules:
 
 
 def find_loci(table: pd.DataFrame, rules: LocusRules) -> list[Task]:
-    hits = table[(table["z"].abs() > -ndtri(rules.threshold / 2)) & (table["fault"] == "")]
+    # A peak without a z is still a locus, whose fit will then say what is lacking.
+    size = table["z"].abs().where(table["fault"] == "", table.get("most_z", 0))
+    hits = table[size > -ndtri(rules.threshold / 2)]
     hits, tasks = hits.dropna(subset="position"), []
     if not rules.keep_mhc and MHC.holds(hits).any():
         tasks.append(Task(str(MHC), MHC, excluded=_MHC_REASON))
@@ -76,22 +78,8 @@ def _spans(positions: Ints, low: int, high: int, rules: LocusRules) -> list[tupl
 
 
 def read_regions(path: Path, keep_mhc: bool) -> list[Task]:
-    """Chromosome, 0-based start, end, and perhaps a name."""
-    rows = text.small_table(path)
-    has_header = text.to_numbers(pd.Series(rows[0][1:3], dtype=object)).isna().all()
-    rows = rows[1:] if has_header else rows
-    if not rows or len(rows[0]) < 3:
-        raise InputError(f"{path} must be a BED file: chromosome, start, end and perhaps a name.")
-    table = pd.DataFrame(rows, dtype=object)
-    starts, ends = (
-        text.numbers(table[k], f"Column {k + 1} of {path}", is_count=True) for k in (1, 2)
-    )
-    if not (starts < ends).all():
-        raise InputError(f"Every region in {path} needs a start, and an end beyond it.")
     tasks = []
-    for row, start, end in zip(rows, starts, ends, strict=True):
-        region = Region(chromosome_name(row[0]), int(start) + 1, int(end))
-        name = row[3] if row[3:] and row[3] not in text.MISSING else str(region)
+    for name, region in read_region_list(path):
         in_mhc = region.chromosome == "6" and region.start <= MHC.end and region.end >= MHC.start
         tasks.append(Task(name, region, excluded=_MHC_REASON if in_mhc and not keep_mhc else ""))
     return in_genome_order(list(dict.fromkeys(tasks)))

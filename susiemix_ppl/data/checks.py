@@ -9,7 +9,9 @@ from susiemix_ppl.arrays import Floats, Ints, chunks
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.machine import require_memory
 
-_MISSING_CODES = np.array([-9, -99, -999, -9999, -99999, 999, 9999, 99999])
+_MISSING_CODES = (-1, -3, -7, -8, -9, -88, -99, -888, -999, -9999, -99999, 999, 9999, 99999)
+# In a covariate these are often real, as for the pack-years of those who never smoked.
+_CODES_IN_TRAITS = (0, 9, 99)
 
 
 def as_floats(name: str, values: Any, ndim: int, *, finite: bool = True) -> Floats:
@@ -46,15 +48,42 @@ def require_finite(name: str, array: Floats) -> None:
         )
 
 
-def refuse_missing_codes(name: str, values: Floats) -> None:
-    """A code such as −999, far outside all the other values, stands for one that is missing."""
-    for code in _MISSING_CODES[np.isin(_MISSING_CODES, [values.min(), values.max()])]:
-        others = values[values != code]
-        if len(others) > 10 and 0 < np.ptp(others) < np.abs(others - code).min():
+def refuse_missing_codes(name: str, values: Any, *, is_trait: bool = True) -> None:
+    """A code such as −1 or 999, set apart from all the other values, stands for a missing one."""
+    values = np.asarray(values)
+    codes = _MISSING_CODES + _CODES_IN_TRAITS * is_trait
+    for code in np.intersect1d(codes, values):
+        # Several codes may be in use. One must not hide another.
+        others = values[(values != code) & ~np.isin(values, _MISSING_CODES)]
+        if len(others) > 10 and _is_apart(code, others):
             raise InputError(
                 f"{name} holds {code:g}, far from all its other values. If that stands for a "
-                "missing one, write NA in a file, or remove those people."
+                "missing one, write NA in a file, or remove those people. If it is real, add 0.5 "
+                "to every value."
             )
+
+
+def _is_apart(code: float, others: Floats) -> bool:
+    levels = np.unique(others)
+    gap = max(levels[0] - code, code - levels[-1])
+    # The next step of a count or a scale is no gap.
+    if len(levels) < 2 or gap <= np.median(np.diff(levels)):
+        return False
+    if code > 0:
+        return bool(gap > np.ptp(levels))
+    is_lone_negative = code < 0 <= levels[0] and len(levels) > 10
+    is_far = gap > 2 * others.std() and np.median(others) - code > 5 * others.std()
+    return bool(is_far or is_lone_negative or gap > np.ptp(levels))
+
+
+def refuse_identifiers(name: str, labels: pd.Series) -> None:
+    """As categories, barcodes would take up every degree of freedom."""
+    count = labels.nunique()
+    if count > max(10, len(labels) / 2):
+        raise InputError(
+            f"{name} has {count:,} different labels for {len(labels):,} people, so it is an ID or "
+            "a barcode and not a category. Remove that column."
+        )
 
 
 def labels_of(values: Any, axis: int = 0) -> pd.Index | None:

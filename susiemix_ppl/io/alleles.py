@@ -8,12 +8,15 @@ import pandas as pd
 from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.region import Region
+from susiemix_ppl.io.variant_names import stems
 
 _COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
 # Once more than this share of variants is on the other strand, A/T and C/G ones cannot be placed.
 _MIXED_STRANDS = 0.02
-_POOR_MATCH, _HOPELESS_MATCH = 0.5, 0.2
+_POOR_MATCH, _HOPELESS_MATCH, _CHANCE_MATCH = 0.5, 0.2, 0.05
 _UNKNOWN_ALLELES = ("", "0")
+_ABSENT = "not in the LD reference"
+_OTHER_ALLELES = "its alleles differ from those of the LD reference"
 
 
 class Matches(NamedTuple):
@@ -62,10 +65,10 @@ def match_variants(study: pd.DataFrame, reference: pd.DataFrame, assume_aligned:
         pairs = pairs.assign(sign=1.0, rank=0, other_strand=False, palindromic=False)
         pairs = pairs.assign(identity=pairs["row"], is_snv=False)
 
-    reasons = pd.Series("not in the LD reference", study.index, dtype=object)
-    reasons[pairs["study"].unique()] = "its alleles differ from those of the LD reference"
+    reasons = pd.Series(_ABSENT, study.index, dtype=object)
+    reasons[pairs["study"].unique()] = _OTHER_ALLELES
     pairs = pairs[pairs["sign"] != 0]
-    warnings = _judge(pairs["study"].nunique(), study, reference, reasons)
+    recognised = pairs["study"].nunique()
     reasons[study["fault"] != ""] = study["fault"]
     pairs = pairs[(study["fault"] == "").to_numpy()[pairs["study"]]]
     pairs = _best(pairs, reasons)
@@ -78,6 +81,7 @@ def match_variants(study: pd.DataFrame, reference: pd.DataFrame, assume_aligned:
         pairs["sign"],
         "",
     )
+    warnings = _judge(recognised, study, reference, reasons)
     notes.append(
         f"{len(pairs):,} of {len(study):,} variants matched the LD reference"
         + (f", {(signs < 0).sum():,} with swapped alleles." if has_alleles else ".")
@@ -93,7 +97,10 @@ def _candidates(study: pd.DataFrame, reference: pd.DataFrame) -> tuple[pd.DataFr
         right = reference[keys].assign(row=reference.index)
         return left[left[keys[0]] != ""].merge(right, on=keys)[["study", "row"]]
 
-    by_id = sharing(["variant"]).assign(same_id=True)
+    # rs1 and rs1_A_G are the same, if their alleles are.
+    study, reference = (table.assign(stem=stems(table["variant"])) for table in (study, reference))
+    same = [sharing(["variant"]).assign(same_id=True), sharing(["stem"]).assign(same_id=False)]
+    by_id = pd.concat(same).drop_duplicates(["study", "row"], ignore_index=True)
     place = [key for key in ("chromosome", "position") if key in study and key in reference]
     if "position" not in place:
         return by_id, []
@@ -193,30 +200,55 @@ def _one_per_reference(
 
 
 def _judge(
-    matched: int, study: pd.DataFrame, reference: pd.DataFrame, reasons: pd.Series
+    recognised: int, study: pd.DataFrame, reference: pd.DataFrame, reasons: pd.Series
 ) -> list[str]:
-    """Refuse a hopeless match, and warn of a poor one."""
-    share = matched / max(min(len(study), len(reference)), 1)
-    if share >= _POOR_MATCH:
+    """Refuse a hopeless match, and warn of a poor one. `recognised` counts unusable rows too."""
+    possible, matched = max(min(len(study), len(reference)), 1), (reasons == "").sum()
+    if matched >= _POOR_MATCH * possible:
         return []
-    if reasons.str.startswith("its alleles").sum() - matched > 0.5 * min(
-        len(study), len(reference)
-    ):
+    counts = reasons[reasons != ""].value_counts()
+    # A study larger than the reference must have variants that the reference lacks.
+    counts[_ABSENT] = counts.get(_ABSENT, 0) - (len(study) - possible)
+    main = counts.idxmax()
+    if main == _ABSENT:
+        cause = why_absent(study, reference, recognised / possible)
+    elif main == _OTHER_ALLELES:
         cause = "Their alleles differ: are the allele columns right, and coded in the same way?"
-    elif "position" in study and "position" in reference:
-        cause = "They are probably on different genome builds."
     else:
-        cause = "They name their variants differently, and positions are lacking."
+        cause = f"The main reason, for {counts[main]:,}: {main}."
+    shown = ["variant", "chromosome", "position", "effect_allele", "other_allele"]
     ours, theirs = (
-        " ".join(
-            str(value).removesuffix(".0") for value in table.filter(["variant", "position"]).iloc[0]
-        )
+        " ".join(str(value).removesuffix(".0") for value in table.filter(shown).iloc[0]).strip()
         for table in (study, reference)
     )
     message = (
         f"Only {matched:,} of {len(study):,} variants match the LD reference. {cause} "
-        f"The first are '{ours.strip()}' and, in the reference, '{theirs.strip()}'."
+        f"The first are '{ours}' and, in the reference, '{theirs}'."
     )
-    if share < _HOPELESS_MATCH:
+    if recognised < _HOPELESS_MATCH * possible:
         raise InputError(message)
     return [message]
+
+
+def why_absent(study: pd.DataFrame, reference: pd.DataFrame, share_found: float) -> str:
+    """The likeliest reason that most of a study's variants are not in the reference."""
+    if "position" not in study or "position" not in reference:
+        if share_found > _CHANCE_MATCH:
+            return (
+                "The rest have IDs that the reference lacks, and there are no positions to go by."
+            )
+        return "They name their variants differently, and positions are lacking."
+    ours, theirs = study["position"].dropna(), reference["position"].dropna()
+    possible = max(min(len(ours), len(theirs)), 1)
+    shares = {shift: (ours + shift).isin(theirs).sum() / possible for shift in (0, 1, -1)}
+    if "chromosome" in study and "chromosome" in reference:
+        names = [", ".join(table["chromosome"].unique()[:3]) for table in (study, reference)]
+        if shares[0] > _POOR_MATCH or not study["chromosome"].isin(reference["chromosome"]).any():
+            return "Their chromosomes differ: '{}' and, in the reference, '{}'.".format(*names)
+    if max(shares[1], shares[-1]) > _POOR_MATCH:
+        return (
+            "Their positions differ by 1: one of the files counts from 0. Add 1 to its positions."
+        )
+    if shares[0] > _CHANCE_MATCH:
+        return "The genome build is the same, but they hold different variants. Use a denser panel."
+    return "They are probably on different genome builds."

@@ -1,5 +1,6 @@
 """Signs that the files or flags of a locus are not what the user meant."""
 
+import numpy as np
 import pandas as pd
 
 from susiemix_ppl.data.locus import Locus
@@ -12,17 +13,40 @@ _MOST_FLIPPED_SHARE = 0.03
 _EDGE_SHARE = 0.05
 
 
+ALLELE_ADVICE = (
+    "Give the genotypes as --panel. Or make the matrix with PLINK 1.9's --keep-allele-order or "
+    "PLINK 2's ref-based, and give the .bim or .pvar of its variants as --ld-variants."
+)
+
+
 def about_matrix(locus: Locus, is_listed: bool) -> list[str]:
     flipped = _count_flipped(locus)
     order = "" if is_listed else "be in another order than the summary statistics, or may "
     warning = (
         f"{flipped:,} of {len(locus.variants):,} variants look flipped: the LD matrix may {order}"
-        "not count the alleles that z is for. Make it with PLINK 1.9's --keep-allele-order or "
-        "PLINK 2's ref-based, and give --ld-variants; or give the genotypes as --panel."
+        f"not count the alleles that z is for. {ALLELE_ADVICE}"
     )
     if flipped > max(2, _MOST_FLIPPED_SHARE * len(locus.variants)):
         raise InputError(warning)
     return [warning] if flipped else []
+
+
+def about_unknown_z(table: pd.DataFrame, names: pd.Index) -> list[str]:
+    """Without the peak, its proxies would be given its signal with all confidence."""
+    most = table.get("most_z", pd.Series(0.0, table.index)).fillna(0).to_numpy()
+    row, count = int(np.argmax(most)), int(np.sum(most > SIGNIFICANT_Z))
+    if not count:
+        return []
+    problem = (
+        f"{count:,} significant variant(s) have no z. For {names[row]}, {table['fault'].iloc[row]}."
+    )
+    if most[row] < table["z"].abs().max():
+        return [f"{problem} If one is causal, the credible sets miss it."]
+    raise InputError(
+        f"{problem} It may be the peak, and a fit without that would be wrong. Give z, or beta "
+        "and se with more digits, or −log10 p (METAL: LOGPVALUE ON). If its test failed, remove "
+        "its row."
+    )
 
 
 def refuse_unsigned_z(locus: Locus) -> None:

@@ -1,6 +1,7 @@
 """LD matrices as text, NumPy files and PLINK's binary files, square or triangular."""
 
 import zipfile
+from contextlib import suppress
 from math import isqrt
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from scipy import sparse
 from susiemix_ppl.arrays import Floats, chunks
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io import text
+from susiemix_ppl.io.numbers import to_numbers
 from susiemix_ppl.io.variant_lists import read_variant_list
 from susiemix_ppl.machine import require_memory
 
@@ -124,16 +126,14 @@ def _text(path: Path) -> tuple[Floats, list[str] | None]:
     header: list[str] = []
     labels: list[str] = []
     with text.open_text(path) as stream:
-        for number, line in enumerate(stream, 1):
-            if not line.strip(" \t\n,;"):
-                continue
+        for number, line in text.content_lines(stream):
             separator = _separator(line[:2000].strip())
-            label, values = _row(line, separator)
+            label, values = _row(line, separator, number, path)
             if values is not None:
                 if not rows:
                     require_memory(2 * len(values) ** 2, f"the LD matrix in {path}")
                 rows.append(values)
-                labels += [label] if label else []
+                labels.append(label)
             elif rows:
                 raise InputError(f"Line {number:,} of {path} is not all numbers, as LD must be.")
             else:
@@ -144,45 +144,52 @@ def _text(path: Path) -> tuple[Floats, list[str] | None]:
                         "Use PLINK's --r square, or give the genotypes as --panel."
                     )
     _drop_numbering(rows)
+    labels = [label for label in labels[len(labels) - len(rows) :] if label]
     matrix = _assemble(rows, path)
-    is_header = len(header) - len(matrix) in {0, 1} and len(header) > 1
-    is_header &= header[-1:] != [f"V{len(matrix)}"]  # R's names for columns that have none.
-    return matrix, labels or (header[-len(matrix) :] if is_header else None)
+    is_header = len(header) - len(matrix) in {0, 1, 2} and len(header) > 1
+    names = labels or (header[-len(matrix) :] if is_header else [])
+    return matrix, None if text.are_made_up(names) else names
 
 
 def _drop_numbering(rows: list[Floats]) -> None:
-    """pandas and R number the rows and columns of a matrix that has no names."""
+    """pandas and R number the rows and columns of a matrix, and keep the numbers in a subset."""
 
-    def counts_up(values: Floats) -> bool:
-        return len(values) > 2 and values[0] in {0, 1} and bool(np.all(np.diff(values) == 1))
+    def are_labels(values: Floats) -> bool:
+        is_whole = np.array_equal(values, np.abs(values).round())
+        return is_whole and len(np.unique(values)) == len(values) and values.max(initial=0) > 1
 
-    if rows and counts_up(rows[0][~np.isnan(rows[0])]):
+    if rows and are_labels(rows[0][~np.isnan(rows[0])]):
         del rows[0]
-    if counts_up(np.array([row[0] for row in rows])):
+    while rows and min(map(len, rows)) > 1 and are_labels(np.array([row[0] for row in rows])):
         rows[:] = [row[1:] for row in rows]
 
 
-def _separator(start: str) -> str | None:
+def _separator(start: str) -> str:
     """Row by row, because a triangle's first has none. Commas between spaces are decimal."""
     if ";" in start or "\t" in start:
-        return ";" if ";" in start else "\t"
-    return "," if "," in start and (", " in start or " " not in start) else None
+        return "\t" if "\t" in start else ";"
+    return "," if "," in start and (", " in start or " " not in start) else " "
 
 
-def _row(line: str, separator: str | None) -> tuple[str, Floats | None]:
-    """The row's name, if it starts with one, and its numbers, if the rest are."""
-    plain = line.replace(",", ".") if separator != "," else line
-    try:
+def _row(line: str, separator: str, number: int, path: Path) -> tuple[str, Floats | None]:
+    """The row's name, if it has one, and its numbers, if the rest are."""
+    plain = (line if separator == "," else line.replace(",", ".")).rstrip(" \t\n,;")
+    with suppress(ValueError):
         return "", np.loadtxt(
-            [plain.rstrip(" \t\n,;")], delimiter=separator, comments=None, ndmin=1
+            [plain], delimiter=separator.strip(" ") or None, comments=None, ndmin=1
         )
-    except ValueError:
-        fields = pd.Series(text.without_trailing_blanks(text.split(line, separator)), dtype=object)
-    values = text.to_numbers(fields)
-    is_word = values.isna() & ~fields.isin(text.MISSING)
-    if is_word[1:].any() or is_word.all():
+    cells = text.without_trailing_blanks(text.checked_split(line, separator, number, path))
+    # A name may follow a row number.
+    words = [
+        k for k, cell in enumerate(cells[:2]) if not (text.is_number(cell) or cell in text.MISSING)
+    ]
+    start = words[-1] + 1 if words else 0
+    fields = pd.Series(cells[start:], dtype=object)
+    values = to_numbers(fields)
+    is_header = words == [0, 1] and cells[0] != cells[1]
+    if is_header or not len(values) or (values.isna() & ~fields.isin(text.MISSING)).any():
         return "", None
-    return (fields[0], values[1:].to_numpy()) if is_word[0] else ("", values.to_numpy())
+    return cells[start - 1] if start else "", values.to_numpy()
 
 
 def _assemble(rows: list[Floats], path: Path) -> Floats:

@@ -9,8 +9,9 @@ import pandas as pd
 from susiemix_ppl.arrays import Floats
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io import text
-from susiemix_ppl.io.extras import optional
 from susiemix_ppl.io.formats import plain
+from susiemix_ppl.io.layout import Layout, parts, with_header
+from susiemix_ppl.io.numbers import decimal_mark, numbers, positions
 from susiemix_ppl.io.region import chromosome_names
 
 
@@ -23,37 +24,61 @@ class Phenotypes(NamedTuple):
 
 
 def read_phenotype_bed(path: Path) -> Phenotypes:
-    if path.suffix == ".parquet":
-        table = optional("pyarrow.parquet").read_table(text.existing(path)).to_pandas()
-        names, parts = (
-            list(map(str, table.columns)),
-            [table.set_axis(range(table.shape[1]), axis=1)],
-        )
-    else:
-        layout = text.find_header(path, _is_header)
-        if layout is None:
-            raise InputError(f"{path} needs a header: #chr start end phenotype_id, then samples.")
-        names, blocks = layout.columns, (block for block in text.blocks(layout) if block.strip())
-        parts = [text.parse(block, layout, range(len(names)), [0, 3]) for block in blocks]
-    if not parts:
+    layout = with_header(path, lambda names: _chromosome_column(names) is not None)
+    if layout is None:
+        raise InputError(f"{path} needs a header: #chr start end phenotype_id, then samples.")
+    leading, samples = _columns(layout)
+    mark = decimal_mark(row[:200] for row in layout.sample)
+    features, values = [], []
+    for part in parts(layout, [*leading, *samples]):
+        if len(rows := part.dropna(how="all")):
+            features.append(_features(rows[leading], layout, mark))
+            values.append(_values(rows[samples], layout, mark))
+    if not features:
         raise InputError(f"{path} has no phenotypes.")
-    table = pd.concat(parts, ignore_index=True).dropna(how="all")
-    has_strand = len(names) > 6 and table[5].isin(["+", "-"]).any()
-    start, end = (text.numbers(table[k], f"{names[k]} in {path}", is_count=True) for k in (1, 2))
-    if start.isna().any() or end.isna().any():
-        raise InputError(f"Every phenotype in {path} needs a start and an end.")
-    features = pd.DataFrame(
-        {
-            "name": text.as_text(table[3]),
-            "chromosome": chromosome_names(table[0]),
-            "start": np.minimum(start + 1, end).astype(int),
-            "end": end.astype(int),
-        }
-    )
-    columns = range(6 if has_strand else 4, len(names))
-    values = [text.numbers(table[k], f"Sample {names[k]} in {path}") for k in columns]
-    return Phenotypes(features, [names[k] for k in columns], np.column_stack(values))
+    names = [layout.columns[k] for k in samples]
+    return Phenotypes(pd.concat(features, ignore_index=True), names, np.concatenate(values))
 
 
-def _is_header(columns: list[str]) -> bool:
-    return len(columns) > 4 and plain(columns[0]).startswith("chr") and not columns[1].isdecimal()
+def _chromosome_column(names: list[str]) -> int | None:
+    """Row names may come before it, and R turns #chr into X.chr."""
+    for at, name in enumerate(names[:3]):
+        is_chromosome = plain(name).removeprefix("x").startswith("chr")
+        if is_chromosome and len(names) > at + 3 and not text.is_number(names[at + 1]):
+            return at
+    return None
+
+
+def _columns(layout: Layout) -> tuple[list[int], list[int]]:
+    """The columns of the chromosome, start, end and name; and those of the samples."""
+    at = _chromosome_column(layout.columns) or 0
+    name, first = at + 3, at + 4
+    has_values = all(text.is_number(cell) or cell in text.MISSING for cell in layout.cells(name))
+    if at and has_values and not text.are_row_numbers(layout.cells(name)):
+        # The names were made the row names.
+        name, first = at - 1, at + 3
+    elif {"+", "-"} & set(layout.cells(at + 5)):
+        first = at + 6
+    samples = list(range(first, len(text.without_trailing_blanks(layout.columns))))
+    if not samples:
+        raise InputError(f"{layout.path} has no samples after its first {first} columns.")
+    return [at, at + 1, at + 2, name], samples
+
+
+def _features(cells: pd.DataFrame, layout: Layout, mark: str | None) -> pd.DataFrame:
+    start, end = (positions(cells[k], layout.where(k), mark) for k in cells.columns[1:3])
+    chromosome, name = chromosome_names(cells.iloc[:, 0]), text.as_text(cells.iloc[:, 3])
+    if start.isna().any() or end.isna().any() or (chromosome == "").any():
+        raise InputError(
+            f"Every phenotype in {layout.path} needs a chromosome, a start and an end."
+        )
+    start, end = np.minimum(start + 1, end).astype(int), end.astype(int)
+    place = chromosome + ":" + start.map(str).astype(object) + "-" + end.map(str).astype(object)
+    name = name.mask(name == "", place)
+    return pd.DataFrame({"name": name, "chromosome": chromosome, "start": start, "end": end})
+
+
+def _values(cells: pd.DataFrame, layout: Layout, mark: str | None) -> Floats:
+    together = pd.concat([column for _, column in cells.items()], ignore_index=True)
+    values = numbers(together, f"A sample's column in {layout.path}", mark)
+    return values.to_numpy().reshape(cells.shape, order="F")

@@ -13,12 +13,20 @@ from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.data.sample_sizes import CaseControl
 from susiemix_ppl.data.summary import SummaryStats
 from susiemix_ppl.errors import InputError, NotCoveredError
-from susiemix_ppl.io import doubts
-from susiemix_ppl.io.alleles import Matches, match_variants, on_build_of, settle_positions
+from susiemix_ppl.io import doubts, variant_names
+from susiemix_ppl.io.alleles import (
+    Matches,
+    match_variants,
+    on_build_of,
+    settle_positions,
+    why_absent,
+)
+from susiemix_ppl.io.counted_alleles import likeliest_signs
 from susiemix_ppl.io.genotypes import open_genotypes
 from susiemix_ppl.io.genotypes.base import GenotypeFile
 from susiemix_ppl.io.ld import read_ld
 from susiemix_ppl.io.locus_variants import covered, decodable, named, on_one_chromosome
+from susiemix_ppl.io.numbering import named_like
 from susiemix_ppl.io.region import Region
 from susiemix_ppl.io.sumstats import Sumstats, read_sumstats
 
@@ -65,12 +73,15 @@ def read_summary_stats(  # noqa: PLR0913
         data = _summary_stats(stats, _in_order(on_one_chromosome(stats.table)), **options)
     else:
         R, listed = read_ld(ld, ld_variants)
+        is_stated = assume_aligned or (listed is not None and "effect_allele" in listed)
         if listed is None:
             stats, matches = _matched_by_order(read, region, len(R))
         else:
-            stats = read(region)
+            stats, listed = read(region), variant_names.with_places(listed)
+            if not is_stated and "effect_allele" in stats.table:
+                listed = variant_names.with_alleles(listed)
             stats, matches = _matched(stats, listed, region, assume_aligned)
-        data = _with_matrix(stats, matches, R, listed, **options)
+        data = _with_matrix(stats, matches, R, listed, is_stated, **options)
     return data.with_history(warnings=doubts.about_edge(data.locus.variants, region))
 
 
@@ -90,8 +101,14 @@ def with_panel(
 
 
 def _with_matrix(
-    stats: Sumstats, matches: Matches, R: Floats, listed: pd.DataFrame | None, **options: Any
+    stats: Sumstats,
+    matches: Matches,
+    R: Floats,
+    listed: pd.DataFrame | None,
+    is_stated: bool,
+    **options: Any,
 ) -> SummaryStats:
+    """`is_stated` is whether the alleles that R counts are known."""
     # A variant that does not vary has NaN, or 0, for its whole row.
     is_empty = ~(np.diagonal(R) > 0)
     undefined = np.isnan(R).sum(axis=1)
@@ -100,6 +117,9 @@ def _with_matrix(
         matches.rows[row], matches.reasons[row] = -1, "does not vary in the LD reference"
     order = _kept(matches)
     rows, signs = matches.rows[order], matches.signs[order]
+    if not is_stated:
+        signs, counted = likeliest_signs(R, rows, stats.table.iloc[order], signs)
+        matches.notes.append(f"The LD matrix was taken to count {counted}.")
     if not np.array_equal(rows, np.arange(len(R))):
         R = R[np.ix_(rows, rows)]
     is_unsigned = len(R) >= 30 and 0 <= R.min() < 0.01
@@ -113,7 +133,8 @@ def _with_matrix(
     if is_unsigned and data.locus.ld.status == "mismatch":
         raise InputError(
             "The LD matrix looks like r² (squared correlations): it has no negative entry, and "
-            "z contradicts it. Give signed r (PLINK: --r)."
+            "z contradicts it. Give signed r (PLINK: --r). If it is r, it counts other alleles "
+            f"than z is for. {doubts.ALLELE_ADVICE}"
         )
     return data.with_history(warnings=doubts.about_matrix(data.locus, is_listed=listed is not None))
 
@@ -124,15 +145,18 @@ def _matched(
     """The study's rows near the reference's variants, and their matches."""
     table = settle_positions(stats.table, listed)
     if region:
-        table = table[region.holds(table)]
-    nearby = table["variant"].isin(listed["variant"][listed["variant"] != ""])
+        table = region.rows_of(table)
+    listed = named_like(listed, table)
+    ours, theirs = (variant_names.stems(each["variant"]) for each in (table, listed))
+    nearby = (ours.isin(theirs) | table["variant"].isin(listed["variant"])) & (ours != "")
     if {"chromosome", "position"} <= set(listed) and "position" in table:
         for _, variants in listed.groupby("chromosome"):
             nearby |= Region.spanning(variants).holds(table)
     if not nearby.any() and "position" in table and "chromosome" in listed:
         raise NotCoveredError(
             f"The summary statistics have no variants where the LD reference has, which begins "
-            f"at {Region.spanning(listed)}. Are they for the same region and genome build?"
+            f"at {Region.spanning(listed)}. Are they for the same region? "
+            + why_absent(table, listed, 0)
         )
     # A file for one locus is kept whole, so that what the reference lacks is all listed.
     table = table[nearby] if not region and 0 < nearby.mean() < 0.5 else table
@@ -159,7 +183,7 @@ def _matched_by_order(
             "variants. Give the matrix's own variants with --ld-variants FILE (a .bim will do)."
         )
     matches = _in_order(stats.table)
-    matches.notes.append("The LD matrix was taken to have the order and alleles of the z-scores.")
+    matches.notes.append("The LD matrix was taken to have the order of the z-scores.")
     inside = region.holds(stats.table).to_numpy() if region else np.full(size, True)
     reasons = [reason for reason, keep in zip(matches.reasons, inside, strict=True) if keep]
     matches = matches._replace(
@@ -189,11 +213,10 @@ def _summary_stats(
     if listed is not None:
         table = _completed(table, listed, matches)
     labelled = named(table)
-    kept, warnings = table.iloc[order], list(matches.warnings)
+    kept, warnings = table.iloc[order], [*stats.warnings, *matches.warnings]
+    warnings += doubts.about_unknown_z(table, labelled.index)
     variants = labelled.iloc[order]
     if "weight" in kept:
-        if kept["weight"].isna().any():
-            raise InputError("The column of prior weights has missing values. Fill them.")
         variants = variants.assign(prior_weight=kept["weight"].to_numpy())
 
     strongest = int(np.argmax(table["z"].abs().fillna(0)))
@@ -205,6 +228,10 @@ def _summary_stats(
     options |= {"n": sample_size(kept) if n is None else n, "variants": variants}
     options["statistic"] = "wald" if stats.is_wald and not isinstance(n, CaseControl) else "score"
     z, se = kept["z"].to_numpy(), kept["se"].to_numpy()
+    if "beta" in kept:
+        # Where z is not beta/se, it is beta that gives the scale.
+        implied = (kept["beta"] / kept["z"]).to_numpy()
+        se = np.where((np.abs(z) > 2) & (implied > 0), implied, se)
     if np.isfinite(se).all():
         data = SummaryStats.from_effects(z * se, se, **options)
     else:
@@ -212,7 +239,7 @@ def _summary_stats(
     doubts.refuse_unsigned_z(data.locus)
     warnings += doubts.about_sample_size(n, kept)
     dropped = [pair for pair in zip(labelled.index, matches.reasons, strict=True) if pair[1]]
-    notes = [f"The summary statistics were read as {stats.format}.", *matches.notes]
+    notes = [f"The summary statistics were read as {stats.format}.", *stats.notes, *matches.notes]
     return data.with_history(dropped, notes, warnings)
 
 

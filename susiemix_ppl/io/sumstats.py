@@ -1,7 +1,7 @@
 """Summary statistics of any format as one table."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -9,15 +9,20 @@ import numpy as np
 import pandas as pd
 
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.io import text
+from susiemix_ppl.io import gwas_vcf, text, traits, variant_names
+from susiemix_ppl.io.columns import converted
 from susiemix_ppl.io.extras import optional
-from susiemix_ppl.io.formats import TEXT_ROLES, Format, looks_like_header, recognise
-from susiemix_ppl.io.region import Region, chromosome_name, chromosome_names
-from susiemix_ppl.io.text import Layout, as_text
+from susiemix_ppl.io.formats import gives_z, looks_like_header
+from susiemix_ppl.io.layout import Block, Layout, is_parquet, parts, with_header, without_header
+from susiemix_ppl.io.numbers import decimal_mark
+from susiemix_ppl.io.region import Region
+from susiemix_ppl.io.roles import Reading, reading_for, reading_of
 from susiemix_ppl.io.zscores import z_scores
 
-_COUNTS = ("position", "n", "cases", "controls")
+_KEPT = ("chromosome", "position", "n", "cases", "controls", "weight", "p", "frequency", "info")
 _NO_FAULT = ("", "UNFINISHED")
+# REGENIE's HTP layout adds the method to the name of the test.
+_ADDITIVE = r"(?i)ADD(?:-WGR)?(?:-(?:LR|LOG|FIRTH|SPA|COX))*"
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,15 +33,21 @@ class Sumstats:
     ----------
     table
         `variant`, `z`, `se`, and `fault`, which says why a row is unusable or is empty. Where the
-        file has them: `chromosome`, `position`, `effect_allele`, `other_allele`, `n`, `cases`,
-        `controls` and `weight`.
+        file has them: `chromosome`, `position`, `effect_allele`, `other_allele`,
+        `reference_allele`, `beta` (or the log odds ratio), `p`, `frequency` (of the effect
+        allele), `info`, `n`, `cases`, `controls` and `weight`. Where z is unknown, `most_z` is
+        the most that its size can be.
     is_wald
         Whether z is beta/se from a linear regression.
+    notes, warnings
+        What was assumed in reading the file, and what was doubted.
     """
 
     table: pd.DataFrame
     format: str
     is_wald: bool
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
 
 def read_sumstats(
@@ -52,158 +63,166 @@ def read_sumstats(
     """
     path, named = text.existing(path), columns or {}
     region = None if region is None else Region.parse(region)
-    if path.suffix == ".parquet":
-        whole = optional("pyarrow.parquet").read_table(path).to_pandas()
-        layout = Layout(path, None, list(map(str, whole.columns)), 0)
+    layout = with_header(path, lambda names: looks_like_header(names, named)) or _bare(path)
+    if gwas_vcf.is_one(layout):
+        sample = gwas_vcf.sample_column(layout, trait)
+        reading = reading_of(gwas_vcf.unpacked_layout(layout), named)
+        cells = _cells(layout, [*gwas_vcf.FIXED, sample], reading, region, named)
+        cells, trait = map(gwas_vcf.unpacked, cells), None
     else:
-        layout = text.find_header(path, lambda names: looks_like_header(names, named)) or _bare(
-            path
+        reading = reading_for(trait, layout, named)
+        cells = _cells(layout, sorted(set(reading.roles.values())), reading, region, named)
+    if not gives_z(reading.roles):
+        raise InputError(
+            f"{path} gives no signed z: it needs z, or beta or an odds ratio with se or p. "
+            f"Its columns are {', '.join(layout.columns)}. Name them, as in --z-column NAME."
         )
-    chosen, roles = recognise(layout.columns, named)
-    _require_statistics(roles, layout)
-
-    if path.suffix == ".parquet":
-        parts: Iterator[pd.DataFrame] = iter([whole.set_axis(range(whole.shape[1]), axis=1)])
-    else:
-        parts = _parts(layout, roles, region, use_index="position" not in named)
-    tables = [_standardise(part, layout, roles, chosen, region) for part in parts]
-    if not sum(map(len, tables)):
-        where = f" in {region}. Are they on the same genome build?" if region else "."
-        raise InputError(f"{path} has no variants with an additive test{where}")
-    table = pd.concat(tables, ignore_index=True)
-    traits = list(table["trait"].unique()) if "trait" in table else []
-    if trait not in traits and (trait or traits[1:]):
-        raise InputError(f"Choose a trait of {path} with --trait NAME: {', '.join(traits[:8])}.")
-    if trait:
-        table = table[table["trait"] == trait].reset_index(drop=True)
-    is_binary = "odds_ratio" in roles and "beta" not in roles
-    is_wald = table.pop("is_wald").mean() > 0.5 and not is_binary and "cases" not in roles
-    return Sumstats(table[_present(table)], chosen.name, bool(is_wald))
-
-
-def _present(table: pd.DataFrame) -> list[str]:
-    return [name for name, column in table.items() if name in {"z", "se"} or column.notna().any()]
+    rows = _rows(cells, reading, region, None if reading.tag else trait)
+    return _sumstats(rows, reading, named)
 
 
 def _bare(path: Path) -> Layout:
     """CAVIAR's and old FINEMAP's .z files are an ID and a z, with no header."""
-    first = text.find_header(path, any)
-    if first is None:
-        raise InputError(f"{path} is empty.")
-    if len(first.columns) == 2 and text.to_numbers(pd.Series(first.columns[1:])).notna().all():
-        return Layout(path, first.separator, ["variant", "z"], first.line - 1)
+    if is_parquet(path):
+        raise InputError(f"{path} has no known columns. Name them, as in --z-column NAME.")
+    layout = without_header(path, ["variant", "z"])
+    if layout.columns[-2:] == ["variant", "z"] and text.is_number(layout.sample[0][-1]):
+        return layout
     raise InputError(
-        f"{path} does not hold summary statistics: it starts '{' '.join(first.columns[:6])}'. "
+        f"{path} does not hold summary statistics: it starts '{' '.join(layout.sample[0][:6])}'. "
         "If that is the header, name its columns, as in --z-column NAME --variant-column NAME."
     )
 
 
-def _require_statistics(roles: Mapping[str, int], layout: Layout) -> None:
-    has_effect = roles.keys() & {"beta", "odds_ratio"}
-    has_size = roles.keys() & {"se", "p", "minus_log10_p", "log10_p", "chi_square"}
-    if "z" not in roles and not (has_effect and has_size):
-        raise InputError(
-            f"{layout.path} gives no signed z: it needs z, or beta or an odds ratio with se or p. "
-            f"Its columns are {', '.join(layout.columns)}. Name them, as in --z-column NAME."
-        )
-
-
-def _parts(
-    layout: Layout, roles: Mapping[str, int], region: Region | None, use_index: bool
+def _cells(
+    layout: Layout,
+    wanted: list[int],
+    reading: Reading,
+    region: Region | None,
+    named: Mapping[str, str],
 ) -> Iterator[pd.DataFrame]:
-    wanted = sorted(set(roles.values()))
-    as_strings = [index for role, index in roles.items() if role in TEXT_ROLES]
-    place = {role: roles[role] for role in ("chromosome", "position") if role in roles}
-    indexed = _indexed(layout.path, region) if region and use_index and len(place) == 2 else None
-    for block in text.blocks(layout) if indexed is None else [indexed]:
-        if not block.strip():
-            continue
-        if not (region and place):
-            yield text.parse(block, layout, wanted, as_strings)
-        # Two columns are far quicker to parse than all, and rule most blocks out.
-        elif len(rows := _rows_in(region, block, layout, place)):
-            yield text.parse(block, layout, wanted, as_strings).loc[rows]
-
-
-def _rows_in(region: Region, block: bytes, layout: Layout, place: Mapping[str, int]) -> pd.Index:
-    # Most blocks of a sorted file have one chromosome, which shows without parsing them.
-    only = text.shared_first_field(block) if place.get("chromosome") == 0 else None
-    if only and chromosome_name(only) != region.chromosome:
-        return pd.RangeIndex(0)
-    part = text.parse(block, layout, list(place.values()), [])
-    return part.index[region.holds(_columns(part, layout, place))]
-
-
-def _indexed(path: Path, region: Region) -> bytes | None:
-    """The region's lines by way of a tabix index, if there is one that is up to date."""
+    """The whole file, or the region alone by way of a tabix index that is up to date."""
+    path = layout.path
     indexes = [path.with_name(path.name + suffix) for suffix in (".tbi", ".csi")]
     fresh = [i for i in indexes if i.exists() and i.stat().st_mtime > path.stat().st_mtime - 60]
-    if not fresh or not find_spec("pysam"):
-        return None
+    is_placed = {"chromosome", "position"} <= reading.roles.keys() - ({"position"} & named.keys())
+    if not (region and is_placed and fresh and find_spec("pysam")):
+        is_first = reading.roles.get("chromosome") == 0
+        return parts(layout, wanted, region.may_lie_on if region and is_first else None)
     try:
         with optional("pysam").TabixFile(str(path), index=str(fresh[0]), encoding="utf-8") as file:
-            contigs = [name for name in file.contigs if chromosome_name(name) == region.chromosome]
+            contigs = [name for name in file.contigs if region.may_lie_on(name)]
             spans = (file.fetch(name, max(region.start - 1, 0), region.end) for name in contigs)
-            return "".join(f"{line}\n" for span in spans for line in span).encode()
+            lines = [f"{line}\n" for span in spans for line in span]
     except (OSError, ValueError) as error:
         raise InputError(f"{path} is truncated, or its index is not its own: {error}.") from None
+    return iter([Block(layout, "".join(lines), 1, len(lines)).read(wanted)] if lines else [])
 
 
-def _columns(part: pd.DataFrame, layout: Layout, roles: Mapping[str, int]) -> pd.DataFrame:
-    columns = {}
-    for role, index in roles.items():
-        values, where = part[index], f"Column {layout.columns[index]} of {layout.path}"
-        if role == "chromosome":
-            columns[role] = chromosome_names(values)
-        elif role == "p":
-            columns[role] = values
-        elif role in TEXT_ROLES:
-            columns[role] = as_text(values)
-        else:
-            columns[role] = text.numbers(values, where, is_count=role.split()[0] in _COUNTS)
-    return pd.DataFrame(columns)
-
-
-def _standardise(
-    part: pd.DataFrame,
-    layout: Layout,
-    roles: Mapping[str, int],
-    chosen: Format,
-    region: Region | None,
+def _rows(
+    cells: Iterator[pd.DataFrame], reading: Reading, region: Region | None, trait: str | None
 ) -> pd.DataFrame:
-    columns = _columns(part.dropna(how="all"), layout, roles)
-    if "test" in columns:
-        columns = columns[columns["test"].str.upper() == "ADD"]
-    if "variant" in columns and not columns.columns.str.startswith("position").any():
-        columns = _located_by_name(columns)
-    if region:
-        columns = columns[region.holds(columns)]
-
-    table = z_scores(columns, chosen.z_from)
-    if "flip" in columns:
-        table["z"] *= np.where(columns["flip"] == 1, -1, 1)
-    table.insert(0, "variant", columns.get("variant", ""))
-    for role, values in columns.items():
-        if role.split()[0] in {*_COUNTS, "chromosome", "weight", "trait"}:
-            table[role] = values
-        elif "allele" in role:
-            table[role] = values.str.upper()
-    if {"reference", "alternate"} <= roles.keys() and "other_allele" not in roles:
-        reference, alternate = columns["reference"].str.upper(), columns["alternate"].str.upper()
-        table["other_allele"] = reference.where(table["effect_allele"] != reference, alternate)
-
-    table["fault"] = pd.Series("", table.index, dtype=object)
-    table.loc[table["z"].isna(), "fault"] = "it has no test statistic"
-    if "fault" in columns:
-        codes = columns["fault"][~columns["fault"].isin(_NO_FAULT)]
-        codes = codes[codes.str.fullmatch("[A-Z_]+").astype(bool)]
-        table.loc[codes.index, "fault"] = "its test failed: " + codes
+    """The rows of one trait, test and region, with a column for each role."""
+    tables, labels, mark = [], [], decimal_mark(reading.layout.sample)
+    for part in cells:
+        rows = converted(_near(region, part, reading, mark), reading, mark)
+        if rows is None:
+            continue
+        if "test" in rows:
+            tests = rows["test"].drop_duplicates()
+            rows = rows[rows["test"].isin(tests[tests.str.fullmatch(_ADDITIVE)])]
+        rows = variant_names.with_places(rows)
+        rows = rows[_may_hold(region, rows)] if region else rows
+        labels.append(rows.filter(regex="^(trait|label) ").drop_duplicates())
+        tables.append(rows[traits.rows_for(trait, rows[labels[-1].columns])] if trait else rows)
+    table = pd.concat(tables or [pd.DataFrame()], ignore_index=True)
+    table = region.rows_of(table).reset_index(drop=True) if region else table
+    if not len(table):
+        if trait and any(len(part) for part in labels) and not any(map(len, tables)):
+            raise traits.ask_which(traits.names_of(pd.concat(labels)), trait)
+        where = f" in {region}. Are they on the same genome build?" if region else "."
+        raise InputError(f"{reading.layout.path} has no variants with an additive test{where}")
+    _require_one_trait(table, trait)
     return table
 
 
-def _located_by_name(columns: pd.DataFrame) -> pd.DataFrame:
-    """Names such as 1:12345:A:G are all that some files say of positions."""
-    parts = columns["variant"].str.extract(r"(?i)^(?:chr)?(\d{1,2}|X|Y)[:_](\d+)(?:[:_]|$)")
-    if not len(parts) or parts[1].isna().any():
-        return columns
-    return columns.assign(chromosome=chromosome_names(parts[0]), position=parts[1].astype(float))
+def _may_hold(region: Region, rows: pd.DataFrame) -> pd.Series:
+    """A block is too little to show whether 23 is X, so both are kept for now."""
+    inside = region.holds(rows.filter(["position"]))
+    if "chromosome" in rows:
+        names = rows["chromosome"]
+        inside &= names.isin(list(filter(region.may_lie_on, names.unique())))
+    return inside
+
+
+def _near(
+    region: Region | None, part: pd.DataFrame, reading: Reading, mark: str | None
+) -> pd.DataFrame:
+    """Two columns are far quicker to convert than all, and rule most rows out."""
+    place = {role: at for role, at in reading.roles.items() if role in {"chromosome", "position"}}
+    if not (region and place):
+        return part
+    if "chromosome" in place and not any(
+        map(region.may_lie_on, part[place["chromosome"]].unique())
+    ):
+        return part[:0]
+    places = converted(part, replace(reading, roles=place), mark)
+    return part[:0] if places is None else part.loc[places.index[_may_hold(region, places)]]
+
+
+def _require_one_trait(rows: pd.DataFrame, asked: str | None) -> None:
+    """A `label`, such as a gene, may be a mere annotation. It is a trait if variants recur."""
+    repeats = traits.repeats_variants(rows)
+    labels = rows.filter(regex="^(trait|label) " if repeats.any() else "^trait ")
+    if len(names := traits.names_of(labels)) > 1:
+        raise traits.ask_which(names, None)
+    if len(repeats) >= 10 and repeats.mean() > 0.5:
+        raise InputError(
+            "Most variants are listed several times, with different statistics, as for several "
+            f"traits or tests{f' of {asked}' if asked else ''}. Keep the rows of one."
+        )
+
+
+def _sumstats(rows: pd.DataFrame, reading: Reading, named: Mapping[str, str]) -> Sumstats:
+    rows = reading.format.mend(rows, reading.layout.columns)
+    scores = z_scores(rows, reading.names, named)
+    is_binary = rows.filter(["odds_ratio", "controls"]).notna().any(axis=None)
+    table, notes = scores.table, scores.notes
+    if "flip" in rows:
+        table.loc[rows["flip"] == 1, ["z", "beta"]] *= -1
+    if "fault" in rows:
+        codes = rows["fault"][~rows["fault"].isin(_NO_FAULT)]
+        codes = codes[codes.str.fullmatch("[A-Z_]+").astype(bool)]
+        table.loc[codes.index, "fault"] = "its test failed: " + codes
+        table.loc[codes.index, "most_z"] = np.nan
+
+    if "effect_allele" in (described := _with_alleles(rows)) and "effect_allele" not in rows:
+        notes.append("The effect allele was taken to be the last in each ID, as in REF:ALT.")
+    if "log10_p" in rows and "p" not in rows:
+        described["p"] = 10 ** rows["log10_p"]
+    kept = [
+        role
+        for role in described
+        if role.split()[0] in _KEPT or ("allele" in role and role != "minor_allele")
+    ]
+    table = pd.concat([table, described[kept]], axis=1)
+    table.insert(0, "variant", rows.get("variant", ""))
+    present = [name for name in table if name in {"z", "se"} or table[name].notna().any()]
+    is_wald = scores.is_wald and not is_binary and not reading.format.is_score
+    return Sumstats(
+        table[present], reading.format.name, is_wald, tuple(notes), tuple(scores.warnings)
+    )
+
+
+def _with_alleles(rows: pd.DataFrame) -> pd.DataFrame:
+    """Both alleles and the effect allele's frequency, from whatever says so."""
+    if "alternate" in rows and "reference_allele" in rows and "other_allele" not in rows:
+        is_reference = rows["effect_allele"] == rows["reference_allele"]
+        other = rows["reference_allele"].mask(is_reference, rows["alternate"])
+        rows = rows.assign(other_allele=other)
+    rows = variant_names.with_alleles(rows)
+    for frequency, allele in (("alt_frequency", "alternate"), ("maf", "minor_allele")):
+        if "frequency" not in rows and {frequency, allele, "effect_allele"} <= set(rows):
+            is_own = rows[allele] == rows["effect_allele"]
+            rows = rows.assign(frequency=rows[frequency].where(is_own, 1 - rows[frequency]))
+    return rows.copy(deep=False)

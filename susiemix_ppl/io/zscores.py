@@ -1,56 +1,262 @@
-"""A signed z-score from whichever statistics a file has."""
+"""A signed z-score from whichever statistics a file has, each checked against the others."""
+
+from collections.abc import Collection, Mapping
+from functools import reduce
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri_exp
 
+from susiemix_ppl.arrays import Bools, Floats
+from susiemix_ppl.data.sample_sizes import SIGNIFICANT_Z
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.io.text import as_text, numbers
+from susiemix_ppl.io import routes
+from susiemix_ppl.io.routes import Estimate, Route
+
+# The roles that each route is named after, and those that have a flag.
+_ROLES = {
+    "se": ("se",),
+    "limits": ("lower", "limits"),
+    "z": ("z",),
+    "chi_square": ("chi_square",),
+    "p": ("minus_log10_p", "signed_log10_p", "p"),
+}
+_FLAGGED = ("se", "z", "p", "minus_log10_p")
+
+NO_STATISTIC = "it has no test statistic"
+ONLY_A_BOUND = "its p-value is 0 or at a floor, and no other column gives z precisely"
+TOO_COARSE = "its statistics are rounded too coarsely to give z"
+
+# An error of this size in a strong z is enough to make or break a credible set.
+_MOST_ROUNDING = 0.5
+# With fewer rows, a column's digits do not show how it was rounded.
+_FEWEST_ROWS = 10
 
 
-def z_scores(columns: pd.DataFrame, order: tuple[str, ...]) -> pd.DataFrame:
-    """`z`, `se` on the scale of beta or the log odds ratio, and whether z `is_wald`."""
-    missing = pd.Series(np.nan, columns.index)
-    with np.errstate(all="ignore"):
-        beta = columns.get("beta", missing).fillna(np.log(columns.get("odds_ratio", missing)))
-        se = columns.get("se", missing).where(lambda values: values > 0)
-        z, is_wald = missing.copy(), pd.Series(True, columns.index)
-        for way in order:
-            lacking = z.isna()
-            if way == "z":
-                found = columns.get("z", missing)
-            elif way == "se":
-                found = beta / se
-            else:
-                rows = columns[lacking]
-                size = (
-                    np.sqrt(rows.get(way, missing)) if way == "chi_square" else _size_from_p(rows)
-                )
-                found = (np.sign(beta) * size).reindex(z.index)
-                is_wald &= ~(lacking & np.isfinite(found))
-            z = z.fillna(found.where(np.isfinite(found)))
-        se = se.fillna((beta / z).where(lambda values: np.isfinite(values) & (values > 0)))
-    return pd.DataFrame({"z": z, "se": se, "is_wald": is_wald})
+class Scores(NamedTuple):
+    """`table` has `z`, `beta`, `se`, `fault`, and the most that |z| can be where it is unknown."""
+
+    table: pd.DataFrame
+    is_wald: bool
+    notes: list[str]
+    warnings: list[str]
 
 
-def _size_from_p(rows: pd.DataFrame) -> pd.Series:
-    log10_p = pd.Series(np.nan, rows.index)
-    if "minus_log10_p" in rows:
-        log10_p = -rows["minus_log10_p"].abs()
-    if "log10_p" in rows:
-        log10_p = log10_p.fillna(-rows["log10_p"].abs())
-    if "p" in rows:
-        log10_p = log10_p.fillna(_log10(rows["p"]))
-    return np.abs(ndtri_exp(log10_p * np.log(10) - np.log(2)))
+@np.errstate(all="ignore")
+def z_scores(columns: pd.DataFrame, names: Mapping[str, str], chosen: Collection[str]) -> Scores:
+    """`names` gives the column in each role, and `chosen` the roles that the user named.
+
+    beta/se gives way to each later route that differs from it beyond rounding. The p-value comes
+    last, since it alone reflects a saddlepoint or Firth correction.
+    """
+    columns = columns.dropna(axis="columns", how="all")
+    beta = _effects(columns, names)
+    found = _routes(columns, beta, is_linear=not {"odds_ratio", "cases"} & set(columns))
+    _refuse_odds_ratios_as_beta(columns, found, names)
+    notes: list[str] = []
+    warnings: list[str] = []
+    sound = _sound(found, names, chosen, notes, warnings)
+    if "z" in chosen and "z" in sound:
+        sound["z"] = sound.pop("z")
+    unknown = np.full(len(columns), np.nan)
+    final = reduce(Route.within, sound.values(), Route(unknown, unknown, unknown))
+    first, *later = sound or [""]
+    is_moved = np.abs(sound[first].gap(final)) > 0.1 if later else np.zeros(len(columns), bool)
+    if is_moved.any():
+        notes.append(
+            f"z is from {_label(later[-1], names)}, which differs from {_label(first, names)} at "
+            f"{is_moved.sum():,} variant(s). A saddlepoint or Firth correction does that, and so "
+            "does a standard error that is the odds ratio's."
+        )
+
+    final = _with_frequency(final, beta, columns)
+    z = _signs(columns, beta, final, names, chosen) * final.size
+    fault = pd.Series("", columns.index, dtype=object).mask(np.isnan(z), NO_STATISTIC)
+    if len(columns) >= _FEWEST_ROWS:
+        z[is_coarse := _is_coarse(final) & (final.size > SIGNIFICANT_Z)] = np.nan
+        fault[is_coarse] = TOO_COARSE
+    if "p" in sound:
+        fault[np.isnan(z) & np.isinf(sound["p"].most)] = ONLY_A_BOUND
+    # Some programs write zeros throughout for a test that failed.
+    has_failed = (beta.value == 0) & np.isinf(final.most)
+    fault[has_failed & np.isnan(z)] = NO_STATISTIC
+
+    se = columns["se"].to_numpy() if "se" in sound else unknown
+    se = np.where(se > 0, se, beta.value / z)
+    table = pd.DataFrame({"z": z, "beta": beta.value, "se": se, "fault": fault})
+    table["se"] = table["se"].where(np.isfinite(se) & (se > 0))
+    table["most_z"] = np.where(np.isnan(z) & ~has_failed, final.most, np.nan)
+    has_wald = [np.isfinite(sound[way].size) for way in sound.keys() & {"se", "limits", "z"}]
+    is_wald = np.any(has_wald, axis=0).mean() > 0.5 and not is_moved.any()
+    return Scores(table, bool(is_wald), notes, warnings)
 
 
-def _log10(text: pd.Series) -> pd.Series:
-    """Of p-values as written, which can lie below the smallest float."""
-    p = numbers(text, "The p-value column")
-    if ((p < 0) | (p > 1 + 1e-6)).any():
-        raise InputError("The p-value column has values outside 0 to 1. Is it −log10 p?")
-    log10_p, tiny = np.log10(p), p < 1e-300
-    if tiny.any() and not pd.api.types.is_numeric_dtype(text):
-        parts = as_text(text[tiny]).str.replace(",", ".").str.extract(r"^([\d.]+)[eE](-\d+)$")
-        log10_p[tiny] = np.log10(parts[0].astype(float)) + parts[1].astype(float)
-    return log10_p
+def _label(way: str, names: Mapping[str, str]) -> str:
+    effect = names.get("beta", names.get("odds_ratio"))
+    name = next(names[role] for role in _ROLES[way] if role in names)
+    return f"{effect} with {name}" if way in {"se", "limits"} else name
+
+
+def _effects(columns: pd.DataFrame, names: Mapping[str, str]) -> Estimate:
+    """Beta, or else the log odds ratio."""
+    both = columns.reindex(columns=["beta", "odds_ratio"])
+    if (both["odds_ratio"] < 0).mean() > 0.1 and both["beta"].isna().all():
+        raise InputError(
+            f"{names['odds_ratio']} has negative values, so it holds no odds ratios. If they are "
+            f"their logarithms, give --beta-column {names['odds_ratio']}."
+        )
+    beta, ratio = Estimate.written(both["beta"]), Estimate.written(both["odds_ratio"]).log()
+    return Estimate(*np.where(np.isnan(beta.value), ratio, beta))
+
+
+def _routes(columns: pd.DataFrame, beta: Estimate, is_linear: bool) -> dict[str, Route]:
+    def written(role: str) -> Estimate:
+        return Estimate.written(columns[role])
+
+    found: dict[str, Route | None] = {}
+    if "se" in columns:
+        found["se"] = routes.from_se(beta, written("se"))
+    if "lower" in columns and "upper" in columns:
+        found["limits"] = routes.from_limits(beta, written("lower"), written("upper"))
+    if "z" in columns:
+        found["z"] = written("z").size()
+    if "chi_square" in columns:
+        found["chi_square"] = routes.from_chi_square(written("chi_square"))
+    usable = {way: r for way, r in found.items() if r and not np.isnan(r.most).all()}
+    if "log10_p" not in columns:
+        return usable
+    # One p throughout only fills the column.
+    if usable and len(columns) >= _FEWEST_ROWS and columns["log10_p"].nunique() == 1:
+        return usable
+    log10_p = written("log10_p")
+    if "p" in columns:
+        # Below the smallest float, p has the digits of the others.
+        error = pd.Series(written("p").log().error / np.log(10)).where(columns["p"] > 1e-300)
+        log10_p = Estimate(log10_p.value, error.fillna(error.median()).fillna(0).to_numpy())
+    direct = reduce(Route.within, usable.values()) if usable else None
+    p = routes.from_p(log10_p, direct.size if direct else np.abs(beta.value), not usable)
+    return usable | {"p": routes.as_t(p, direct, _sizes(columns)) if direct and is_linear else p}
+
+
+def _sizes(columns: pd.DataFrame) -> Floats:
+    counts = columns.reindex(columns=["n", "cases", "controls"])
+    return counts["n"].fillna(counts["cases"] + counts["controls"]).to_numpy()
+
+
+def _agree(one: Route, other: Route) -> bool:
+    """Sound tests may part ways in the tail, but not where the association is weak."""
+    gap, (low, high) = one.gap(other), np.sort([one.size, other.size], axis=0)
+    is_known = np.isfinite(gap + high)
+    is_weak = is_known & (low < 3)
+    rows = is_weak if is_weak.sum() >= _FEWEST_ROWS else is_known
+    telling = rows & (high > 1)
+    if telling.any() and np.median(np.abs(gap / high)[telling]) > 0.25:
+        return False
+    is_null = is_known & (low < 1)
+    return is_null.sum() < _FEWEST_ROWS or abs(np.median(gap[is_null])) < 0.2
+
+
+def _sound(
+    found: dict[str, Route],
+    names: Mapping[str, str],
+    chosen: Collection[str],
+    notes: list[str],
+    warnings: list[str],
+) -> dict[str, Route]:
+    """The routes to use: those that the user named, or else all but one that is outvoted."""
+    clashes = [(a, b) for a, b in combinations(found, 2) if not _agree(found[a], found[b])]
+    named = {way for way in found if any(role in chosen for role in _ROLES[way])}
+    if named and not any(set(pair) <= named for pair in clashes):
+        for way in sorted({way for pair in clashes if named & set(pair) for way in pair} - named):
+            warnings.append(f"{_label(way, names)} contradicts the columns that were named.")
+            found = {other: route for other, route in found.items() if other != way}
+        clashes = [pair for pair in clashes if set(pair) <= found.keys()]
+    if not clashes:
+        return found
+    odd = [way for way in found if all(way in pair for pair in clashes)]
+    if len(odd) == 1:
+        notes.append(f"{_label(odd[0], names)} contradicts the other statistics, and was not used.")
+        return {way: route for way, route in found.items() if way != odd[0]}
+    one, other = clashes[0]
+    row = np.nanargmax(np.abs(found[one].size - found[other].size))
+    flags = (
+        f"--{role.replace('_', '-')}-column {names[role]}" for role in _FLAGGED if role in names
+    )
+    raise InputError(
+        f"{_label(one, names)} and {_label(other, names)} contradict each other: at one variant "
+        f"they give |z| = {found[one].size[row]:.1f} and {found[other].size[row]:.1f}. "
+        f"Remove the column that is wrong, or name only the one to trust: {' or '.join(flags)}."
+    )
+
+
+def _refuse_odds_ratios_as_beta(
+    columns: pd.DataFrame, found: Mapping[str, Route], names: Mapping[str, str]
+) -> None:
+    """Odds ratios are positive and gather about 1, where effects gather about 0."""
+    if "beta" not in columns or columns["beta"].min() <= 0:
+        return
+    tests = [found[way] for way in ("z", "chi_square", "p") if way in found]
+    if "se" in found and tests:
+        logs = Estimate.written(columns["beta"]).log()
+        as_ratios = routes.from_se(logs, Estimate.written(columns["se"]))
+        if _agree(found["se"], tests[-1]):
+            return
+        if _agree(as_ratios, tests[-1]):
+            raise _odds_ratio_error(names)
+    low, middle = columns["beta"].quantile([0.1, 0.5])
+    if len(columns) >= _FEWEST_ROWS and low > 0.4 and 0.8 < middle < 1.25:
+        raise _odds_ratio_error(names)
+
+
+def _odds_ratio_error(names: Mapping[str, str]) -> InputError:
+    return InputError(
+        f"{names['beta']} seems to hold odds ratios and not beta: all are positive, and they lie "
+        f"about 1. If so, give --odds-ratio-column {names['beta']}. If not, add a column of z."
+    )
+
+
+def _is_coarse(route: Route) -> Bools:
+    return route.most - route.least > 2 * _MOST_ROUNDING
+
+
+def _with_frequency(known: Route, beta: Estimate, columns: pd.DataFrame) -> Route:
+    """Fill in what the tests leave open, where beta, frequency and n give it more precisely."""
+    frequency, is_open = columns.get("frequency", columns.get("maf")), _is_coarse(known)
+    if frequency is None or not is_open.any():
+        return known
+    guess = routes.from_frequency(beta, frequency.to_numpy(), _sizes(columns), known)
+    if guess is None:
+        return known
+    is_better = is_open & (guess.most - guess.least < _MOST_ROUNDING) & (guess.gap(known) == 0)
+    return Route(*np.where(is_better, guess.within(known), known))
+
+
+def _signs(
+    columns: pd.DataFrame,
+    beta: Estimate,
+    route: Route,
+    names: Mapping[str, str],
+    chosen: Collection[str],
+) -> Floats:
+    signed = {role: np.sign(columns[role]) for role in ("z", "beta") if role in columns}
+    if "odds_ratio" in columns:
+        signed["odds_ratio"] = np.sign(columns["odds_ratio"].where(lambda ratio: ratio > 0) - 1)
+    if "z" in signed and signed["z"].min() >= 0 and (beta.value < 0).any():
+        del signed["z"]
+    signed = {role: signed[role] for role in signed if role in chosen} or signed
+    for one, other in combinations(signed, 2):
+        opposed = (signed[one] * signed[other] < 0).to_numpy()
+        if opposed[route.size > 4].any() or opposed[route.size > 1].sum() > 0.1 * np.sum(
+            route.size > 1
+        ):
+            raise InputError(
+                f"{names[one]} and {names[other]} have opposite signs at {opposed.sum():,} "
+                "variant(s). Name the one that is for the effect allele: "
+                f"--{one.replace('_', '-')}-column {names[one]} or "
+                f"--{other.replace('_', '-')}-column {names[other]}."
+            )
+    signs = reduce(pd.Series.fillna, signed.values(), pd.Series(np.nan, columns.index))
+    signs = signs.fillna(pd.Series(np.sign(beta.value), columns.index))
+    # An effect that was rounded to nothing has lost its sign, which matters if z is not small.
+    return signs.mask((signs == 0) & (route.least > 2)).to_numpy()

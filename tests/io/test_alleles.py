@@ -46,6 +46,29 @@ def test_matching(study, reference, expected):
         assert outcome in reason if isinstance(outcome, str) else (row, sign) == outcome
 
 
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda t: t.assign(position=t["position"] - 1), "differ by 1"),
+        (lambda t: t.assign(position=t["position"] + 7), "genome builds"),
+        (lambda t: t.assign(chromosome="NC_000001"), "chromosomes differ"),
+        (lambda t: t.assign(position=t["position"] + 7 * (t.index > 5)), "different variants"),
+        (lambda t: t.assign(effect_allele="1", other_allele="2"), "alleles differ"),
+        (lambda t: t.drop(columns="position").assign(variant="x"), "name their variants"),
+    ],
+)
+def test_a_failed_match_gives_its_main_cause(change, cause):
+    reference = variants(*(f"{100 * k} A G" for k in range(1, 41)))
+    with pytest.raises(smx.InputError, match=cause):
+        match_variants(change(reference), reference, False)
+
+
+def test_a_match_that_is_lost_to_faults_says_so():
+    reference = variants(*(f"{k} A G" for k in range(1, 41)))
+    study = reference.assign(fault=["its test failed"] * 30 + [""] * 10)
+    assert "for 30: its test failed" in match_variants(study, reference, False).warnings[0]
+
+
 def summary(files, folder, table, **options):
     table.to_csv(folder / "changed.tsv", sep="\t", index=False)
     return smx.fit(

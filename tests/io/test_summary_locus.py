@@ -1,3 +1,5 @@
+import numpy as np
+import pandas as pd
 import pytest
 import twins
 
@@ -45,3 +47,28 @@ def test_effects_that_are_all_for_the_risk_allele_are_not_refused(table, read):
 
 def test_the_panels_size_given_as_n_is_doubted(table, read):
     assert "not of the panel" in " ".join(read(table.assign(n=10**6), n=500).locus.warnings)
+
+
+def test_a_missing_weight_is_passed_on(table, read):
+    weighted = table.assign(w=[np.nan, *np.ones(len(table) - 1)])
+    weights = read(weighted, columns={"weight": "w"}).locus.variants["prior_weight"]
+    assert weights.isna().tolist() == weighted["w"].isna().tolist()
+
+
+@pytest.mark.parametrize("counted", ["IDs", "REF", "major", "effect"])
+def test_the_allele_that_a_matrix_counts_is_found(files, table, tmp_path, counted):
+    R, rng = np.load(files / "ld.npy"), np.random.default_rng(0)
+    turned = rng.random(len(table)) < 0.4
+    first = table["effect_allele"].mask(turned, table["other_allele"])
+    second = table["other_allele"].mask(turned, table["effect_allele"])
+    names = table["variant"] + ("_" + first + "_" + second if counted == "IDs" else "")
+    signs = np.where(turned & (counted != "effect"), -1, 1)
+    pd.DataFrame(R * np.outer(signs, signs), names, names).to_csv(tmp_path / "ld.csv")
+    if counted == "major":
+        table = table.assign(eaf=np.where(turned, 0.2, 0.8))
+    elif counted != "IDs":
+        table = table.assign(ref=first, alt=second)
+    table.to_csv(tmp_path / "gwas.csv", index=False)
+    locus = smx.read_summary_stats(tmp_path / "gwas.csv", ld=tmp_path / "ld.csv").locus
+    assert any(counted in note for note in locus.notes if "taken to count" in note)
+    assert (len(locus.variants), locus.ld.status, locus.warnings) == (len(table), "agrees", ())

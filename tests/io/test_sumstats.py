@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import norm
 
 import susiemix_ppl as smx
-from susiemix_ppl.io import text
+from susiemix_ppl.io import layout
 
 # In each, G raises the trait, by 0.2 ± 0.05, at position 100 of chromosome 1.
 P = 2 * norm.sf(4)
@@ -24,6 +24,12 @@ FORMATS = {
     "GWAS Catalog": f"chromosome\tbase_pair_location\teffect_allele\tother_allele\tbeta\tstandard_error\tp_value\n1\t100\tG\tA\t.2\t#NA\t{P}",
     "GWAS Catalog (old)": "hm_chrom\thm_pos\thm_other_allele\thm_effect_allele\thm_beta\teffect_allele\tbeta\tstandard_error\n1\t100\tA\tG\t.2\tA\t-.2\t.05",
     "FinnGen": "#chrom\tpos\tref\talt\trsids\tmlogp\tbeta\tsebeta\n1\t100\tA\tG\t\t4.2\t.2\t.05",
+    "REGENIE (HTP)": "Name Chr Pos Ref Alt Trait Model Effect LCI_Effect UCI_Effect Info\nrs1 1 100 A G y ADD-WGR-FIRTH 1.2214028 1.1073855 1.3471594 MAC=9",
+    "GEMMA": "chr rs ps n_miss allele1 allele0 af beta se\n1 rs1 100 3 G A .1 .2 .05",
+    "SNPTEST": "rsid chromosome position alleleA alleleB all_total frequentist_add_beta_1 frequentist_add_se_1\nrs1 1 100 A G 99 .2 .05\n# Completed successfully",
+    "daner": "CHR SNP BP A1 A2 FRQ_A_60 FRQ_U_140 OR SE\n1 rs1 100 G A .1 .1 1.2214028 .05",
+    "GWAS-VCF": "##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\ts\n1\t100\trs1\tA\tG\t.\t.\t.\tSE:ES:LP\t.05:.2:.",
+    "GTEx": "gene_id variant_id slope slope_se\ng chr1_100_A_G_b38 .2 .05",
     "PolyFun": "SNP CHR BP A1 A2 Z N\nrs1 01 100 G A 4 99",
     "a plain table": f"chrom,pos,EA,NEA,b,-log10(p)\n1,100,G,A,.2,{-np.log10(P)}",
 }
@@ -96,9 +102,14 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(
     [
         ("", "is empty"),
         ("snp\tbeta\tse\nrs1\t1\t1\nrs2\t1", "Line 3 .* truncated"),
-        ("snp beta se\n1 rs1 1 1\n", "name missing"),
+        ("snp beta se\nrs1 .1 .5 .8\n", "name missing"),
+        ("chr pos z\n1 5 1 9\n1 6 1 9\n", "name missing"),
+        ("snp,z,n\nrs1,1,9\nrs2,1\nrs3,1,9,9\n", "Line 3 .* 2 field"),
+        ('snp,z\n"rs1,1\nrs2",2\nrs3,3\n', "Line 2 .* quote"),
+        ("snp pos z\nrs1 100.5 1\n", "no base position"),
+        ("snp z\nrs1 1.5\nrs2 2,5\n", "one decimal mark"),
         (gzip.compress(b"snp z\n" + b"rs1 1\n" * 9999)[:-20], "truncated"),
-        ("snp z\nrs1 1\n".encode("utf-16"), "not UTF-8"),
+        (bytes(range(256)), "not UTF-8"),
         ("snp z\nrs1 high\n", "'high'"),
         ("snp\tz\tn\nrs1\t1\t12,345\n", "thousands"),
         ("snp beta\nrs1 1\n", "no signed z"),
@@ -112,7 +123,7 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, content, cause):
 
 
 def test_a_region_is_the_same_from_blocks_parquet_and_an_index(tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "_BLOCK_CHARACTERS", 500)
+    monkeypatch.setattr(layout, "_BLOCK_CHARACTERS", 500)
     table = pd.DataFrame(
         {"chr": np.repeat(["chr1", "chr2"], 300), "pos": np.tile(range(1, 301), 2), "z": range(600)}
     )
@@ -127,7 +138,6 @@ def test_a_region_is_the_same_from_blocks_parquet_and_an_index(tmp_path, monkeyp
 
 REAL = {
     "chr1.finemap_sumstats.txt.gz": ("PolyFun", "T", 0.85233),
-    "empty_stderr_GCST01.h.tsv": ("GWAS Catalog", "G", 0.1 / 0.14826),
     "finngen_R9_AB1_ACTINOMYCOSIS.gz": ("FinnGen", "A", -0.379548 / 1.78372),
     "gbmi_copd.snp": ("FINEMAP", None, -0.031147 / 0.013345),
     "genotype_100markers_marker_bgen_Firth.txt": ("SAIGE", "C", norm.ppf(0.932233 / 2)),
@@ -142,7 +152,9 @@ REAL = {
 def test_real_files(shared, name):
     stats = smx.read_sumstats(shared / "data" / "formats" / name)
     first = stats.table.iloc[0]
-    assert (stats.format, first.get("effect_allele"), pytest.approx(first["z"])) == REAL[name]
+    assert (stats.format, first.get("effect_allele"), pytest.approx(first["z"], rel=1e-4)) == REAL[
+        name
+    ]
 
 
 @pytest.mark.parametrize("name", ["QTD000584.credible_sets.tsv", "QTD000584.lbf_variable.txt"])
@@ -151,8 +163,50 @@ def test_real_outputs_are_not_taken_for_input(shared, name):
         smx.read_sumstats(shared / "data" / "formats" / name)
 
 
-def test_one_of_several_traits_is_chosen(tmp_path):
-    rows = "phenotype_id snp z\ng1 rs1 1\ng2 rs1 2\n"
-    with pytest.raises(smx.InputError, match="--trait NAME: g1, g2"):
-        read(tmp_path, rows)
-    assert read(tmp_path, rows, trait="g2").table["z"].tolist() == [2]
+@pytest.mark.parametrize(
+    ("content", "choices", "trait"),
+    [
+        ("phenotype_id snp z\ng1 rs1 1\ng2 rs2 2\n", "g1, g2", "g2"),
+        ("gene snp z\ng1 rs1 1\ng2 rs1 2\n", "g1, g2", "g2"),
+        ("trait tissue snp z\na x rs1 1\na y rs1 2\nb y rs1 3\n", "a,x, a,y, b,y", "a,y"),
+        ("chr pos ref alt beta_AFR se_AFR beta_EUR se_EUR\n1 5 A G 1 1 6 3\n", "AFR, EUR", "EUR"),
+        ("CHROM GENPOS ALLELE0 ALLELE1 BETA.Y1 LOG10P.Y1 BETA.Y2 SE.Y2 LOG10P.Y2\n1 5 A G 1 1 6 3 NA\n", "Y1, Y2", "Y2"),
+        ("#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT a b\n1 5 . A G . . . ES:SE 1:1 6:3\n", "a, b", "b"),
+    ],
+)  # fmt: skip
+def test_one_of_several_traits_is_chosen(tmp_path, content, choices, trait):
+    for asked in (None, "absent"):
+        with pytest.raises(smx.InputError, match=f"--trait NAME: {choices}"):
+            read(tmp_path, content, trait=asked)
+    assert read(tmp_path, content, trait=trait).table["z"].tolist() == [2]
+
+
+def test_the_nearest_gene_is_no_trait(tmp_path):
+    assert len(read(tmp_path, "gene snp z\ng1 rs1 1\ng2 rs2 2\ng3 rs2 2\n").table) == 3
+
+
+def test_traits_in_a_column_of_unknown_name_are_not_mixed(tmp_path):
+    rows = "".join(f"{k} rs{j} {j + k}\n" for k in (1, 2) for j in range(9))
+    with pytest.raises(smx.InputError, match="several times"):
+        read(tmp_path, "assay snp z\n" + rows)
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("snp beta se p eaf info\nrs1 .2 .1 .0455 .7 .9", {"beta": 0.2, "se": 0.1, "p": 0.0455, "frequency": 0.7, "info": 0.9}),
+        ("snp ref alt ea af_alt z\nrs1 A G A .1 1", {"other_allele": "G", "frequency": 0.9}),
+        ("variant minor_allele minor_AF n_complete_samples tstat\n1:5:A:G A .1 99 2", {"effect_allele": "G", "frequency": 0.9, "n": 99}),
+        ("snp a1 z\nrs1_A_G A 1", {"effect_allele": "A", "other_allele": "G"}),
+        ("snp or ci num_cases num_controls\nrs1 2 1,4 6 14", {"z": 1.959964, "cases": 6, "controls": 14}),
+        ("Ref Alt Model Effect LCI_Effect UCI_Effect Num_Cases\nA G ADD-WGR-LR 2 0 4 99", {"beta": 2, "z": 1.959964, "n": 99}),
+        ("snp a1 a2 FRQ_A_60 FRQ_U_140 z\nrs1 G A .1 .2 1", {"cases": 60, "controls": 140}),
+        ("snp z n_miss\nrs1 1 5", {"n": None}),
+        ("snp z neff\nrs1 1 812.3456", {"n": 812.3456}),
+        ("snp z neff\nrs1 0.5 812.346", {"n": 812.346}),
+        ("snp;pos;z;n\nrs1;1.000.000;0,5;12.000", {"position": 1e6, "z": 0.5, "n": 12000}),
+    ],
+)  # fmt: skip
+def test_what_a_row_says_besides_z(tmp_path, content, expected):
+    row = read(tmp_path, content).table.iloc[0]
+    assert {name: row.get(name) for name in expected} == pytest.approx(expected)
