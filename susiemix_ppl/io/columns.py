@@ -13,6 +13,7 @@ _TEXT = {"variant", "test", "fault", "trait", "label"}
 _COUNTS = {"n", "cases", "controls"}
 # No fit depends on these, and their names are also used for other things.
 _OPTIONAL = {"frequency", "alt_frequency", "maf", "info", "lower", "upper"}
+_TOTALS = ("Total", "TOTAL", "total", "Grand Total")
 _MISSING_P = (-1, -9)
 
 
@@ -46,7 +47,8 @@ def converted(cells: pd.DataFrame, reading: Reading, mark: str | None) -> pd.Dat
             # Beside a p that may have run out of digits, the logarithm is the better source.
             logarithm = -columns.pop(role).abs()
             columns["log10_p"] = logarithm.fillna(columns.get("log10_p", np.nan))
-    return pd.DataFrame(columns)
+    table = pd.DataFrame(columns)
+    return table[~table["variant"].isin(_TOTALS)] if "variant" in table else table
 
 
 def _p_values(cells: pd.Series, where: str, mark: str | None) -> tuple[pd.Series, pd.Series]:

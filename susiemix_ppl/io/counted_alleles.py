@@ -1,4 +1,4 @@
-"""Which allele an LD matrix counts, where nothing states it."""
+"""Which allele an LD matrix counts, which no LD file records."""
 
 import numpy as np
 import pandas as pd
@@ -11,14 +11,14 @@ _CLEAR_GAIN = 10
 
 
 def likeliest_signs(
-    R: Floats, rows: Ints, study: pd.DataFrame, named: Floats
+    R: Floats, rows: Ints, study: pd.DataFrame, named: Floats | None
 ) -> tuple[Floats, str]:
     """Of the ways in which programs choose the allele, that which best explains the z-scores.
 
     Returns −1 for each variant whose other allele is counted, and words for the choice. `rows`
-    are the study's in R, and `named` the signs that the alleles in R's IDs give.
+    are the study's in R, and `named` the signs from any alleles in R's list or IDs.
     """
-    choices = {"the alleles in its IDs": named} if (named < 0).any() else {}
+    choices = {} if named is None else {"the alleles in its list or IDs": named}
     choices["the effect alleles"] = np.ones(len(study))
     if "reference_allele" in study:
         is_reference = study["effect_allele"] == study["reference_allele"]
@@ -26,7 +26,7 @@ def likeliest_signs(
     if "frequency" in study:
         choices["the major or the minor alleles"] = np.where(study["frequency"] > 0.5, -1.0, 1.0)
     first, *others = choices
-    if not others:
+    if all(abs(choices[name] @ choices[first]) == len(study) for name in others):
         return choices[first], first
     z = study["z"].to_numpy()
     top = np.argsort(-np.abs(z))[:_STRONGEST]

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from susiemix_ppl.arrays import Floats
 from susiemix_ppl.data.locus import Locus
 from susiemix_ppl.data.sample_sizes import SIGNIFICANT_Z, CaseControl
 from susiemix_ppl.errors import InputError
@@ -29,6 +30,16 @@ def about_matrix(locus: Locus, is_listed: bool) -> list[str]:
     if flipped > max(2, _MOST_FLIPPED_SHARE * len(locus.variants)):
         raise InputError(warning)
     return [warning] if flipped else []
+
+
+def refuse_other_alleles(listed: Floats, likeliest: Floats, counted: str) -> None:
+    """The signs that a list gives may not be those that the matrix was made with."""
+    differing = min(np.sum(listed != likeliest), np.sum(listed == likeliest))
+    if differing > max(2, _MOST_FLIPPED_SHARE * len(listed)):
+        raise InputError(
+            f"The LD matrix seems to count {counted}, as PLINK's may, and not the alleles in its "
+            "list. Give a list of IDs alone as --ld-variants, or the genotypes as --panel."
+        )
 
 
 def about_unknown_z(table: pd.DataFrame, names: pd.Index) -> list[str]:

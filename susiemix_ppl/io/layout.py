@@ -14,7 +14,7 @@ from susiemix_ppl.errors import InputError
 from susiemix_ppl.io import text
 from susiemix_ppl.io.extras import optional
 
-_BLOCK_CHARACTERS = 2_000_000
+_BLOCK_CHARACTERS = 1_000_000
 _HEAD_CHARACTERS, _HEAD_LINES = 1_000_000, 1000
 
 

@@ -1,5 +1,6 @@
 """LD matrices as text, NumPy files and PLINK's binary files, square or triangular."""
 
+import re
 import zipfile
 from contextlib import suppress
 from math import isqrt
@@ -136,7 +137,7 @@ def _text(path: Path) -> tuple[Floats, list[str] | None]:
                 labels.append(label)
             elif rows:
                 raise InputError(f"Line {number:,} of {path} is not all numbers, as LD must be.")
-            else:
+            elif not line.startswith("# "):
                 header = [name for name in text.split(line, separator) if name]
                 if _PAIR_LIST_HEADERS & {name.upper() for name in header}:
                     raise InputError(
@@ -168,7 +169,9 @@ def _separator(start: str) -> str:
     """Row by row, because a triangle's first has none. Commas between spaces are decimal."""
     if ";" in start or "\t" in start:
         return "\t" if "\t" in start else ";"
-    return "," if "," in start and (", " in start or " " not in start) else " "
+    first, comma, rest = start.partition(",")
+    is_spaced = re.search(r"[^\s,] +[^\s,]", rest) or re.match(r"[-\d.]+ +[-\d]", first)
+    return "," if comma and not is_spaced else " "
 
 
 def _row(line: str, separator: str, number: int, path: Path) -> tuple[str, Floats | None]:
@@ -186,8 +189,13 @@ def _row(line: str, separator: str, number: int, path: Path) -> tuple[str, Float
     start = words[-1] + 1 if words else 0
     fields = pd.Series(cells[start:], dtype=object)
     values = to_numbers(fields)
-    is_header = words == [0, 1] and cells[0] != cells[1]
-    if is_header or not len(values) or (values.isna() & ~fields.isin(text.MISSING)).any():
+    strays = fields[values.isna() & ~fields.isin(text.MISSING)]
+    if 0 < len(strays) < len(fields) / 2:
+        raise InputError(
+            f"Line {number:,} of {path} holds '{strays.iloc[0]}' among its numbers, so it is not "
+            "an LD matrix."
+        )
+    if len(strays) or not len(values) or (words == [0, 1] and cells[0] != cells[1]):
         return "", None
     return cells[start - 1] if start else "", values.to_numpy()
 

@@ -14,6 +14,7 @@ from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.text import as_text
 
 _GROUPED = r"[+-]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?"
+_TYPOGRAPHY = str.maketrans("−", "-", "\xa0\u202f")
 _SWAP_MARKS = str.maketrans(",.", ".,")
 # Numbers whose one mark cannot be grouping thousands.
 _DECIMAL = re.compile(r"[+-]?(?![1-9]\d{0,2}[.,]\d{3}$)\d*([.,])\d+(?:[eE][+-]?\d+)?")
@@ -44,9 +45,7 @@ def numbers(
     plain = _plain(values)
     if pd.api.types.is_numeric_dtype(values):
         return plain
-    # Where a decimal point would be a surprise, 1.562 is as doubtful as 1,562.
-    doubts_points = mark == "," or (is_count and mark is None)
-    if plain is not None and not (doubts_points and _has_points(values)):
+    if plain is not None and (mark == "." or not _points_may_group(values, is_count or bool(mark))):
         return plain
     cells = as_text(values)
     readings = {each: _read(cells, each) for each in ".,"}
@@ -83,12 +82,17 @@ def _plain(values: pd.Series) -> pd.Series | None:
     return None
 
 
-def _has_points(values: pd.Series) -> bool:
-    return bool(values.str.contains(".", regex=False).any())
+def _points_may_group(values: pd.Series, expects_none: bool) -> bool:
+    """1.562 is as doubtful as 1,562 where a point is not expected, or beside a plain 987."""
+    cells = values.dropna().astype("string[pyarrow]")
+    pointed = cells[cells.str.contains(".", regex=False)]
+    if not len(pointed) or not (expects_none or len(pointed) < len(cells)):
+        return False
+    return bool(pointed.str.fullmatch(r"[+-]?[1-9]\d{0,2}\.\d{3}").all())
 
 
 def _read(cells: pd.Series, mark: str) -> pd.Series:
-    cells = cells.str.translate({ord("−"): "-", **(_SWAP_MARKS if mark == "," else {})})
+    cells = cells.str.translate(_TYPOGRAPHY | (_SWAP_MARKS if mark == "," else {}))
     is_grouped = cells.str.fullmatch(_GROUPED).astype(bool)
     ungrouped = cells.mask(is_grouped, cells[is_grouped].str.replace(",", ""))
     # pandas would stop at a NUL, and read what comes before it.
@@ -99,7 +103,7 @@ def rounding(values: Floats) -> Floats:
     """How far each value may be from what it was rounded from, by the digits of its column.
 
     >>> rounding(np.array([0.0025, 0.0113])).round(6).tolist()
-    [5e-05, 5e-05]
+    [5.5e-05, 5.5e-05]
     """
     usable = np.abs(values[np.isfinite(values) & (values != 0)])
     sample = np.unique(usable[:: max(1, len(usable) // 1000)])
@@ -111,4 +115,5 @@ def rounding(values: Floats) -> Floats:
     digits = max(len(number.digits) for number in written)
     with np.errstate(divide="ignore"):
         place = np.maximum(last_place, np.floor(np.log10(np.abs(values))) + 1 - digits)
-    return 10.0**place / 2
+    # A little over half a unit, for numbers that were rounded twice.
+    return 0.55 * 10.0**place

@@ -52,13 +52,15 @@ def read_phenotype(
 def read_covariates(path: Path, people: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """Numbers, with indicators for text, for the people who have them all; and notes."""
     table, is_plink, mark = _read(path, people)
-    columns: list[pd.Series | pd.DataFrame] = []
+    columns: list[pd.Series | pd.DataFrame] = [table[[]]]
     notes: list[str] = []
     for name, cells in table.items():
         labels, values = text.as_text(cells), to_numbers(cells)
         if (labels == "").all():
             raise InputError(f"Covariate {name} in {path} has no values. Remove that column.")
         is_number = values[labels != ""].notna()
+        if labels.nunique() == 1 and not is_number.any():
+            continue
         if is_number.all() or labels[values.notna()].nunique() > labels[values.isna()].nunique():
             values = numbers(cells, f"{name} in {path}", mark)
             columns.append(_without_plink_missing(values, path, notes) if is_plink else values)

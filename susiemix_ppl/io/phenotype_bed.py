@@ -50,30 +50,31 @@ def _chromosome_column(names: list[str]) -> int | None:
 
 
 def _columns(layout: Layout) -> tuple[list[int], list[int]]:
-    """The columns of the chromosome, start, end and name; and those of the samples."""
+    """The columns of the chromosome, start, end and name if any; and those of the samples."""
     at = _chromosome_column(layout.columns) or 0
     name, first = at + 3, at + 4
-    has_values = all(text.is_number(cell) or cell in text.MISSING for cell in layout.cells(name))
-    if at and has_values and not text.are_row_numbers(layout.cells(name)):
-        # The names were made the row names.
+    fourth = [cell for cell in layout.cells(name) if cell not in text.MISSING]
+    if all(map(text.is_number, fourth)) and not text.are_row_numbers(fourth):
+        # The fourth column is a sample's. The names are the row names, if there are any.
         name, first = at - 1, at + 3
     elif {"+", "-"} & set(layout.cells(at + 5)):
         first = at + 6
     samples = list(range(first, len(text.without_trailing_blanks(layout.columns))))
     if not samples:
         raise InputError(f"{layout.path} has no samples after its first {first} columns.")
-    return [at, at + 1, at + 2, name], samples
+    return [at, at + 1, at + 2, *([name] if name >= 0 else [])], samples
 
 
 def _features(cells: pd.DataFrame, layout: Layout, mark: str | None) -> pd.DataFrame:
     start, end = (positions(cells[k], layout.where(k), mark) for k in cells.columns[1:3])
-    chromosome, name = chromosome_names(cells.iloc[:, 0]), text.as_text(cells.iloc[:, 3])
+    chromosome = chromosome_names(cells.iloc[:, 0])
     if start.isna().any() or end.isna().any() or (chromosome == "").any():
         raise InputError(
             f"Every phenotype in {layout.path} needs a chromosome, a start and an end."
         )
     start, end = np.minimum(start + 1, end).astype(int), end.astype(int)
     place = chromosome + ":" + start.map(str).astype(object) + "-" + end.map(str).astype(object)
+    name = text.as_text(cells.iloc[:, 3]) if cells.shape[1] > 3 else place
     name = name.mask(name == "", place)
     return pd.DataFrame({"name": name, "chromosome": chromosome, "start": start, "end": end})
 

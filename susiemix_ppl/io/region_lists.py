@@ -32,6 +32,7 @@ def read_region_list(path: Path) -> list[tuple[str, Region]]:
     columns = _by_name(header, table) or _by_order(table)
     chromosomes, starts, ends, names = (table.get(k, pd.Series("", table.index)) for k in columns)
     starts, ends = (positions(cells, f"A start or end in {path}") for cells in (starts, ends))
+    chromosomes = text.as_text(chromosomes)
     if not ((starts >= 0) & (starts < ends) & (chromosomes != "")).all():
         raise InputError(
             f"Every region in {path} needs a chromosome, a start and an end beyond it."

@@ -115,7 +115,7 @@ def from_p(log10_p: Estimate, strength: Floats, is_only_route: bool) -> Route:
 def _is_floor(log10_p: float, strengths: Floats, is_only_route: bool) -> bool:
     known = strengths[np.isfinite(strengths)]
     is_shared = len(known) > 1 and np.ptp(known) > 0.05 * known.max()
-    is_round = abs(log10_p - round(log10_p)) < 1e-9 and not is_only_route
+    is_round = abs(log10_p - round(log10_p)) < 1e-9 and (len(known) > 1 or not is_only_route)
     is_limit = np.abs(_LOG10_LIMITS - log10_p).min() < 0.006 and not (
         is_only_route and log10_p > -300
     )

@@ -22,14 +22,15 @@ _WHOLE_NUMBER = re.compile(r"0\d{1,14}|\d{1,15}[.,]0+|\d(\.\d+)?[eE]\+\d\d")
 def rows_of(people: pd.DataFrame, ids: list[str], families: list[str] | None = None) -> np.ndarray:
     """Each ID's row among the genotyped people, or −1. PLINK names VCF samples FAMILY_PERSON."""
     own, joined = people["person"].tolist(), (people["family"] + "_" + people["person"]).tolist()
-    ways = [(own, ids), (joined, ids), (_as_integers(own), _as_integers(ids))]
+    ways = [(own, ids), (joined, ids)]
     if families:
-        for spelled in ((families, ids), (_as_integers(families), _as_integers(ids))):
-            pairs = list(map("{}_{}".format, *spelled))
-            ways = [(joined, pairs), *ways, (own, pairs)]
-    found = [
-        pd.Index(known).get_indexer(asked) for known, asked in ways if len(set(known)) == len(known)
-    ]
+        pairs = [f"{family}_{person}" for family, person in zip(families, ids, strict=True)]
+        ways = [(joined, pairs), *ways, (own, pairs)]
+    ways.append((_as_integers(own), _as_integers(ids)))
+    indexes = (
+        (pd.Index(known, dtype=object), pd.Index(asked, dtype=object)) for known, asked in ways
+    )
+    found = [known.get_indexer(asked) for known, asked in indexes if known.is_unique]
     return max(found, key=lambda rows: (rows >= 0).sum(), default=np.full(len(ids), -1))
 
 
@@ -103,7 +104,8 @@ def _id_column(columns: list[list[str]], people: pd.DataFrame) -> tuple[int, Int
 
 def _in_rows(columns: list[list[str]], at: int, found: Ints) -> pd.DataFrame:
     header = [column[0] for column in columns]
-    is_made_up = text.are_made_up(header)
+    # "0 1 2" may also be a family, a person and a case.
+    is_made_up = text.are_made_up(header) and (found[0] < 0 or not header[0])
     has_header = found[0] < 0 and bool(_named_column(header) or _is_words(header[at + 1 :]))
     if is_made_up or not has_header:
         labels = header if is_made_up else [f"column{k + 1}" for k in range(len(header))]

@@ -30,6 +30,8 @@ from susiemix_ppl.io.numbering import named_like
 from susiemix_ppl.io.region import Region
 from susiemix_ppl.io.sumstats import Sumstats, read_sumstats
 
+_IF_SIGNED = f"If it is signed r, it counts other alleles than z is for. {doubts.ALLELE_ADVICE}"
+
 
 def read_summary_stats(  # noqa: PLR0913
     sumstats: str | Path,
@@ -73,7 +75,7 @@ def read_summary_stats(  # noqa: PLR0913
         data = _summary_stats(stats, _in_order(on_one_chromosome(stats.table)), **options)
     else:
         R, listed = read_ld(ld, ld_variants)
-        is_stated = assume_aligned or (listed is not None and "effect_allele" in listed)
+        is_stated = listed is not None and "effect_allele" in listed
         if listed is None:
             stats, matches = _matched_by_order(read, region, len(R))
         else:
@@ -81,7 +83,10 @@ def read_summary_stats(  # noqa: PLR0913
             if not is_stated and "effect_allele" in stats.table:
                 listed = variant_names.with_alleles(listed)
             stats, matches = _matched(stats, listed, region, assume_aligned)
-        data = _with_matrix(stats, matches, R, listed, is_stated, **options)
+        _drop_invariant(matches, R)
+        if not assume_aligned:
+            _settle_signs(stats, matches, R, listed, is_stated)
+        data = _with_matrix(stats, matches, R, listed, **options)
     return data.with_history(warnings=doubts.about_edge(data.locus.variants, region))
 
 
@@ -100,32 +105,43 @@ def with_panel(
     return _summary_stats(stats, matches, listed, panel=dosages, **options)
 
 
-def _with_matrix(
-    stats: Sumstats,
-    matches: Matches,
-    R: Floats,
-    listed: pd.DataFrame | None,
-    is_stated: bool,
-    **options: Any,
-) -> SummaryStats:
-    """`is_stated` is whether the alleles that R counts are known."""
+def _drop_invariant(matches: Matches, R: Floats) -> None:
     # A variant that does not vary has NaN, or 0, for its whole row.
     is_empty = ~(np.diagonal(R) > 0)
     undefined = np.isnan(R).sum(axis=1)
     is_empty |= undefined >= max(len(R) - 1, 2)
     for row in np.flatnonzero((matches.rows >= 0) & is_empty[matches.rows]):
         matches.rows[row], matches.reasons[row] = -1, "does not vary in the LD reference"
+
+
+def _settle_signs(
+    stats: Sumstats, matches: Matches, R: Floats, listed: pd.DataFrame | None, is_stated: bool
+) -> None:
+    """Alleles that a list `is_stated` to have are checked. Others are found."""
+    order = _kept(matches)
+    named = matches.signs[order] if listed is not None and "effect_allele" in listed else None
+    signs, counted = likeliest_signs(R, matches.rows[order], stats.table.iloc[order], named)
+    if is_stated:
+        doubts.refuse_other_alleles(matches.signs[order], signs, counted)
+    else:
+        matches.signs[order] = signs
+        matches.notes.append(f"The LD matrix was taken to count {counted}.")
+
+
+def _with_matrix(
+    stats: Sumstats, matches: Matches, R: Floats, listed: pd.DataFrame | None, **options: Any
+) -> SummaryStats:
     order = _kept(matches)
     rows, signs = matches.rows[order], matches.signs[order]
-    if not is_stated:
-        signs, counted = likeliest_signs(R, rows, stats.table.iloc[order], signs)
-        matches.notes.append(f"The LD matrix was taken to count {counted}.")
     if not np.array_equal(rows, np.arange(len(R))):
         R = R[np.ix_(rows, rows)]
     is_unsigned = len(R) >= 30 and 0 <= R.min() < 0.01
-    if is_unsigned and (signs < 0).any():
+    if is_unsigned:
         # Signs would hide it, so the test for r² is run on the matrix as it was given.
-        SummaryStats(stats.table["z"].to_numpy()[order] * signs, R, n=1e9, in_sample=True)
+        try:
+            SummaryStats(stats.table["z"].to_numpy()[order] * signs, R, n=1e9, in_sample=True)
+        except InputError as error:
+            raise InputError(f"{error} {_IF_SIGNED}") from None
     R *= signs
     R *= signs[:, None]
     data = _summary_stats(stats, matches, listed, R=R, **options)
@@ -133,8 +149,7 @@ def _with_matrix(
     if is_unsigned and data.locus.ld.status == "mismatch":
         raise InputError(
             "The LD matrix looks like r² (squared correlations): it has no negative entry, and "
-            "z contradicts it. Give signed r (PLINK: --r). If it is r, it counts other alleles "
-            f"than z is for. {doubts.ALLELE_ADVICE}"
+            f"z contradicts it. Give signed r (PLINK: --r). {_IF_SIGNED}"
         )
     return data.with_history(warnings=doubts.about_matrix(data.locus, is_listed=listed is not None))
 

@@ -13,6 +13,7 @@ from susiemix_ppl.io import gwas_vcf, text, traits, variant_names
 from susiemix_ppl.io.columns import converted
 from susiemix_ppl.io.extras import optional
 from susiemix_ppl.io.formats import gives_z, looks_like_header
+from susiemix_ppl.io.indexes import has_tabix_index
 from susiemix_ppl.io.layout import Block, Layout, is_parquet, parts, with_header, without_header
 from susiemix_ppl.io.numbers import decimal_mark
 from susiemix_ppl.io.region import Region
@@ -101,16 +102,15 @@ def _cells(
     region: Region | None,
     named: Mapping[str, str],
 ) -> Iterator[pd.DataFrame]:
-    """The whole file, or the region alone by way of a tabix index that is up to date."""
+    """The whole file, or the region alone by way of a tabix index that is the file's own."""
     path = layout.path
-    indexes = [path.with_name(path.name + suffix) for suffix in (".tbi", ".csi")]
-    fresh = [i for i in indexes if i.exists() and i.stat().st_mtime > path.stat().st_mtime - 60]
     is_placed = {"chromosome", "position"} <= reading.roles.keys() - ({"position"} & named.keys())
-    if not (region and is_placed and fresh and find_spec("pysam")):
+    if not (region and is_placed and find_spec("pysam") and has_tabix_index(path)):
         is_first = reading.roles.get("chromosome") == 0
         return parts(layout, wanted, region.may_lie_on if region and is_first else None)
+    index = next(filter(Path.exists, (Path(f"{path}.csi"), Path(f"{path}.tbi"))))
     try:
-        with optional("pysam").TabixFile(str(path), index=str(fresh[0]), encoding="utf-8") as file:
+        with optional("pysam").TabixFile(str(path), index=str(index), encoding="utf-8") as file:
             contigs = [name for name in file.contigs if region.may_lie_on(name)]
             spans = (file.fetch(name, max(region.start - 1, 0), region.end) for name in contigs)
             lines = [f"{line}\n" for span in spans for line in span]
@@ -196,7 +196,10 @@ def _sumstats(rows: pd.DataFrame, reading: Reading, named: Mapping[str, str]) ->
         table.loc[codes.index, "fault"] = "its test failed: " + codes
         table.loc[codes.index, "most_z"] = np.nan
 
-    if "effect_allele" in (described := _with_alleles(rows)) and "effect_allele" not in rows:
+    if (
+        "effect_allele" in (described := _with_alleles(rows, reading))
+        and "effect_allele" not in rows
+    ):
         notes.append("The effect allele was taken to be the last in each ID, as in REF:ALT.")
     if "log10_p" in rows and "p" not in rows:
         described["p"] = 10 ** rows["log10_p"]
@@ -214,15 +217,23 @@ def _sumstats(rows: pd.DataFrame, reading: Reading, named: Mapping[str, str]) ->
     )
 
 
-def _with_alleles(rows: pd.DataFrame) -> pd.DataFrame:
+def _with_alleles(rows: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     """Both alleles and the effect allele's frequency, from whatever says so."""
     if "alternate" in rows and "reference_allele" in rows and "other_allele" not in rows:
         is_reference = rows["effect_allele"] == rows["reference_allele"]
         other = rows["reference_allele"].mask(is_reference, rows["alternate"])
         rows = rows.assign(other_allele=other)
-    rows = variant_names.with_alleles(rows)
+    # A column of alleles whose name is unknown may be the effect allele, so the user is asked.
+    if "effect_allele" in rows or not _has_unread_alleles(reading):
+        rows = variant_names.with_alleles(rows)
     for frequency, allele in (("alt_frequency", "alternate"), ("maf", "minor_allele")):
         if "frequency" not in rows and {frequency, allele, "effect_allele"} <= set(rows):
             is_own = rows[allele] == rows["effect_allele"]
             rows = rows.assign(frequency=rows[frequency].where(is_own, 1 - rows[frequency]))
     return rows.copy(deep=False)
+
+
+def _has_unread_alleles(reading: Reading) -> bool:
+    unread = set(range(len(reading.layout.columns))) - set(reading.roles.values())
+    columns = ("".join(reading.layout.cells(at)).upper() for at in unread)
+    return any(letters and set(letters) <= set("ACGTID") for letters in columns)

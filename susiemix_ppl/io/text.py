@@ -1,6 +1,7 @@
 """Delimited text as users save it: any separator, compressed or not, with stray lines."""
 
 import csv
+import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,7 +17,7 @@ from susiemix_ppl.errors import InputError
 
 MISSING = ("", ".", "NA", "na", "#NA", "N/A", "n/a", "#N/A", "NaN", "nan", "-nan", "NULL", "None")
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ENCODINGS = {"utf_8": "utf-8-sig", "utf_16": "utf-16", "cp1252": "cp1252"}
 _SAMPLE_BYTES = 1_000_000
 
 
@@ -47,9 +48,10 @@ def _encoding(path: Path) -> str:
     with xopen(path, "rb", threads=0) as stream:
         sample = stream.read(_SAMPLE_BYTES)
     whole_lines = sample if len(sample) < _SAMPLE_BYTES else sample.rpartition(b"\n")[0]
-    # Tables of numbers look nothing like prose, so none is rejected for that.
-    found = from_bytes(whole_lines, cp_isolation=_ENCODINGS, threshold=100).best()
-    return found.encoding if found and found.encoding != "utf_8" else "utf-8-sig"
+    # The library ranks encodings by how much the text looks like prose, which a table does not.
+    possible = from_bytes(whole_lines, cp_isolation=list(_ENCODINGS), threshold=100)
+    names = {name for match in possible for name in match.could_be_from_charset}
+    return next((codec for name, codec in _ENCODINGS.items() if name in names), "utf-8")
 
 
 def content_lines(stream: Iterable[str]) -> Iterator[tuple[int, str]]:
@@ -61,6 +63,8 @@ def content_lines(stream: Iterable[str]) -> Iterator[tuple[int, str]]:
 
 def split(line: str, separator: str) -> list[str]:
     """A space stands for any run of spaces and tabs. A quote left open leaves a final newline."""
+    if separator == " " and '"' not in line:
+        return line.split()
     line = " ".join(line.split()) if separator == " " else line.rstrip("\n")
     try:
         fields = next(csv.reader([line + "\n"], delimiter=separator, skipinitialspace=True))
@@ -105,8 +109,9 @@ def without_trailing_blanks(fields: list[str]) -> list[str]:
 
 
 def is_number(cell: str) -> bool:
+    """Whatever its marks for decimals and thousands."""
     try:
-        float(cell.replace(",", "").replace("−", "-"))
+        float(re.sub("[.,\xa0\u202f]", "", cell).replace("−", "-"))
     except ValueError:
         return False
     return True

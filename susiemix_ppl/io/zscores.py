@@ -54,6 +54,8 @@ def z_scores(columns: pd.DataFrame, names: Mapping[str, str], chosen: Collection
     beta = _effects(columns, names)
     found = _routes(columns, beta, is_linear=not {"odds_ratio", "cases"} & set(columns))
     _refuse_odds_ratios_as_beta(columns, found, names)
+    if found.keys() == {"se"}:
+        _refuse_se_of_odds_ratios(columns, names)
     notes: list[str] = []
     warnings: list[str] = []
     sound = _sound(found, names, chosen, notes, warnings)
@@ -214,6 +216,20 @@ def _odds_ratio_error(names: Mapping[str, str]) -> InputError:
         f"{names['beta']} seems to hold odds ratios and not beta: all are positive, and they lie "
         f"about 1. If so, give --odds-ratio-column {names['beta']}. If not, add a column of z."
     )
+
+
+def _refuse_se_of_odds_ratios(columns: pd.DataFrame, names: Mapping[str, str]) -> None:
+    """With no test to go by: a log odds ratio's se depends on frequency and n, not on itself."""
+    frequency = columns.get("frequency", columns.get("maf"))
+    if frequency is None or "odds_ratio" not in columns or len(columns) < _FEWEST_ROWS:
+        return
+    information = frequency * (1 - frequency) * np.nan_to_num(_sizes(columns), nan=1)
+    surplus = np.log(columns["se"] * np.sqrt(information.where(information > 0)))
+    if (surplus - np.log(columns["odds_ratio"])).std() < 0.5 * surplus.std():
+        raise InputError(
+            f"{names['se']} grows with the odds ratio, so it is that ratio's standard error and "
+            "not its logarithm's. Divide it by the odds ratio, or add the p-values."
+        )
 
 
 def _is_coarse(route: Route) -> Bools:

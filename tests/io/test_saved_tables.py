@@ -146,17 +146,39 @@ def test_any_name_is_decoded(tmp_path, name, encoding):
         ("1,562 987 1,000,000", [1562, 987, 1e6]),
         ("1,562 987 0,5", [1.562, 987, 0.5]),
         ("1.562 987 0,5", [1562, 987, 0.5]),
-        ("1.562 987 12", [1.562, 987, 12]),
+        ("1.562 987 12", "thousands"),
+        ("1.562 987 1.25", [1.562, 987, 1.25]),
+        ("1.562 1.701", [1.562, 1.701]),
+        ("−0.1 1\xa0562", [-0.1, 1562]),
         ('"1 2" 3', "quote"),
     ],
 )
 def test_marks_in_a_trait(typed, cells, expected):
-    path = typed("IID\ty\n" + "".join(f"{k}\t{cell}\n" for k, cell in enumerate(cells.split())))
+    path = typed("IID\ty\n" + "".join(f"{k}\t{cell}\n" for k, cell in enumerate(cells.split(" "))))
     if isinstance(expected, str):
         with pytest.raises(smx.InputError, match=expected):
             read_phenotype(path, PEOPLE, None)
     else:
         assert read_phenotype(path, PEOPLE, None)[0].tolist() == expected
+
+
+def test_a_row_of_totals_is_no_variant(typed):
+    assert smx.read_sumstats(typed("snp z\nrs1 1\nrs2 2\nTotal 3\n")).table["z"].tolist() == [1, 2]
+
+
+def test_a_first_region_with_thousands_marks_is_no_header(typed):
+    tasks = read_regions(typed("1;1.000.000;2.000.000\n2;3.000.000;4.000.000\n"), False)
+    assert [task.name for task in tasks] == ["1:1000001-2000000", "2:3000001-4000000"]
+
+
+def test_a_phenotype_bed_without_names_loses_no_sample(typed):
+    features, samples, _ = read_phenotype_bed(typed("chr start end a b\n1 9 10 0.5 1.5\n"))
+    assert (features["name"].tolist(), samples) == (["1:10-10"], ["a", "b"])
+
+
+def test_a_first_person_is_no_header(typed):
+    path = typed("0 1 2\n0 2 1\n0 3 1\n0 4 2\n")
+    assert read_phenotype(path, PEOPLE, None)[0].to_dict() == {1: 1, 2: 0, 3: 0, 4: 1}
 
 
 def test_a_barcode_among_the_covariates_is_named(typed):

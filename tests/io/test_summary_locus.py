@@ -72,3 +72,16 @@ def test_the_allele_that_a_matrix_counts_is_found(files, table, tmp_path, counte
     locus = smx.read_summary_stats(tmp_path / "gwas.csv", ld=tmp_path / "ld.csv").locus
     assert any(counted in note for note in locus.notes if "taken to count" in note)
     assert (len(locus.variants), locus.ld.status, locus.warnings) == (len(table), "agrees", ())
+
+
+def test_a_list_with_other_alleles_than_the_matrix_is_refused(files, table, tmp_path):
+    listed, turned = table.copy(), table.index % 3 == 0
+    alleles = ["effect_allele", "other_allele"]
+    listed.loc[turned, alleles] = table.loc[turned, alleles[::-1]].to_numpy()
+    listed.to_csv(tmp_path / "alleles.csv", index=False)
+    listed["variant"].to_csv(tmp_path / "ids", index=False, header=False)
+    study, ld = files / "sumstats.tsv", files / "ld.npy"
+    with pytest.raises(smx.InputError, match="list of IDs alone"):
+        smx.read_summary_stats(study, ld=ld, ld_variants=tmp_path / "alleles.csv")
+    cured = smx.read_summary_stats(study, ld=ld, ld_variants=tmp_path / "ids")
+    assert cured.locus.ld.status == "agrees"

@@ -16,7 +16,7 @@ P = 2 * norm.sf(4)
 FORMATS = {
     "PLINK 1.9": " CHR SNP BP A1 TEST NMISS BETA STAT P \n 1 rs1 100 G ADD 99 .2 4 0 \n 1 rs1 100 G COV1 99 1 9 0 ",
     "PLINK 2": "#CHROM\tPOS\tID\tREF\tALT\tA1\tTEST\tOBS_CT\tOR\tLOG(OR)_SE\n1\t100\trs1\tG\tA\tG\tADD\t99\t1.2214028\t.05",
-    "REGENIE": "##MASKS\nCHROM GENPOS ID ALLELE0 ALLELE1 N TEST BETA SE CHISQ LOG10P EXTRA\n1 100 rs1 A G 99 ADD .2 .07 16 4.2 NA\n1 100 rs1 A G 99 ADD-CONDTL 1 1 1 1 NA",
+    "REGENIE": "##MASKS\nCHROM GENPOS ID ALLELE0 ALLELE1 N TEST BETA SE CHISQ LOG10P EXTRA\n1 100 rs1 A G 99 ADD .2 .07 16 4.19834 NA\n1 100 rs1 A G 99 ADD-CONDTL 1 1 1 1 NA",
     "BOLT-LMM": "SNP\tCHR\tBP\tGENPOS\tALLELE1\tALLELE0\tBETA\tSE\tP_BOLT_LMM_INF\nrs1\t1\t100\t0.4\tG\tA\t.2\t.05\t6e-5",
     "SAIGE": f"CHR\tPOS\tMarkerID\tAllele1\tAllele2\tAF_Allele2\tBETA\tSE\tTstat\tp.value\nchr1\t100\trs1\tA\tG\t.1\t.2\t.07\t80\t{P}",
     "fastGWA": "CHR\tSNP\tPOS\tA1\tA2\tN\tAF1\tT\tBETA\tSE\tP\n1\trs1\t100\tG\tA\t99\t.1\t80\t.2\t.05\t0",
@@ -125,7 +125,11 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, content, cause):
 def test_a_region_is_the_same_from_blocks_parquet_and_an_index(tmp_path, monkeypatch):
     monkeypatch.setattr(layout, "_BLOCK_CHARACTERS", 500)
     table = pd.DataFrame(
-        {"chr": np.repeat(["chr1", "chr2"], 300), "pos": np.tile(range(1, 301), 2), "z": range(600)}
+        {
+            "chr": np.repeat(["chr1", "chr2"], 300),
+            "pos": np.tile(range(1, 301), 2),
+            "z": np.arange(600) / 100,
+        }
     )
     table.to_csv(tmp_path / "s.tsv", sep="\t", index=False)
     table.to_parquet(tmp_path / "s.parquet")
@@ -133,7 +137,24 @@ def test_a_region_is_the_same_from_blocks_parquet_and_an_index(tmp_path, monkeyp
         str(tmp_path / "s.tsv"), seq_col=0, start_col=1, end_col=1, line_skip=1, keep_original=True
     )
     for name in ("s.tsv", "s.parquet", "s.tsv.gz"):
-        assert_allclose(smx.read_sumstats(tmp_path / name, "2:100-200").table["z"], range(399, 500))
+        assert_allclose(
+            smx.read_sumstats(tmp_path / name, "2:100-200").table["z"], np.arange(399, 500) / 100
+        )
+
+
+def test_the_index_of_an_earlier_file_is_not_used(tmp_path):
+    pysam, plain = pytest.importorskip("pysam"), tmp_path / "s.tsv"
+    plain.write_text("#chr\tpos\tz\n1\t5\t1\n")
+    path = pysam.tabix_index(str(plain), seq_col=0, start_col=1, end_col=1)
+    plain.write_text("#chr\tpos\tz\n1\t5\t1\n1\t6\t2\n")
+    pysam.tabix_compress(str(plain), path, force=True)
+    assert smx.read_sumstats(path, "1:1-9").table["z"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("name", ["23", "chrX", "25"])
+def test_a_region_on_x_is_found_under_any_of_its_names(tmp_path, name):
+    table = read(tmp_path, f"chr pos z\n1 5 1\n{name} 5 2\n", region="X:1-9").table
+    assert table[["chromosome", "z"]].to_numpy().tolist() == [["X", 2]]
 
 
 REAL = {
@@ -201,6 +222,7 @@ def test_traits_in_a_column_of_unknown_name_are_not_mixed(tmp_path):
         ("snp or ci num_cases num_controls\nrs1 2 1,4 6 14", {"z": 1.959964, "cases": 6, "controls": 14}),
         ("Ref Alt Model Effect LCI_Effect UCI_Effect Num_Cases\nA G ADD-WGR-LR 2 0 4 99", {"beta": 2, "z": 1.959964, "n": 99}),
         ("snp a1 a2 FRQ_A_60 FRQ_U_140 z\nrs1 G A .1 .2 1", {"cases": 60, "controls": 140}),
+        ("snp tested z\n1:5:A:G A 1", {"effect_allele": None}),
         ("snp z n_miss\nrs1 1 5", {"n": None}),
         ("snp z neff\nrs1 1 812.3456", {"n": 812.3456}),
         ("snp z neff\nrs1 0.5 812.346", {"n": 812.346}),

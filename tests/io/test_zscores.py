@@ -123,3 +123,10 @@ def test_a_peak_without_z_is_a_locus_that_is_refused(write, columns):
 def test_a_lesser_signal_without_z_is_a_warning(write):
     path = write(beta=np.where(Z == 41, np.nan, BETA), se=SE, lp=LOG10_P)
     assert "For rs2" in smx.read_summary_stats(path).locus.warnings[0]
+
+
+def test_frequency_shows_an_se_that_is_the_odds_ratios(write):
+    columns = {"OR": np.exp(20 * BETA), "eaf": FREQUENCY}
+    with pytest.raises(smx.InputError, match="se grows with the odds ratio"):
+        smx.read_sumstats(write(**columns, se=20 * SE * columns["OR"]))
+    assert_allclose(smx.read_sumstats(write(**columns, se=20 * SE)).table["z"], Z, atol=0.02)
