@@ -38,7 +38,7 @@ def refuse_other_alleles(listed: Floats, likeliest: Floats, counted: str) -> Non
     if differing > max(2, _MOST_FLIPPED_SHARE * len(listed)):
         raise InputError(
             f"The LD matrix seems to count {counted}, as PLINK's may, and not the alleles in its "
-            "list. Give a list of IDs alone as --ld-variants, or the genotypes as --panel."
+            f"list. {ALLELE_ADVICE} Or keep this matrix, and give a list of IDs alone."
         )
 
 
