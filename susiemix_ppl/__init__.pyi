@@ -3,6 +3,7 @@ from .analysis import Settings as Settings
 from .analysis import analyse as analyse
 from .api import check as check
 from .api import exact as exact
+from .api import finemap as finemap
 from .api import fit as fit
 from .api import sample as sample
 from .batch.gwas import gwas as gwas
@@ -20,9 +21,11 @@ from .io.individual_locus import read_individual_data as read_individual_data
 from .io.ld import read_ld as read_ld
 from .io.summary_locus import read_summary_stats as read_summary_stats
 from .io.sumstats import read_sumstats as read_sumstats
+from .ld.reference import LD as LD
+from .model.prior import LogNormal as LogNormal
+from .model.prior import Prior as Prior
 from .ppl.model import build_model as build_model
 from .ppl.step import CollapsedGibbs as CollapsedGibbs
-from .prior import Prior as Prior
 from .report.page import report_html as report_html
 from .report.plots import plot_comparison as plot_comparison
 from .report.plots import plot_locus as plot_locus

@@ -15,7 +15,7 @@ from susiemix_ppl.files import locked
 from susiemix_ppl.io import tables
 from susiemix_ppl.io.folder import locus_files, publishing, require_free
 from susiemix_ppl.io.region import Region
-from susiemix_ppl.prior import Prior
+from susiemix_ppl.model.prior import Prior
 from susiemix_ppl.results.comparison import Comparison
 from susiemix_ppl.results.result import Fit, Result
 

@@ -1,148 +1,176 @@
-"""The main verbs: fit, sample, exact and check."""
+"""The main verbs: finemap, fit, sample, exact and check."""
 
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib.metadata import version
 from numbers import Integral
 from typing import Any, Literal, TypeVar
 
 import numpy as np
 
 from susiemix_ppl.data.locus import Data, locus_of
-from susiemix_ppl.engines import variational
-from susiemix_ppl.engines.averaging import Average, over_ratios
-from susiemix_ppl.engines.bayes import full_model
-from susiemix_ppl.engines.enumeration import enumerate_posterior, refuse_if_too_large
+from susiemix_ppl.engines.enumeration import refuse_if_too_large
 from susiemix_ppl.errors import FitWarning, InputError
+from susiemix_ppl.inference import Inference
 from susiemix_ppl.machine import available_cores
-from susiemix_ppl.prior import Prior
-from susiemix_ppl.results.assemble import prior_of, provenance
+from susiemix_ppl.model.hyperprior import hyperprior_for
+from susiemix_ppl.model.prior import Prior
+from susiemix_ppl.results.assemble import prior_of
 from susiemix_ppl.results.comparison import Comparison, compare
-from susiemix_ppl.results.posterior import from_enumeration
 from susiemix_ppl.results.result import Fit, Posterior, Result
-from susiemix_ppl.results.variational import as_fit, as_start
+from susiemix_ppl.results.sets import SetRules, checked_rules
 
 AnyResult = TypeVar("AnyResult", bound=Result)
+Seed = int | np.random.Generator | None
+
+# The presence that a set needs. A fit is surer of itself than the posterior is, and needs more.
+FIT_PRESENCE, POSTERIOR_PRESENCE = 0.8, 0.7
 
 
-def fit(
+def finemap(  # noqa: PLR0913
     data: Data,
     prior: Prior | None = None,
     *,
-    refine: bool = True,
-    tol: float = 1e-5,
-    max_iter: int = 1000,
-    warm_start: Fit | None = None,
+    random_seed: Seed = 0,
+    draws: int | None = None,
+    tune: int = 50,
+    chains: int = 4,
+    cores: int | None = None,
+    progressbar: bool | None = None,
     coverage: float = 0.95,
     min_purity: float = 0.5,
-) -> Fit:
-    """Fine-map a locus with the variational solver.
+    min_presence: float = POSTERIOR_PRESENCE,
+) -> Result:
+    """Fine-map a locus: fit it, and sample it by MCMC if it has a signal or a significant variant.
+
+    This is the recommended call. It returns a `Posterior`, or a `Fit` where there is nothing to
+    find. The answer is the same every time, unless `random_seed` is changed.
 
     Parameters
     ----------
-    refine
-        Whether to search for the best optimum and, where ρ is learned, to average PIPs and sets
-        over its uncertainty. False is one IBSS run from zero, as in susieR.
-    tol, max_iter
-        Sweeps stop once neither the ELBO nor any probability changes by `tol`, or at the limit.
-    warm_start
-        An earlier fit to the same variants, to start from as well.
-    coverage, min_purity
-        What a credible set must reach.
+    random_seed, tune, chains, cores, progressbar
+        As in `sample`.
+    draws
+        For each chain. By default they run until they have converged, from 250 to 20,000.
+    coverage, min_purity, min_presence
+        What a signal must reach to be reported as a credible set.
 
     Examples
     --------
     >>> import susiemix_ppl as smx
     >>> X = smx.simulate.genotypes(n=2000, p=200, random_seed=1)
     >>> trait = smx.simulate.trait(X, n_effects=2, sparse_share=0.1, random_seed=1)
-    >>> result = smx.fit(smx.IndividualData(X, trait.y))
+    >>> result = smx.finemap(smx.IndividualData(X, trait.y))
     >>> [any(j in trait.causal for j in found.indices) for found in result.credible_sets]
     [True, True]
     """
-    locus = locus_of(data)
-    prior = locus.feasible(prior)
+    inference, rules = _inference(data, prior), _rules(coverage, min_purity, min_presence)
+    settings = _chain_settings(draws, tune, chains, cores, random_seed)
+    if not (inference.is_significant and inference.prior.L):
+        result = inference.fit(rules, refine=True, tol=1e-3)
+        if not result.signals:
+            return _announced(result)
+    schedule = _schedule(draws, tune, least=250)
+    return _announced(inference.sample(rules, schedule, settings, (), progressbar))
+
+
+def fit(  # noqa: PLR0913
+    data: Data,
+    prior: Prior | None = None,
+    *,
+    refine: bool = True,
+    tol: float | None = None,
+    max_iter: int = 1000,
+    warm_start: Fit | None = None,
+    coverage: float = 0.95,
+    min_purity: float = 0.5,
+    min_presence: float = FIT_PRESENCE,
+) -> Fit:
+    """Fine-map a locus by variational Bayes alone.
+
+    Parameters
+    ----------
+    refine
+        True approximates the posterior that `sample` draws from, and searches for its best
+        optimum. False is SuSiE-mixture as published: one IBSS run from zero with every variance
+        at its best value, as in susieR.
+    tol, max_iter
+        Sweeps stop once neither the ELBO nor any probability changes by `tol`, or at the limit.
+        `tol` is 1e-3 by default, and 1e-5 without `refine`.
+    warm_start
+        An earlier fit to the same variants, to start from as well.
+    coverage, min_purity, min_presence
+        What a signal must reach to be reported as a credible set.
+
+    Examples
+    --------
+    >>> import susiemix_ppl as smx
+    >>> data = smx.SummaryStats(z=[7, 7, 0], R=[[1, 1, 0], [1, 1, 0], [0, 0, 1]], n=10_000)
+    >>> [found.variants for found in smx.fit(data).credible_sets]
+    [[0, 1]]
+    """
+    inference = replace(_inference(data, prior), max_iter=max_iter, warm_start=warm_start)
     require_count("max_iter", max_iter, least=1)
+    if tol is None:
+        tol = 1e-3 if refine else 1e-5
     if not tol > 0:
         raise InputError(f"tol must be positive, not {tol!r}.")
-    start = None if warm_start is None else as_start(warm_start, locus)
-    run, model = variational.solve(
-        locus.moments,
-        prior,
-        locus.log_weights(prior),
-        refine=refine,
-        tol=tol,
-        max_iter=max_iter,
-        start=start,
-    )
-    is_uncertain = refine and prior.background_ratio is None and prior.L > 0
-    average = over_ratios(run, model) if is_uncertain else Average.of_one(run.state)
-    settings = {"refine": refine, "tol": tol, "max_iter": max_iter}
-    record = provenance(
-        locus, prior, "variational", **settings, coverage=coverage, min_purity=min_purity
-    )
-    return _announced(as_fit(run, model, average, locus, prior, record))
+    return _announced(inference.fit(_rules(coverage, min_purity, min_presence), refine, tol))
 
 
 def sample(  # noqa: PLR0913
     data: Data,
     prior: Prior | None = None,
     *,
-    draws: int = 1000,
+    draws: int | None = None,
     tune: int = 200,
     chains: int = 4,
     cores: int | None = None,
-    random_seed: int | np.random.Generator | None = None,
+    random_seed: Seed = None,
     progressbar: bool | None = None,
     initial_variants: Sequence[Sequence[int]] | None = None,
     coverage: float = 0.95,
     min_purity: float = 0.5,
+    min_presence: float = POSTERIOR_PRESENCE,
 ) -> Posterior:
-    """Sample the full model by collapsed Gibbs, through `pm.sample`.
+    """Sample the posterior by collapsed Gibbs.
 
     Parameters
     ----------
     draws, tune, chains
-        The draws kept and discarded in each chain, and the number of chains.
+        The draws kept and discarded in each chain, and the number of chains. By default chains
+        run until they have converged, from 1,000 draws to 20,000.
     cores
         How many chains run at once. The draws do not depend on it.
     random_seed
         By default one is chosen, and recorded in the result's `provenance`.
     progressbar
-        By default there is one in a terminal or a notebook.
+        By default a long run has one in a terminal or a notebook.
     initial_variants
-        For the first chains, the 0-based variants on which their effects start. By default one
-        starts at the variational fit and the others at draws from the prior.
-    coverage, min_purity
-        What a credible set must reach.
+        For the first chains, the 0-based variants on which their effects start. By default two
+        start at variational fits, with and without a background, and the others at draws from
+        the prior.
+    coverage, min_purity, min_presence
+        What a signal must reach to be reported as a credible set.
     """
-    from susiemix_ppl.ppl.run import run_chains
-    from susiemix_ppl.results.chains import from_chains
-
-    locus = locus_of(data)
-    prior = locus.feasible(prior)
-    cores = available_cores() if cores is None else cores
-    for name, count in {"draws": draws, "chains": chains, "cores": cores}.items():
-        require_count(name, count, least=1)
-    require_count("tune", tune, least=0)
-    if random_seed is None or isinstance(random_seed, np.random.Generator):
-        random_seed = int(np.random.default_rng(random_seed).integers(2**32))
-    require_count("random_seed", random_seed, least=0)
-    settings = {"draws": draws, "tune": tune, "chains": chains, "cores": min(cores, chains)}
-    settings["random_seed"] = random_seed
-    record = provenance(locus, prior, "MCMC", **settings, coverage=coverage, min_purity=min_purity)
-
-    model = full_model(locus.moments, prior, locus.log_weights(prior))
-    starts = [locus.positions_of(variants) for variants in initial_variants or ()]
-    draws_made, idata = run_chains(model, locus, starts, progressbar, **settings)
-    record["versions"]["pymc"] = version("pymc")
-    return _announced(from_chains(draws_made, idata, model, locus, prior, record))
+    rules = _rules(coverage, min_purity, min_presence)
+    settings = _chain_settings(draws, tune, chains, cores, random_seed)
+    inference, schedule = _inference(data, prior), _schedule(draws, tune, least=1000)
+    starts = [inference.locus.positions_of(variants) for variants in initial_variants or ()]
+    return _announced(inference.sample(rules, schedule, settings, starts, progressbar))
 
 
 def exact(
-    data: Data, prior: Prior | None = None, *, coverage: float = 0.95, min_purity: float = 0.5
+    data: Data,
+    prior: Prior | None = None,
+    *,
+    coverage: float = 0.95,
+    min_purity: float = 0.5,
+    min_presence: float = POSTERIOR_PRESENCE,
 ) -> Posterior:
     """The posterior that `sample` approximates, by enumeration. Large problems are refused.
+
+    `coverage`, `min_purity` and `min_presence` are what a signal must reach to be a credible set.
 
     >>> import susiemix_ppl as smx
     >>> data = smx.SummaryStats(z=[6, 6, 0], R=[[1, 1, 0], [1, 1, 0], [0, 0, 1]], n=10_000)
@@ -150,13 +178,10 @@ def exact(
     >>> smx.exact(data, prior).pip.round(3).tolist()
     [0.5, 0.5, 0.0]
     """
-    locus = locus_of(data)
-    prior = locus.feasible(prior)
-    refuse_if_too_large(len(locus.kept), prior)
-    record = provenance(locus, prior, "enumeration", coverage=coverage, min_purity=min_purity)
-    model = full_model(locus.moments, prior, locus.log_weights(prior))
-    enumeration = enumerate_posterior(model, prior)
-    return _announced(from_enumeration(enumeration, model.problem, locus, prior, record))
+    inference = _inference(data, prior)
+    cohorts = [cohort.moments for cohort in inference.locus.cohorts]
+    refuse_if_too_large(len(inference.locus.kept), hyperprior_for(cohorts, inference.prior))
+    return _announced(inference.exact(_rules(coverage, min_purity, min_presence)))
 
 
 def check(
@@ -174,9 +199,9 @@ def check(
     result
         The fit to check. By default, `fit(data, prior)`. Its prior is used if none is given.
     variances
-        "free" gives the variances their hyperpriors, and so counts the uncertainty that point
-        estimates ignore. "fixed" holds them at the fit's estimates on both sides, so that any
-        difference is the error of the variational factorisation alone.
+        "free" compares the two under the whole prior. "fixed" holds the variances, and which
+        effects are there, at the fit's estimates on both sides, so that any difference is the
+        error of treating the effects as independent.
     sampler_options
         The keywords of `sample`.
     """
@@ -192,12 +217,12 @@ def check(
         prior = replace(
             prior,
             L=len(active),
+            mean_effects=None,
             effect_variance=active,
             background_ratio=result.background_ratio,
             residual_variance=result.residual_variance,
         )
-        if result.provenance["refine"] and result.provenance["prior"]["background_ratio"] is None:
-            # Its PIPs are an average over ρ. Those at the estimate are the ones to compare.
+        if result.provenance["refine"]:
             with warnings.catch_warnings(action="ignore", category=FitWarning):
                 result = fit(data, prior, refine=False, warm_start=result, **sets)
     if prior.L == 0 and prior.fixes_every_variance:
@@ -208,6 +233,34 @@ def check(
 def require_count(name: str, value: object, least: int) -> None:
     if not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number, at least {least}; got {value!r}.")
+
+
+def _inference(data: Data, prior: Prior | None) -> Inference:
+    locus = locus_of(data)
+    return Inference(locus, locus.feasible(prior))
+
+
+def _rules(coverage: float, min_purity: float, min_presence: float) -> SetRules:
+    return checked_rules(SetRules(coverage, min_purity, min_presence))
+
+
+def _chain_settings(
+    draws: int | None, tune: int, chains: int, cores: int | None, seed: Seed
+) -> dict[str, int]:
+    cores = available_cores() if cores is None else cores
+    for name, count in {"draws": draws, "chains": chains, "cores": cores}.items():
+        require_count(name, 1 if count is None else count, least=1)
+    require_count("tune", tune, least=0)
+    if seed is None or isinstance(seed, np.random.Generator):
+        seed = int(np.random.default_rng(seed).integers(2**32))
+    require_count("random_seed", seed, least=0)
+    return {"chains": chains, "cores": min(cores, chains), "random_seed": seed}
+
+
+def _schedule(draws: int | None, tune: int, least: int) -> Any:
+    from susiemix_ppl.engines.gibbs.chains import MOST_DRAWS, Schedule
+
+    return Schedule(tune, draws or least, draws or MOST_DRAWS)
 
 
 def _announced(result: AnyResult) -> AnyResult:

@@ -1,4 +1,4 @@
-"""Array types, and slicing into chunks."""
+"""Array types, slicing into chunks, and padding."""
 
 from collections.abc import Iterator
 
@@ -18,3 +18,14 @@ def chunks(length: int, size: int) -> Iterator[slice]:
     """
     size = max(size, 1)
     return (slice(start, min(start + size, length)) for start in range(0, length, size))
+
+
+def spread(rows: Floats, places: Ints, size: int, fill: float = 0.0) -> Floats:
+    """The rows at these places among `size`.
+
+    >>> spread(np.array([1.0, 2.0]), np.array([2, 0]), 3).tolist()
+    [2.0, 0.0, 1.0]
+    """
+    padded = np.full((size, *rows.shape[1:]), fill)
+    padded[places] = rows
+    return padded

@@ -54,8 +54,7 @@ def real_regions() -> list[Floats]:
     names = ("three_effects", "polygenic")
     matrices = [np.load(DATA / "regression" / f"{name}.npz")["X"].astype(float) for name in names]
     matrices += [open_bed(path).read(dtype=float) for path in sorted(DATA.glob("gwas_*/*.bed"))]
-    filled = [np.where(np.isnan(X), np.nanmean(X, axis=0), X) for X in matrices]
-    return [X[:, X.std(axis=0) > 0.14] for X in filled]
+    return list(map(_usable, matrices))
 
 
 def window(p: int, rng: np.random.Generator, n: int | None = None) -> Floats:
@@ -71,3 +70,15 @@ def window(p: int, rng: np.random.Generator, n: int | None = None) -> Floats:
         start = rng.integers(X.shape[1] - p + 1)
         return X[:, start : start + p]
     return coalescent(n or 1000, p, int(rng.integers(2**31))).astype(float)
+
+
+def strong_ld(rng: np.random.Generator) -> Floats:
+    """A whole megabase of chromosome 18 in 1000 Genomes, or else coalescent LD of its size."""
+    if not DATA.exists():
+        return coalescent(500, 1500, int(rng.integers(2**31))).astype(float)
+    return _usable(open_bed(DATA / "gwas_bolt" / "panel.18.bed").read(dtype=float))
+
+
+def _usable(X: Floats) -> Floats:
+    filled = np.where(np.isnan(X), np.nanmean(X, axis=0), X)
+    return filled[:, filled.std(axis=0) > 0.14]

@@ -1,6 +1,8 @@
 """The simulated loci of the false discovery study, which the peers are run on too."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,25 +15,6 @@ from validation.session import generator
 N_VARIANTS = 500
 
 
-class Scenario(NamedTuple):
-    """`loci` is how many a full run has. Shares are of the trait's variance."""
-
-    loci: int
-    background_share: float = 0.0
-    n_background: int | None = None
-    small_sample: bool = False
-
-
-SCENARIOS = {
-    "no background": Scenario(350),
-    "Gaussian, 10%": Scenario(150, 0.1),
-    "Gaussian, 30%": Scenario(150, 0.3),
-    "30 small effects": Scenario(150, 0.15, n_background=30),
-    "n = 50 to 100": Scenario(200, small_sample=True),
-}
-WITH_BACKGROUND = [name for name, scenario in SCENARIOS.items() if scenario.background_share]
-
-
 class Task(NamedTuple):
     seed: int
     scenario: str
@@ -39,10 +22,87 @@ class Task(NamedTuple):
 
 
 class Locus(NamedTuple):
-    X: Floats
-    y: Floats
+    """`arrays` are X and y, or z, in-sample R and n."""
+
+    arrays: dict[str, Any]
     truth: Truth
-    true_ratio: float
+
+    def data(self) -> smx.IndividualData | smx.SummaryStats:
+        if "X" in self.arrays:
+            return smx.IndividualData(**self.arrays)
+        return smx.SummaryStats(**self.arrays, in_sample=True)
+
+
+def cohort(
+    rng: np.random.Generator,
+    background_share: float = 0.0,
+    n_background: int | None = None,
+    small_sample: bool = False,
+) -> Locus:
+    """One to four effects of about 5% of the variance each; at small n, one or two of 25%."""
+    n = int(rng.integers(50, 101)) if small_sample else None
+    X = genotypes.window(N_VARIANTS, rng, n)
+    n_effects = int(rng.integers(1, 3 if n else 5))
+    trait = smx.simulate.trait(
+        X,
+        n_effects=n_effects,
+        sparse_share=(0.25 if n else 0.05) * n_effects,
+        background_share=background_share,
+        n_background=n_background,
+        random_seed=rng,
+    )
+    # Where only a few variants have a small effect, finding one of them is no false discovery.
+    minor = np.flatnonzero(trait.background_effects) if n_background else trait.causal[:0]
+    return Locus({"X": X, "y": trait.y}, Truth(trait.causal, minor))
+
+
+def large_study(
+    X: Floats, n: int, sizes: Floats, background_share: float, rng: np.random.Generator
+) -> Locus:
+    """The statistics of n people whose LD is that of X, with effects of these expected |z|."""
+    p = X.shape[1]
+    factor = (X - X.mean(axis=0)) / X.std(axis=0) / np.sqrt(len(X))
+    causal = rng.choice(p, len(sizes), replace=False)
+    effects = rng.normal(size=p) * np.sqrt(n * background_share / p)
+    effects[causal] += rng.choice([-1, 1], len(sizes)) * sizes
+    # y along the directions that X spans, and its sum of squares in all the others.
+    along = factor @ effects + rng.normal(size=len(X))
+    r = along @ factor / np.sqrt(along @ along + rng.chisquare(n - 1 - len(X)))
+    arrays = {"z": r * np.sqrt((n - 2) / (1 - r**2)), "R": factor.T @ factor, "n": n}
+    return Locus(arrays, Truth(np.sort(causal)))
+
+
+def narrow(rng: np.random.Generator) -> Locus:
+    X = genotypes.window(int(rng.integers(15, 101)), rng)
+    return large_study(X, 50_000, rng.uniform(6, 40, 1), 0, rng)
+
+
+def biobank(rng: np.random.Generator, background_share: float = 0.0) -> Locus:
+    sizes = rng.uniform(5, 10, rng.integers(1, 4))
+    return large_study(genotypes.window(N_VARIANTS, rng), 20_000, sizes, background_share, rng)
+
+
+def crowded(rng: np.random.Generator) -> Locus:
+    sizes = rng.uniform(5, 10, rng.integers(3, 7))
+    return large_study(genotypes.strong_ld(rng), 400_000, sizes, 0, rng)
+
+
+class Scenario(NamedTuple):
+    simulate: Callable[[np.random.Generator], Locus]
+    loci: int = 300
+
+
+SCENARIOS = {
+    "no background": Scenario(cohort),
+    "Gaussian, 10%": Scenario(partial(cohort, background_share=0.1)),
+    "Gaussian, 30%": Scenario(partial(cohort, background_share=0.3)),
+    "30 small effects": Scenario(partial(cohort, background_share=0.15, n_background=30)),
+    "n = 50 to 100": Scenario(partial(cohort, small_sample=True)),
+    "narrow": Scenario(narrow),
+    "n = 20,000": Scenario(biobank),
+    "n = 20,000, 0.2%": Scenario(partial(biobank, background_share=0.002)),
+    "3 to 6 effects": Scenario(crowded, 100),
+}
 
 
 def tasks(seed: int, share: float) -> list[Task]:
@@ -55,21 +115,4 @@ def tasks(seed: int, share: float) -> list[Task]:
 
 
 def simulate(task: Task) -> Locus:
-    """One to four effects of about 5% of the variance each; at small n, one or two of 25%."""
-    scenario, rng = SCENARIOS[task.scenario], generator(*task)
-    n = int(rng.integers(50, 101)) if scenario.small_sample else None
-    X = genotypes.window(N_VARIANTS, rng, n)
-    n_effects = int(rng.integers(1, 3 if n else 5))
-    trait = smx.simulate.trait(
-        X,
-        n_effects=n_effects,
-        sparse_share=(0.25 if n else 0.05) * n_effects,
-        background_share=scenario.background_share,
-        n_background=scenario.n_background,
-        random_seed=rng,
-    )
-    noise = trait.y - X @ (trait.sparse_effects + trait.background_effects)
-    ratio = np.mean((trait.background_effects * X.std(axis=0)) ** 2) / noise.var()
-    # Where only a few variants have a small effect, finding one of them is no false discovery.
-    minor = np.flatnonzero(trait.background_effects) if scenario.n_background else trait.causal[:0]
-    return Locus(X, trait.y, Truth(trait.causal, minor), float(ratio))
+    return SCENARIOS[task.scenario].simulate(generator(*task))

@@ -1,17 +1,24 @@
 """Genotypes and a trait."""
 
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from susiemix_ppl.arrays import Floats
-from susiemix_ppl.data import checks
-from susiemix_ppl.data.genotypes import Genotypes, as_matrix, covariate_basis
-from susiemix_ppl.data.locus import Data, Locus, count_real_dimensions, marginal_z
+from susiemix_ppl import checks
+from susiemix_ppl.ld.genotypes import Genotypes, as_matrix, covariate_basis
+from susiemix_ppl.data.locus import Cohort, Data, Locus, count_real_dimensions, marginal_z
+from susiemix_ppl.data.skew import log_corrections
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.whitening.problem import Moments
+from susiemix_ppl.model.likelihood import Moments
+
+_SKEWED = (
+    "The trait is binary, skewed or has outliers, so the z and Bayes factors of {:,} variant(s) "
+    "were lowered by a saddlepoint correction."
+)
 
 
 class IndividualData(Data):
@@ -33,6 +40,8 @@ class IndividualData(Data):
         Whether to scale the columns of X to unit variance.
     degrees_of_freedom
         For data that were residualised beforehand: n, less all that was projected out.
+    saddlepoint
+        Whether to correct the evidence for rare variants if the trait is not Gaussian.
 
     Examples
     --------
@@ -41,7 +50,7 @@ class IndividualData(Data):
     IndividualData(n=100, 5 variants)
     """
 
-    def __init__(
+    def __init__(  # noqa: PLR0913
         self,
         X: Any,
         y: Any,
@@ -50,7 +59,9 @@ class IndividualData(Data):
         variants: Any = None,
         standardize: bool = True,
         degrees_of_freedom: float | None = None,
+        saddlepoint: bool = True,
     ) -> None:
+        self._saddlepoint = saddlepoint
         matrix = as_matrix("X", X)
         n, p = matrix.shape
         self._people = checks.common_labels(checks.labels_of(X), checks.labels_of(y))
@@ -107,14 +118,18 @@ class IndividualData(Data):
             notes += (f"{genotypes.n_missing:,} missing genotypes were filled with the mean.",)
         z, per_allele = np.full(len(self._variants), np.nan), np.zeros(len(self._variants))
         z[genotypes.kept], per_allele[genotypes.kept] = marginal_z(moments), genotypes.scale
+        if self._saddlepoint:
+            scores = xty / np.sqrt(genotypes.gram.diagonal * yty / len(residual))
+            corrections = log_corrections(residual, scores, genotypes.columns)
+            changed = np.flatnonzero(corrections)
+            moments = replace(moments, log_corrections=corrections)
+            squares = np.maximum(scores[changed] ** 2 + 2 * corrections[changed], 0)
+            z[genotypes.kept[changed]] = np.sign(scores[changed]) * np.sqrt(squares)
+            notes += (_SKEWED.format(len(changed)),) * bool(len(changed))
         return Locus(
             self._variants.assign(z=z),
             genotypes.kept,
-            moments,
-            n=len(residual),
-            per_allele=per_allele,
-            centres=genotypes.means,
-            intercept=mean,
+            (Cohort(moments, len(residual), per_allele, genotypes.means, intercept=mean),),
             set_aside=genotypes.set_aside,
             notes=notes,
         )

@@ -9,28 +9,47 @@ import numpy as np
 import pandas as pd
 
 from susiemix_ppl.arrays import Floats, Ints
-from susiemix_ppl.data.checks import labels_of, matched_vector
+from susiemix_ppl.checks import as_floats, labels_of, order_by_labels
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.ld.verdict import LDVerdict
-from susiemix_ppl.prior import Prior
-from susiemix_ppl.whitening.build import has_few_people
-from susiemix_ppl.whitening.problem import Moments
+from susiemix_ppl.data.agreement.verdict import LDVerdict
+from susiemix_ppl.model.model import Model
+from susiemix_ppl.model.prior import Prior
+from susiemix_ppl.model.whitening import has_few_people
+from susiemix_ppl.model.likelihood import Moments
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """One group of people's statistics over a locus's usable variants.
+
+    Attributes
+    ----------
+    per_allele
+        For each of the locus's variants, what turns a fitted effect into one per allele. None if
+        that is unknown.
+    centres, intercept
+        The means of the genotypes, NaN if unknown, and of the trait.
+    """
+
+    moments: Moments
+    n: float
+    per_allele: Floats | None
+    centres: Floats
+    intercept: float = 0.0
+    ld: LDVerdict = field(default_factory=lambda: LDVerdict("in-sample"))
+    name: str = ""
 
 
 @dataclass(frozen=True, eq=False)
 class Locus:
-    """The moments of the usable variants, and all that is needed to label an answer.
+    """One or more cohorts, and all that is needed to label an answer.
 
     Attributes
     ----------
     variants
         A row for every input variant: its `z`, and whatever else the user gave.
     kept
-        The rows of `variants` that `moments` describes.
-    per_allele
-        For each variant, what turns a fitted effect into one per allele. None if unknown.
-    centres, intercept
-        The means of the genotypes, NaN if unknown, and of the trait.
+        The rows of `variants` that the cohorts' moments describe.
     set_aside
         Row → why it is not in `kept`.
     dropped
@@ -39,16 +58,34 @@ class Locus:
 
     variants: pd.DataFrame
     kept: Ints
-    moments: Moments
-    n: float
-    per_allele: Floats | None
-    centres: Floats
-    intercept: float = 0.0
+    cohorts: tuple[Cohort, ...]
     set_aside: Mapping[int, str] = field(default_factory=dict)
     dropped: tuple[tuple[str, str], ...] = ()
-    ld: LDVerdict = field(default_factory=lambda: LDVerdict("in-sample"))
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+
+    @property
+    def n(self) -> float:
+        return sum(cohort.n for cohort in self.cohorts)
+
+    @property
+    def ld(self) -> LDVerdict:
+        """The verdict on the LD that agrees least."""
+        return min((c.ld for c in self.cohorts), key=lambda ld: (ld.agrees, ld.resolution))
+
+    def model(self, prior: Prior) -> Model:
+        return Model.of([c.moments for c in self.cohorts], prior, self.log_weights(prior))
+
+    def correlation(self, rows: Ints, columns: Ints) -> Floats:
+        """The LD between kept variants: the mean, by n, over the cohorts in which both vary."""
+        each = np.array([c.moments.gram.correlation(rows, columns) for c in self.cohorts])
+        if len(each) == 1:
+            return each[0]
+        sizes = np.array([cohort.n for cohort in self.cohorts])
+        with np.errstate(invalid="ignore"):
+            return np.tensordot(sizes, np.nan_to_num(each), 1) / np.tensordot(
+                sizes, ~np.isnan(each), 1
+            )
 
     def expand(self, values: Floats, fill: float = 0.0) -> Floats:
         """Spread the last axis from the kept variants over all of them."""
@@ -63,16 +100,27 @@ class Locus:
             raise InputError(f"{list(variants)} are not all 0-based indices of usable variants.")
         return positions
 
+    def given_weights(self, prior: Prior) -> Floats:
+        """By input variant: from the prior, or else the data's `prior_weight`. NaN is missing."""
+        if prior.weights is None:
+            return np.asarray(self.variants.get("prior_weight", np.ones(len(self.variants))), float)
+        weights, size = as_floats("weights", prior.weights, 1, finite=False), len(self.variants)
+        if len(weights) != size:
+            raise InputError(f"weights has length {len(weights):,}, but there are {size:,} variants.")
+        return weights[order_by_labels("weights", labels_of(prior.weights), self.variants.index)]
+
     def log_weights(self, prior: Prior) -> Floats:
-        """log π over the kept variants: from the prior, or else from the data's `prior_weight`."""
-        weights = np.asarray(self.variants.get("prior_weight", np.ones(len(self.variants))), float)
-        if prior.weights is not None:
-            labels = labels_of(self.variants)
-            weights = matched_vector("weights", prior.weights, labels, len(weights), "variants")
-        if weights.min() < 0 or not weights[self.kept].any():
-            raise InputError("weights must not be negative, and some usable variant needs one.")
+        """log π over the kept variants. One without a weight gets the median of the others."""
+        given = self.given_weights(prior)
+        weights = given[self.kept]
+        known = weights[~np.isnan(weights)]
+        if (given < 0).any() or np.isinf(given).any() or not known.any():
+            raise InputError(
+                "weights must be finite and not be negative, and some usable variant needs one."
+            )
+        weights = np.nan_to_num(weights, nan=np.median(known[known > 0]))
         with np.errstate(divide="ignore"):
-            return np.log(weights[self.kept] / weights[self.kept].sum())
+            return np.log(weights / weights.sum())
 
     def feasible(self, prior: Prior | None) -> Prior:
         """The prior, cut down to one effect and no background if there is no LD."""
@@ -90,7 +138,7 @@ class Locus:
 
 
 class Data:
-    """What the three input types share."""
+    """What all input types share."""
 
     locus: Locus
 
@@ -118,7 +166,7 @@ class Data:
 def locus_of(data: Data) -> Locus:
     if not isinstance(data, Data):
         raise InputError(
-            f"data must be IndividualData, SufficientStats or SummaryStats, not {type(data)}."
+            f"data must be IndividualData, SufficientStats, SummaryStats or Cohorts, not {type(data)}."
         )
     return data.locus
 

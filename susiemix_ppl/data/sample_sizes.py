@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from susiemix_ppl.arrays import Floats, chunks
-from susiemix_ppl.data import checks
+from susiemix_ppl.arrays import Floats
+from susiemix_ppl import checks
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.whitening.gram import Gram
 
 # p = 5e-8.
 SIGNIFICANT_Z = 5.45
@@ -42,25 +41,5 @@ def per_variant(name: str, values: Any, labels: pd.Index | None, p: int) -> Floa
 
 
 def usual_size(sizes: Floats, z: Floats) -> float:
-    """The size that all variants are brought to. The top variant is never scaled down."""
+    """The size of the whole study, of which other variants lack a part. The top one lacks none."""
     return float(max(np.quantile(sizes, 0.9, method="higher"), sizes[np.argmax(np.abs(z))]))
-
-
-def at_usual_size(z: Floats, share: Floats, ld: Gram) -> Floats:
-    """The score statistics to expect had every variant been measured in the usual number.
-
-    A signal grows with √n and noise does not, so only what a significant variant accounts for is
-    scaled up. Scaling all of z would turn the noise of a small sample into a signal.
-    """
-    root = np.sqrt(share)
-    is_significant = np.abs(z) > SIGNIFICANT_Z
-    signal = np.where(is_significant, z / root, 0)
-    sources, others = np.flatnonzero(is_significant), np.flatnonzero(~is_significant & (share != 1))
-    for part in chunks(len(others) if len(sources) else 0, 1024):
-        rows = others[part]
-        predictions = ld.correlation(rows, sources) * signal[sources]
-        strongest = predictions[np.arange(len(rows)), np.abs(predictions).argmax(axis=1)]
-        # Other signals may cancel this one, so it must be within reach of the variant's own z.
-        least, most = np.minimum(z[rows] - 2, 0), np.maximum(z[rows] + 2, 0)
-        signal[rows] = np.clip(strongest, least / root[rows], most / root[rows])
-    return z + (1 - root) * signal

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from susiemix_ppl.data import checks
-from susiemix_ppl.data.locus import Data, Locus, count_real_dimensions, marginal_z
+from susiemix_ppl import checks
+from susiemix_ppl.data.locus import Cohort, Data, Locus, count_real_dimensions, marginal_z
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.whitening.gram import DenseGram
-from susiemix_ppl.whitening.problem import Moments, impossible_fit
+from susiemix_ppl.ld.gram import DenseGram
+from susiemix_ppl.model.likelihood import Moments, impossible_fit
 
 
 class SufficientStats(Data):
@@ -71,10 +71,7 @@ class SufficientStats(Data):
         self.locus = Locus(
             checks.variant_table(variants, labels, p).assign(z=z),
             kept,
-            moments,
-            n,
-            per_allele=scale,
-            centres=np.full(p, np.nan),
+            (Cohort(moments, n, per_allele=scale, centres=np.full(p, np.nan)),),
             set_aside=dict.fromkeys(np.flatnonzero(~varies).tolist(), "does not vary"),
             notes=notes,
         )

@@ -7,18 +7,16 @@ import numpy as np
 import pandas as pd
 
 from susiemix_ppl.arrays import Floats, Ints
-from susiemix_ppl.data import checks
-from susiemix_ppl.data.genotypes import Genotypes, as_matrix, covariate_basis
-from susiemix_ppl.data.locus import Data, Locus
-from susiemix_ppl.data.sample_sizes import CaseControl, at_usual_size, per_variant, usual_size
+from susiemix_ppl import checks
+from susiemix_ppl.data.agreement.check import check_ld
+from susiemix_ppl.data.agreement.squared import refuse_squared_correlations
+from susiemix_ppl.data.agreement.verdict import LDVerdict
+from susiemix_ppl.data.locus import Cohort, Data, Locus
+from susiemix_ppl.data.sample_sizes import CaseControl, per_variant, usual_size
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.ld.squared import refuse_squared_correlations
-from susiemix_ppl.ld.verdict import LDVerdict, check_ld
-from susiemix_ppl.whitening.gram import DenseGram, Gram, UnknownGram
-from susiemix_ppl.whitening.problem import Moments
-
-# LD is seldom stored to more digits than would give a smaller eigenvalue any meaning.
-_LD_RESOLUTION = 1e-5
+from susiemix_ppl.ld.gram import DenseGram, Gram, UnknownGram
+from susiemix_ppl.ld.reference import LD
+from susiemix_ppl.model.likelihood import Moments
 
 
 class SummaryStats(Data):
@@ -29,8 +27,8 @@ class SummaryStats(Data):
     z
         (variant,) beta/se. pandas inputs are matched by label.
     R
-        (variant, variant) signed correlations, for the same alleles as z. Without R or a
-        panel, one signal is fitted.
+        (variant, variant) signed correlations, for the same alleles as z, or an `LD`. Without R
+        or a panel, one signal is fitted.
     n
         The number of people, or one number per variant. For a binary trait, `CaseControl`.
     panel
@@ -80,29 +78,18 @@ class SummaryStats(Data):
             raise InputError("n is impossibly small: a score statistic cannot exceed √n.")
 
         # With X and y both standardised, X'X is (n − 1) R and X'y is (n − 1) r.
-        dof = usual - 1
-        r, sizes = r[kept], sizes[kept]
-        if isinstance(ld, UnknownGram):
-            squares = sizes - 1
+        dof, sizes = usual - 1, sizes[kept]
+        if ld is None:
+            moments = Moments(UnknownGram(sizes - 1), (sizes - 1) * r, dof, dof)
         else:
-            squares = np.full(len(ld), dof)
-            r = at_usual_size(r * np.sqrt(sizes), sizes / usual, ld) / np.sqrt(usual)
-        gram = ld.select(np.arange(len(ld)), np.sqrt(squares / ld.diagonal))
-        locus = Locus(
-            table,
-            kept,
-            Moments(gram, squares * r, dof, dof),
-            usual,
-            per_allele=None,
-            centres=np.full(p, np.nan),
-            set_aside=dict.fromkeys(np.setdiff1d(range(p), kept).tolist(), "does not vary"),
-        )
-        if isinstance(gram, UnknownGram):
-            self.locus = replace(locus, ld=LDVerdict("no LD"))
-            return
-        if R is not None:
-            refuse_squared_correlations(locus.moments)
-        self.locus = locus if in_sample else _checked(locus, sizes / usual, in_sample is not None)
+            moments = Moments(ld.scaled(dof), dof * r[kept], dof, dof)
+        cohort = Cohort(moments, usual, None, np.full(p, np.nan), ld=LDVerdict("no LD"))
+        constant = dict.fromkeys(np.setdiff1d(range(p), kept).tolist(), "does not vary")
+        self.locus = Locus(table, kept, (cohort,), constant)
+        if R is not None and isinstance(ld, DenseGram):
+            refuse_squared_correlations(moments)
+        if ld is not None:
+            self.locus = _checked(self.locus, sizes / usual, in_sample)
 
     @classmethod
     def from_effects(
@@ -118,49 +105,38 @@ class SummaryStats(Data):
             raise InputError("se must be positive. Remove variants that have no standard error.")
         z = effects / errors if labels is None else pd.Series(effects / errors, labels)
         data = cls(z, R, n, **options)
-        data.locus = replace(data.locus, per_allele=errors * data._z_per_r)
+        cohort = replace(data.locus.cohorts[0], per_allele=errors * data._z_per_r)
+        data.locus = replace(data.locus, cohorts=(cohort,))
         return data
 
 
 def _correlations(
     R: Any, panel: Any, labels: pd.Index | None, p: int
-) -> tuple[Gram, Ints, pd.Index | None]:
+) -> tuple[Gram | None, Ints, pd.Index | None]:
     """The LD of the variants that have any, in the order of z; those variants; all labels."""
-    if R is not None and panel is not None:
-        raise InputError("Give either R or a panel, not both.")
     if R is None and panel is None:
-        return UnknownGram(np.ones(p)), np.arange(p), labels
-    if R is not None:
-        name, (matrix, own_labels) = "R", checks.symmetric_matrix("R", R)
-    else:
-        name, matrix, own_labels = "panel", as_matrix("panel", panel), checks.labels_of(panel, 1)
-    if matrix.shape[1] != p:
-        raise InputError(f"z has {p:,} variants, but {name} has shape {matrix.shape}.")
-    order = checks.order_by_labels(name, own_labels, labels)
-    labels = checks.common_labels(labels, own_labels)
-
-    if R is None:
-        matrix = matrix if isinstance(order, slice) else matrix[:, order]
-        genotypes = Genotypes(name, matrix, covariate_basis(np.empty((matrix.shape[0], 0))))
-        return genotypes.gram, genotypes.kept, labels
-    if np.abs(np.diagonal(matrix) - 1).max() > 0.02:
-        raise InputError(
-            "R must hold correlations, with ones on its diagonal. Convert a covariance matrix, "
-            "and remove variants that do not vary."
-        )
-    return DenseGram(matrix, 1.0, _LD_RESOLUTION).select(np.arange(p)[order]), np.arange(p), labels
+        return None, np.arange(p), labels
+    ld = R if isinstance(R, LD) and panel is None else LD(R, panel=panel)
+    name = "panel" if R is None else "R"
+    if ld.n_variants != p:
+        raise InputError(f"z has {p:,} variants, but {name} has {ld.n_variants:,}.")
+    order = checks.order_by_labels(name, ld.labels, labels)
+    rows = pd.Index(ld.varying).get_indexer(np.arange(p)[order])
+    gram = ld.gram if isinstance(order, slice) else ld.gram.select(rows[rows >= 0])
+    return gram, np.flatnonzero(rows >= 0), checks.common_labels(labels, ld.labels)
 
 
-def _checked(locus: Locus, share_of_n: Floats, declared_panel: bool) -> Locus:
-    checked = check_ld(locus.moments, share_of_n, declared_panel)
+def _checked(locus: Locus, share_of_n: Floats, in_sample: bool | None) -> Locus:
+    (cohort,) = locus.cohorts
+    checked = check_ld(cohort.moments, share_of_n, in_sample)
     outliers = {int(locus.kept[j]): reason for j, reason in checked.outliers.items()}
     names = locus.variants.index[locus.kept]
     suspects = {str(names[j]): reason for j, reason in checked.suspects.items()}
+    verdict = replace(checked.verdict, suspects=suspects)
     return replace(
         locus,
         kept=np.delete(locus.kept, list(checked.outliers)),
-        moments=checked.moments,
+        cohorts=(replace(cohort, moments=checked.moments, ld=verdict),),
         set_aside={**locus.set_aside, **outliers},
-        ld=replace(checked.verdict, suspects=suspects),
         notes=checked.notes,
     )

@@ -5,43 +5,41 @@ Variances that the prior leaves open are integrated on a grid in their logs.
 
 from collections.abc import Iterator
 from itertools import product
-from math import comb
+from math import comb, prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from susiemix_ppl.arrays import Floats, Ints, chunks
-from susiemix_ppl.engines.bayes import FullModel
-from susiemix_ppl.engines.hyperprior import LogNormal
+from susiemix_ppl.engines.summary import (
+    OFF,
+    EffectMoments,
+    Placements,
+    Summary,
+    count_frequencies,
+)
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.prior import Prior
-from susiemix_ppl.whitening.noise import Noise
-from susiemix_ppl.whitening.problem import Whitened
+from susiemix_ppl.model.hyperprior import Hyperprior, grid
+from susiemix_ppl.model.likelihood import Noise, Problem
+from susiemix_ppl.model.model import Model
+from susiemix_ppl.model.prior import LogNormal
 
 MOST_PLACEMENTS = 3_000_000
 MOST_TERMS = 50_000_000
 MOST_VARIANTS = 3000
 _EFFECT_NODES = 13
-_RATIO_NODES = 25
+_RATIO_STEP = 0.7
 _FEWEST_RESIDUAL_NODES = 13
 
 
 class Enumeration(NamedTuple):
-    """The posterior. `placements` is (placement, effect), with −1 for an idle effect."""
-
-    placements: Ints
-    probabilities: Floats
-    noise: Noise
-    ratio: float
-    sparse_mean: Floats
-    sparse_variance: Floats
-    background_mean: Floats
-    background_variance: Floats
-    explained: float
+    summary: Summary
+    count_probabilities: Floats
+    log_evidence: float
 
 
 class _Given(NamedTuple):
-    """The posterior at one noise: E[b] and E[bb'], and each placement's probability."""
+    """The posterior at one noise: each placement's probability, and E[b] and E[bb'] by cohort."""
 
     log_evidence: float
     probabilities: Floats
@@ -49,138 +47,156 @@ class _Given(NamedTuple):
     second_moment: Floats
 
 
-def refuse_if_too_large(p: int, prior: Prior, residual_nodes: int = _FEWEST_RESIDUAL_NODES) -> None:
-    counts = _possible_counts(prior.L, prior.effect_variance is None)
-    nodes = _EFFECT_NODES if prior.effect_variance is None else 1
-    terms = sum((p * nodes) ** k for k in counts)
-    terms *= 1 if prior.residual_variance else residual_nodes
-    terms *= 1 if prior.background_ratio is not None else 1 + _RATIO_NODES
+def refuse_if_too_large(p: int, hyperprior: Hyperprior, residual_nodes: int | None = None) -> None:
+    counts = _possible_counts(hyperprior)
+    nodes = _EFFECT_NODES if hyperprior.activity else 1
+    least = prod(_FEWEST_RESIDUAL_NODES for residual in hyperprior.residuals if residual.log_sd)
+    terms = sum((p * nodes) ** k for k in counts) * len(hyperprior.ratio_grid(_RATIO_STEP)[0])
+    terms *= residual_nodes or least
     if p > MOST_VARIANTS or sum(p**k for k in counts) > MOST_PLACEMENTS or terms > MOST_TERMS:
         raise InputError(
-            f"{p:,} variants with L = {prior.L} are too large a problem to enumerate. Use sample, "
-            "or fewer variants, a smaller L, or a Prior that fixes more of the variances."
+            f"{p:,} variants with L = {hyperprior.L} are too large a problem to enumerate. Use "
+            "sample, or fewer variants, a smaller L, or a Prior that fixes more of the variances."
         )
 
 
-def enumerate_posterior(model: FullModel, prior: Prior) -> Enumeration:
-    problem, p = model.problem, model.problem.n_variants
-    residuals = _residual_grid(model)
-    refuse_if_too_large(p, prior, len(residuals))
-    counts = _possible_counts(model.L, bool(model.hyperprior.sparsity))
-    groups: list[Ints] = [np.indices((p,) * k).reshape(k, p**k).T for k in counts]
-    everyone = np.arange(p)
-    gram = problem.moments.gram.rows(everyone)
+def enumerate_posterior(model: Model, rough: Noise) -> Enumeration:
+    """`rough` is an estimate of the noise, which says how far down the grid of σ² must reach."""
+    p, hyperprior = model.n_variants, model.hyperprior
+    cohorts = zip(model.problems, hyperprior.residuals, rough.residuals, strict=True)
+    residuals = [_residual_grid(*cohort) for cohort in cohorts]
+    refuse_if_too_large(p, hyperprior, prod(map(len, residuals)))
+    groups = [np.indices((p,) * k).reshape(k, p**k).T for k in _possible_counts(hyperprior)]
 
     log_total, averages = -np.inf, None
-    for noise, log_prior in _noise_grid(model, residuals):
-        whitened = Whitened(problem, noise)
-        G = whitened.rows(everyone)
-        given = _given_noise(model, G, whitened.score(), groups)
-        background, spread = whitened.background(problem.image(given.mean))
-        pull = noise.background * problem.background_weights[:, None] * G
-        covariance = given.second_moment - np.outer(given.mean, given.mean)
-        spread = spread + np.sum(pull @ covariance * pull, axis=1)
-        values: tuple[Any, ...] = (
-            *(given.probabilities, np.array(noise), noise.ratio),
-            *(given.mean, np.diagonal(given.second_moment), background, spread + background**2),
-            np.vdot(gram, given.second_moment),
-        )
-        log_weight = log_prior + given.log_evidence
-        log_weight += problem.directions.log_likelihood(noise, problem.energies_without_effects)
-        log_total = np.logaddexp(log_total, log_weight)
-        share = np.exp(log_weight - log_total)
+    for noise, log_prior in _noise_grid(hyperprior, residuals):
+        log_evidence, values = _at_noise(model, noise, groups)
+        log_total = np.logaddexp(log_total, log_prior + log_evidence)
+        share = np.exp(log_prior + log_evidence - log_total)
         pairs = zip(averages or values, values, strict=True)
         averages = [old + share * (new - old) for old, new in pairs]
 
     assert averages is not None
-    probabilities, noises, ratio, mean, square, background, background_square, explained = averages
-    padded = [np.pad(g, ((0, 0), (0, model.L - g.shape[1])), constant_values=-1) for g in groups]
-    return Enumeration(
-        *(np.concatenate(padded), probabilities, Noise(*noises), ratio),
-        *(mean, square - mean**2, background, background_square - background**2, explained),
+    weights, weighted_ratios, effects, residual, background_variances, chance, explained = averages
+    variants = np.concatenate(
+        [np.pad(g, ((0, 0), (0, model.L - g.shape[1])), constant_values=OFF) for g in groups]
+    )
+    placements = Placements.of_draws(variants, weights, weighted_ratios / (weights + 1e-300))
+    pip = np.bincount(placements.variants, weights[placements.slots // max(model.L, 1)], p)
+    summary = Summary(
+        model=model,
+        pip=np.minimum(pip, 1.0),
+        placements=placements,
+        effects=EffectMoments(*effects),
+        noise=Noise(residual, float(weighted_ratios.sum())),
+        background_variances=background_variances,
+        explained=explained,
+        background_probability=float(chance),
+    )
+    return Enumeration(summary, count_frequencies(variants, weights), float(log_total))
+
+
+def _at_noise(model: Model, noise: Noise, groups: list[Ints]) -> tuple[float, tuple[Any, ...]]:
+    """The log evidence, and all that is to be averaged over the noise."""
+    everyone, whitened = np.arange(model.n_variants), model.whitened(noise.ratio)
+    residuals = noise.residuals[:, None]
+    G = np.array([cohort.rows(everyone) for cohort in whitened])
+    score = np.array([cohort.score(np.zeros(cohort.problem.image_size)) for cohort in whitened])
+    given = _given_noise(model, G / residuals[..., None], score / residuals, groups)
+
+    pull, diagonal = noise.ratio * G, np.diagonal(G, axis1=1, axis2=2)
+    background = noise.ratio * score - np.einsum("cij,cj->ci", pull, given.mean)
+    covariance = given.second_moment - given.mean[:, None] * given.mean[..., None]
+    spread = noise.ratio * residuals * (1 - noise.ratio * diagonal)
+    spread += np.sum(pull @ covariance * pull, axis=2)
+    square = np.diagonal(given.second_moment, axis1=1, axis2=2)
+
+    log_evidence, explained = given.log_evidence, np.empty(len(G))
+    for c, problem in enumerate(model.problems):
+        precisions = problem.shrinkage(noise.ratio) / noise.residuals[c]
+        log_evidence += 0.5 * problem.counts @ np.log(precisions / (2 * np.pi))
+        log_evidence -= 0.5 * problem.energies_without_effects @ precisions
+        explained[c] = np.vdot(problem.moments.gram.rows(everyone), given.second_moment[c])
+    return log_evidence, (
+        *(given.probabilities, given.probabilities * noise.ratio),
+        np.array([given.mean, square, background, spread + background**2]),
+        *(noise.residuals, noise.residuals * noise.ratio, float(noise.ratio > 0), explained),
     )
 
 
-def _possible_counts(L: int, can_be_idle: bool) -> range:
-    return range(0 if can_be_idle else L, L + 1)
+def _possible_counts(hyperprior: Hyperprior) -> range:
+    return range(0 if hyperprior.activity else hyperprior.L, hyperprior.L + 1)
 
 
-def _given_noise(model: FullModel, G: Floats, score: Floats, groups: list[Ints]) -> _Given:
-    p, hyperprior = len(score), model.hyperprior
+def _given_noise(model: Model, G: Floats, score: Floats, groups: list[Ints]) -> _Given:
+    hyperprior, (cohorts, p) = model.hyperprior, score.shape
+    correlations = np.eye(cohorts) + hyperprior.correlation * (1 - np.eye(cohorts))
     log_weights, parts = [], []
     for group in groups:
         k = group.shape[1]
-        grids = [_grid(v, _EFFECT_NODES, -3.5, 5.5) for v in hyperprior.effect_variances[:k]]
-        nodes = np.array(list(product(*grids))).reshape(_size(grids), k, 2)
-        log_prior = np.log(comb(model.L, k)) + hyperprior.log_pattern_probability[k]
+        grids = [_nodes(v, _EFFECT_NODES, -3.5, 5.5) for v in hyperprior.effect_variances[:k]]
+        nodes = np.reshape(list(product(*grids)), (prod(map(len, grids)), k, 2))
+        # (node, cohort × effect, cohort × effect) the prior covariance of the sizes.
+        priors = np.kron(correlations, nodes[:, None, :, 0] * np.eye(k))
+        log_masses = nodes[..., 1].sum(axis=1) + hyperprior.log_pattern_probability[k]
         for rows in chunks(len(group), 100_000 // len(nodes)):
             placed = group[rows]
-            log_weight, mean, square = _given_placement(G, score, placed, nodes)
-            log_weights.append(log_weight + log_prior + model.log_weights[placed].sum(axis=1))
+            log_weight, mean, square = _given_placement(G, score, placed, priors, log_masses)
+            log_weight += np.log(comb(model.L, k)) + model.log_odds[placed].sum(axis=1)
+            log_weights.append(log_weight)
             parts.append((placed, mean, square))
 
     log_evidence = float(np.logaddexp.reduce(np.concatenate(log_weights)))
     probabilities = [np.exp(log_weight - log_evidence) for log_weight in log_weights]
-    first, second = np.zeros(p), np.zeros((p, p))
+    first, second = np.zeros((cohorts, p)), np.zeros((cohorts, p, p))
     for weight, (placed, mean, square) in zip(probabilities, parts, strict=True):
-        np.add.at(first, placed, weight[:, None] * mean)
-        np.add.at(second, (placed[:, :, None], placed[:, None]), weight[:, None, None] * square)
+        for c, own in enumerate(np.arange(mean.shape[1]).reshape(cohorts, placed.shape[1])):
+            np.add.at(first[c], placed, weight[:, None] * mean[:, own])
+            pairs = placed[:, :, None], placed[:, None]
+            np.add.at(second[c], pairs, weight[:, None, None] * square[:, own[:, None], own])
     return _Given(log_evidence, np.concatenate(probabilities), first, second)
 
 
-def _size(grids: list[list[tuple[float, float]]]) -> int:
-    return int(np.prod([len(grid) for grid in grids]))
-
-
 def _given_placement(
-    G: Floats, score: Floats, placed: Ints, nodes: Floats
+    G: Floats, score: Floats, placed: Ints, priors: Floats, log_masses: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """Each placement's log Bayes factor, E[b] and E[bb'], with the σₗ² integrated out."""
-    variances, log_priors = nodes[..., 0], nodes[..., 1].sum(axis=1)
-    block = G[placed[:, :, None], placed[:, None]]
-    precision = block[:, None] + np.eye(placed.shape[1]) / variances[:, None]
+    size = priors.shape[-1]
+    blocks = np.einsum("cxij,cd->xcidj", G[:, placed[:, :, None], placed[:, None]], np.eye(len(G)))
+    scores = np.moveaxis(score[:, placed], 0, 1).reshape(len(placed), size)
+    precision = blocks.reshape(len(placed), 1, size, size) + np.linalg.inv(priors)
     covariance = np.linalg.inv(precision)
-    mean = np.einsum("cnij,cj->cni", covariance, score[placed])
-    log_determinant = np.linalg.slogdet(precision)[1] + np.log(variances).sum(axis=1)
-    terms = log_priors + 0.5 * (np.einsum("cni,ci->cn", mean, score[placed]) - log_determinant)
+    mean = np.einsum("xnij,xj->xni", covariance, scores)
+    log_determinant = np.linalg.slogdet(precision)[1] + np.linalg.slogdet(priors)[1]
+    terms = log_masses + 0.5 * (np.einsum("xni,xi->xn", mean, scores) - log_determinant)
     total = np.logaddexp.reduce(terms, axis=1)
     shares = np.exp(terms - total[:, None])
     square = covariance + mean[..., None] * mean[:, :, None]
-    return total, np.einsum("cn,cni->ci", shares, mean), np.einsum("cn,cnij->cij", shares, square)
+    return total, np.einsum("xn,xni->xi", shares, mean), np.einsum("xn,xnij->xij", shares, square)
 
 
-def _grid(quantity: LogNormal, size: int, low: float, high: float) -> list[tuple[float, float]]:
-    """(value, log prior weight) at nodes from `low` to `high` standard deviations."""
-    if not quantity.log_sd:
-        return [(quantity.median, 0.0)]
-    nodes = np.linspace(low, high, size)
-    log_weights = -0.5 * nodes**2 + np.log((nodes[1] - nodes[0]) / np.sqrt(2 * np.pi))
-    values = quantity.median * np.exp(quantity.log_sd * nodes)
-    return list(zip(values.tolist(), log_weights.tolist(), strict=True))
+def _nodes(quantity: LogNormal, size: int, low: float, high: float) -> Floats:
+    """Rows of (value, log prior mass)."""
+    return np.column_stack(grid(quantity, size, low, high))
 
 
-def _residual_grid(model: FullModel) -> list[tuple[float, float]]:
+def _residual_grid(problem: Problem, residual: LogNormal, rough: float) -> Floats:
     """Nodes a posterior SD apart, from a fit that explains nothing to one that explains all."""
-    problem, residual = model.problem, model.hyperprior.residual
-    dof, p = problem.moments.degrees_of_freedom, problem.n_variants
-    gram, xty = problem.moments.gram.rows(np.arange(p)), problem.moments.xty
     if not residual.log_sd:
-        return _grid(residual, 1, 0, 0)
-    unexplained = 1 - xty @ np.linalg.lstsq(gram, xty, rcond=1e-8)[0] / problem.moments.yty
-    floor = model.rough.noise.residual / problem.moments.trait_variance / 50
-    spacing = np.sqrt(2 / dof)
-    low, high = np.log(max(float(unexplained), floor)) - 5 * spacing, 6 * spacing
+        return _nodes(residual, 1, 0, 0)
+    moments = problem.moments
+    gram = moments.gram.rows(np.arange(problem.n_variants))
+    explained = moments.xty @ np.linalg.lstsq(gram, moments.xty, rcond=1e-8)[0]
+    least = max((moments.yty - explained) / moments.degrees_of_freedom, rough / 50)
+    spacing = min(np.sqrt(2 / moments.degrees_of_freedom), residual.log_sd)
+    low = min(np.log(least / residual.median), 0) - 5 * spacing
+    high = max(np.log(moments.trait_variance / residual.median), 0) + 6 * spacing
     size = int(1 + (high - low) / spacing)
-    return _grid(residual, size, low / residual.log_sd, high / residual.log_sd)
+    return _nodes(residual, size, low / residual.log_sd, high / residual.log_sd)
 
 
-def _noise_grid(
-    model: FullModel, residuals: list[tuple[float, float]]
-) -> Iterator[tuple[Noise, float]]:
-    chance = model.hyperprior.background_probability
-    ratios = [(0.0, np.log1p(-chance))] if chance < 1 else []
-    if chance:
-        grid = _grid(model.hyperprior.ratio, _RATIO_NODES, -4, 3.5)
-        ratios += [(ratio, log_weight + np.log(chance)) for ratio, log_weight in grid]
-    for (residual, first), (ratio, second) in product(residuals, ratios):
-        yield Noise(residual, ratio * residual, *model.hyperprior.panel_error), first + second
+def _noise_grid(hyperprior: Hyperprior, residuals: list[Floats]) -> Iterator[tuple[Noise, float]]:
+    for ratio, log_mass in zip(*hyperprior.ratio_grid(_RATIO_STEP), strict=True):
+        for rows in product(*residuals):
+            values, log_masses = np.transpose(rows)
+            yield Noise(values, float(ratio)), log_mass + log_masses.sum()

@@ -1,1 +1,1 @@
-"""Whether z-scores and an LD matrix describe the same people, and what to do if they do not."""
+"""LD as an object of its own, free of any trait: its storage and its spectrum."""

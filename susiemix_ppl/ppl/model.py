@@ -19,9 +19,9 @@ from susiemix_ppl.data.locus import Data, Locus, locus_of
 from susiemix_ppl.engines.bayes import FullModel, full_model
 from susiemix_ppl.engines.hyperprior import Hyperprior, LogNormal
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.prior import Prior
-from susiemix_ppl.whitening.build import complete_problem
-from susiemix_ppl.whitening.problem import Problem
+from susiemix_ppl.model.prior import Prior
+from susiemix_ppl.model.whitening import complete_problem
+from susiemix_ppl.model.likelihood import Problem
 
 Tensor = Any
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from susiemix_ppl.data.locus import Locus
-from susiemix_ppl.ld.verdict import LDVerdict
+from susiemix_ppl.data.agreement.verdict import LDVerdict
+from susiemix_ppl.model.prior import Prior
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,9 @@ class Diagnostics:
     set_aside
         (variant, reason) for each variant that was left out.
     no_set
-        Effect → why it gives no credible set.
+        Signal → why it gives no credible set.
+    no_set_reason
+        Why the locus has no credible set. Empty if it has one.
     ld
         Whether z and the LD agree.
     convergence
@@ -37,13 +40,16 @@ class Diagnostics:
     ld: LDVerdict
     no_set: dict[str, str] = field(default_factory=dict)
     convergence: dict[str, float] = field(default_factory=dict)
+    no_set_reason: str = ""
 
     def __str__(self) -> str:
         lines = [f"Warning: {text}" for text in self.warnings]
         if self.ld.status != "in-sample":
             lines.append(str(self.ld))
         lines += self.notes
-        lines += [f"Effect {name} gives no set: {why}." for name, why in self.no_set.items()]
+        if self.no_set_reason and self.no_set_reason not in " ".join(self.warnings):
+            lines.append(self.no_set_reason)
+        lines += [f"Signal {name} gives no set: {why}." for name, why in self.no_set.items()]
         for label, pairs in (("set aside", self.set_aside), ("suspect", self.ld.suspects.items())):
             if pairs:
                 name, reason = next(iter(pairs))
@@ -51,7 +57,7 @@ class Diagnostics:
         return "\n".join(lines)
 
 
-def diagnose(locus: Locus, failure: str | None, convergence: dict[str, float]) -> Diagnostics:
+def diagnose(locus: Locus, prior: Prior, failure: str | None, convergence: dict[str, float]) -> Diagnostics:
     """Gather what the data recorded and how the engine ended. `failure` is why it did not."""
     names = locus.variants.index
     warnings = [*locus.warnings, *filter(None, [failure])]
@@ -62,10 +68,13 @@ def diagnose(locus: Locus, failure: str | None, convergence: dict[str, float]) -
             "causal, the credible sets miss it: check its alleles and its sample size."
         )
     set_aside = tuple((str(names[j]), reason) for j, reason in sorted(locus.set_aside.items()))
+    notes = locus.notes
+    if unweighted := int(np.isnan(locus.given_weights(prior)[locus.kept]).sum()):
+        notes += (f"{unweighted:,} variant(s) have no prior weight, and were given the median.",)
     return Diagnostics(
         failure is None,
         tuple(warnings),
-        locus.notes,
+        notes,
         (*set_aside, *locus.dropped),
         locus.ld,
         convergence=convergence,

@@ -1,6 +1,6 @@
 """The result types. All three engines' answers are read the same way."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from html import escape
 from typing import TYPE_CHECKING, Any
@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from susiemix_ppl.arrays import Floats
-from susiemix_ppl.data import checks
+from susiemix_ppl import checks
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.results.diagnostics import Diagnostics
-from susiemix_ppl.results.sets import CredibleSet, Signal, select_sets
+from susiemix_ppl.results.sets import CredibleSet, Selection, SetRules, Signal, select_sets
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -24,7 +24,9 @@ VARIANCES = (
     "sparse_share",
     "background_share",
 )
-_SET_COLUMNS = ("set", "lead", "size", "coverage", "purity", "mean_r2", "log10_bf", "lead_pip")
+_SET_COLUMNS = (
+    *("set", "lead", "size", "coverage", "purity", "mean_r2", "log10_bf", "lead_pip", "presence"),
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,9 +38,13 @@ class Result:
     variants
         One row per input variant; see `summary`.
     signals
-        Where each effect sits.
+        Where each effect sits, and how likely it is to exist.
     variances
         σ², σ₀², their ratio, and the shares of var(y) that each kind of effect explains.
+    background_probability
+        The probability that there is a background.
+    plain_signals
+        The signals at ρ = 0, if there is a significant variant and yet no set.
     provenance
         The method, its settings and seed, and the versions that ran.
     """
@@ -46,6 +52,8 @@ class Result:
     variants: pd.DataFrame
     signals: tuple[Signal, ...]
     variances: pd.DataFrame
+    background_probability: float
+    plain_signals: tuple[Signal, ...]
     diagnostics: Diagnostics
     provenance: dict[str, Any]
 
@@ -54,16 +62,45 @@ class Result:
         """Each variant's probability of holding a sparse effect."""
         return self.variants["pip"]
 
-    @cached_property
+    @property
     def credible_sets(self) -> list[CredibleSet]:
-        """The sets at the coverage and purity of the run: 95% and 0.5 by default."""
-        return self.credible_sets_at(self.provenance["coverage"], self.provenance["min_purity"])
+        """The sets at the coverage, purity and presence of the run."""
+        return self._selection.sets
+
+    @property
+    def tentative_sets(self) -> list[CredibleSet]:
+        """The sets of signals that are not present, or not pure, enough to be reported."""
+        return self._selection.tentative
+
+    @property
+    def reasons_for_no_set(self) -> dict[str, str]:
+        return self._selection.reasons
+
+    @property
+    def no_set_reason(self) -> str:
+        """Why there is no credible set. Empty if there is one."""
+        return self.diagnostics.no_set_reason
+
+    @property
+    def sets_without_background(self) -> list[CredibleSet]:
+        """The sets at ρ = 0. They are kept only where a significant variant has no set."""
+        return select_sets(self.plain_signals, self.variants.index, self.set_rules).sets
+
+    @property
+    def set_rules(self) -> SetRules:
+        return SetRules(*(self.provenance[name] for name in SetRules._fields))
+
+    @cached_property
+    def _selection(self) -> Selection:
+        return select_sets(self.signals, self.variants.index, self.set_rules)
 
     def credible_sets_at(
-        self, coverage: float = 0.95, min_purity: float = 0.5
+        self, coverage: float = 0.95, min_purity: float = 0.5, min_presence: float | None = None
     ) -> list[CredibleSet]:
-        """The sets at another coverage or purity, without refitting."""
-        return select_sets(self.signals, self.variants.index, coverage, min_purity)[0]
+        """The sets at another coverage, purity or presence, without refitting."""
+        presence = self.set_rules.min_presence if min_presence is None else min_presence
+        rules = SetRules(coverage, min_purity, presence)
+        return select_sets(self.signals, self.variants.index, rules).sets
 
     @property
     def converged(self) -> bool:
@@ -113,14 +150,15 @@ class Result:
         table = self.variants.drop(columns="genotype_mean")
         return table.assign(set=names, r2_with_lead=r2)
 
-    def set_summary(self) -> pd.DataFrame:
-        """One row per credible set."""
+    def set_summary(self, tentative: bool = False) -> pd.DataFrame:
+        """One row per credible set, or with `tentative` per signal that falls short of one."""
         rows = [
             (
                 *(found.name, found.lead, len(found), found.coverage, found.purity, found.mean_r2),
                 *(found.log_bayes_factor / np.log(10), self.pip.iloc[found.indices[0]]),
+                found.presence,
             )
-            for found in self.credible_sets
+            for found in (self.tentative_sets if tentative else self.credible_sets)
         ]
         return pd.DataFrame(rows, columns=_SET_COLUMNS).set_index("set")
 
@@ -142,15 +180,22 @@ class Result:
                 raise InputError("This fit has no genotype means, so X needs several people.")
             means = table.mean()
         centred = (table - means) / (1 if self.provenance["per_allele"] else table.std())
+        if "sparse_mean" not in self.variants:
+            raise InputError("Each cohort has its own effects. They are in summary().")
         effects = self.variants["sparse_mean"] + self.variants["background_mean"]
         return self.provenance["intercept"] + centred.fillna(0).to_numpy() @ effects.to_numpy()
+
+    def parts(self) -> dict[str, Any]:
+        """The fields that every kind of result has."""
+        return {field.name: getattr(self, field.name) for field in fields(Result)}
 
     def _headline(self) -> str:
         return (
             f"SuSiE-mixture ({self.provenance['method']}): {len(self.variants):,} variants, "
             f"n = {self.provenance['n']:,.0f}, {len(self.credible_sets)} credible set(s)\n"
             f"Variance explained: {self.sparse_share:.2%} by sparse effects, "
-            f"{self.background_share:.2%} by the background"
+            f"{self.background_share:.2%} by the background "
+            f"(probability {self.background_probability:.2f})"
         )
 
     def _printed_sets(self) -> pd.DataFrame:
@@ -172,7 +217,7 @@ class Result:
 class Fit(Result):
     """The variational answer. Names have susieR's meanings.
 
-    Where ρ is learned, PIPs and sets are averaged over it. All else is at its best value.
+    Row k of each array belongs to the signal named L(k + 1), given that it exists.
 
     Attributes
     ----------
@@ -180,9 +225,9 @@ class Fit(Result):
         (effect, variant) the probability that the effect sits there, its mean on the
         standardised scale if it does, and the natural log Bayes factor for that.
     effect_variances, lbf
-        (effect,) σₗ², which is 0 for an effect that is off, and the log Bayes factor.
+        (effect,) σₗ² or its estimate, which is 0 for an effect that is off, and the log Bayes factor.
     elbo
-        The objective after each sweep of the final run.
+        The objective after each sweep of the final run, at the likeliest ρ.
     """
 
     alpha: Floats

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 
 import susiemix_ppl as smx
 from susiemix_ppl.engines.hyperprior import ratio_prior
-from susiemix_ppl.whitening.build import problem_for
+from susiemix_ppl.model.whitening import problem_for
 
 
 def with_weak_background(seed):

@@ -12,7 +12,7 @@ from susiemix_ppl.arrays import Floats
 from susiemix_ppl.engines.bayes import full_model
 from susiemix_ppl.engines.gibbs import Sampler
 from susiemix_ppl.engines.kernels import OFF, Draw
-from susiemix_ppl.whitening.build import complete_problem
+from susiemix_ppl.model.whitening import complete_problem
 from validation import genotypes
 from validation.session import Session, Verdict, generator
 

@@ -1,0 +1,1 @@
+"""The collapsed Gibbs sampler, which runs with or without PyMC."""

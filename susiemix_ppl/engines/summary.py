@@ -1,0 +1,90 @@
+"""What every engine makes of a model: a posterior, as bare arrays over the usable variants."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from susiemix_ppl.arrays import Floats, Ints
+from susiemix_ppl.model.likelihood import Noise
+from susiemix_ppl.model.model import Model
+
+OFF = -1
+
+
+class Placements(NamedTuple):
+    """Where the effects are, in each of several weighted draws or fits.
+
+    `weights` and `ratios` are by draw. The other arrays have an entry for each
+    variant on which an effect may sit; `slots` is the draw times L, plus the effect.
+    """
+
+    weights: Floats
+    ratios: Floats
+    slots: Ints
+    variants: Ints
+    probabilities: Floats
+
+    @classmethod
+    def of_draws(cls, variants: Ints, weights: Floats, ratios: Floats) -> "Placements":
+        """From (draw, effect) variants. A second effect on the same variant counts as off."""
+        flat = distinct(variants).ravel()
+        slots = np.flatnonzero(flat != OFF)
+        return cls(weights, ratios, slots, flat[slots], np.ones(len(slots)))
+
+
+class EffectMoments(NamedTuple):
+    """(cohort, variant) E[b] and E[b²] of the sparse and of the background effects."""
+
+    sparse_mean: Floats
+    sparse_square: Floats
+    background_mean: Floats
+    background_square: Floats
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Summary:
+    """A posterior.
+
+    Attributes
+    ----------
+    noise, background_variances, explained
+        Posterior means; the last two are each cohort's σ₀² and b'X'Xb.
+    failure, convergence
+        Why the engine did not finish its job, if it did not, and the figures behind that.
+    """
+
+    model: Model
+    pip: Floats
+    placements: Placements
+    effects: EffectMoments
+    noise: Noise
+    background_variances: Floats
+    explained: Floats
+    background_probability: float
+    failure: str | None = None
+    convergence: dict[str, Any] = field(default_factory=dict)
+
+
+def distinct(variants: Ints) -> Ints:
+    """(draw, effect) variants, sorted, with each variant at most once in a draw."""
+    ordered = np.sort(variants, axis=1)
+    ordered[:, 1:][ordered[:, 1:] == ordered[:, :-1]] = OFF
+    return ordered
+
+
+def count_frequencies(variants: Ints, weights: Floats) -> Floats:
+    """The probability of 0, 1, ..., L active effects, from (draw, effect) variants."""
+    counts = (variants != OFF).sum(axis=1)
+    return np.bincount(counts, weights, minlength=variants.shape[1] + 1).astype(float)
+
+
+def background_moments(model: Model, noise: Noise, images: list[Floats]) -> tuple[Floats, Floats]:
+    """(cohort, variant) E[b₀] and E[b₀²] at one noise, over each cohort's (draw, ·) images."""
+    shape = len(model.problems), model.n_variants
+    means, squares = np.zeros(shape), np.zeros(shape)
+    for c, whitened in enumerate(model.whitened(noise.ratio) if noise.ratio else ()):
+        drawn = noise.ratio * whitened.score(images[c])
+        spread = noise.ratio * noise.residuals[c] * (1 - noise.ratio * whitened.diagonal)
+        means[c], squares[c] = drawn.mean(axis=0), (drawn**2).mean(axis=0) + np.maximum(spread, 0)
+    return means, squares

@@ -1,0 +1,1 @@
+"""Variational inference: one sweep, under the full prior or with point estimates."""

@@ -1,0 +1,168 @@
+"""Variational Bayes for the full model: fits at several values of ρ, weighed by their evidence.
+
+Effects fitted at one ρ bound the evidence at every other for next to nothing. So each value on a
+fine grid takes the best bound of all the fits so far, and the next fit goes where the posterior
+rests on fits that were made elsewhere.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from susiemix_ppl.arrays import Floats, Ints
+from susiemix_ppl.engines.variational.noise import Profile
+from susiemix_ppl.engines.variational.placement import placement_for
+from susiemix_ppl.engines.variational.sweep import Run, State, ascend, energies
+from susiemix_ppl.model.likelihood import Noise
+from susiemix_ppl.model.model import Model
+from susiemix_ppl.model.single_effect import most_probable, relative_odds
+
+# One fit serves a stretch of ρ that is this long in log(1 + ρd₁), for the largest eigenvalue d₁.
+_STRETCH = 1.0
+# The search neglects this much probability, and this much ELBO.
+_SEARCH_TOL = 0.02
+# Only effects in at least this much LD can stand in for each other.
+_ENTANGLED = 0.2
+
+
+class Grid:
+    """The fits so far, and the posterior of ρ that they give.
+
+    Attributes
+    ----------
+    ratios, log_prior
+        (value,) the fine grid of ρ, and its prior.
+    runs, bounds
+        Each fit, and its (value,) ELBO.
+    """
+
+    def __init__(self, model: Model, max_iter: int) -> None:
+        self.model, self.max_iter = model.as_sketch(), max_iter
+        self.ratios, self.log_prior = model.hyperprior.ratio_grid(step=0.08)
+        self.profile = Profile(self.model, self.ratios)
+        self.runs: list[Run] = []
+        self.bounds: list[Floats] = []
+
+    def fit(self, start: State, log_odds: Floats | None = None) -> Run:
+        """Ascend at the start's ρ, under other prior odds if they are given."""
+        model = self.model
+        placement = placement_for(model.hyperprior, model.log_odds if log_odds is None else log_odds)
+        update_noise = Profile(model, np.array([start.noise.ratio])).best_noise
+        return ascend(_pruned(start), model, placement, update_noise, _SEARCH_TOL, self.max_iter)
+
+    def add(self, run: Run) -> None:
+        self.runs.append(run)
+        self.bounds.append(self.profile(run.energies)[0] - run.divergence)
+
+    @property
+    def log_evidence(self) -> float:
+        return float(np.logaddexp.reduce(np.max(self.bounds, axis=0) + self.log_prior))
+
+    @property
+    def posterior(self) -> Floats:
+        """(run, value) the probability of each value of ρ, given to the run that bounds it best."""
+        best = np.arange(len(self.runs))[:, None] == np.argmax(self.bounds, axis=0)
+        return best * self._masses()
+
+    @property
+    def mean_ratio(self) -> float:
+        return float(self.posterior.sum(axis=0) @ self.ratios)
+
+    @property
+    def best(self) -> Run:
+        return self.runs[self.posterior.sum(axis=1).argmax()]
+
+    def explore(self) -> None:
+        """Refit wherever a fit from another stretch of ρ does better than that stretch's own."""
+        stretches = self._stretch(self.ratios)
+        members = stretches[:, None] == np.unique(stretches)
+        tried: set[tuple[int, int]] = set()
+        while True:
+            masses = self._masses()
+            by_stretch = masses @ members
+            homes = self._stretch(np.array([run.state.noise.ratio for run in self.runs]))
+            own = (by_stretch * (homes[:, None] == np.unique(stretches))).max(axis=0)
+            gains = by_stretch - own
+            for pair in tried:
+                gains[pair] = 0
+            run, stretch = map(int, np.unravel_index(gains.argmax(), gains.shape))
+            if gains[run, stretch] < _SEARCH_TOL:
+                return
+            tried.add((run, stretch))
+            ratio = np.average(self.ratios, weights=masses[run] * members[:, stretch])
+            self.add(self.fit(self.runs[run].state.at(float(ratio))))
+
+    def refine(self) -> None:
+        """Bar an effect's variants, refit and lift the bar: one variant may stand in for two."""
+        while True:
+            best, before = self.best, self.log_evidence
+            for index, barred in _entangled(best.state, self.model):
+                log_odds = self.model.log_odds.copy()
+                log_odds[barred] = -np.inf
+                if np.isfinite(log_odds).any():
+                    self.add(self.fit(self.fit(best.state.without([index]), log_odds).state))
+            if self.log_evidence < before + 1:
+                return
+
+    def _masses(self) -> Floats:
+        return relative_odds(np.array(self.bounds) + self.log_prior, self.log_evidence)
+
+    def _stretch(self, ratios: Floats) -> Ints:
+        return np.rint(np.log1p(ratios * self.model.largest_eigenvalue) / _STRETCH).astype(int)
+
+
+def search(model: Model, start: State | None, max_iter: int) -> Grid:
+    """Come at the posterior from no background and from the background alone.
+
+    The first of the grid's runs is that at the least ρ.
+    """
+    grid = Grid(model, max_iter)
+    empty = State.empty(model, float(grid.ratios[0]))
+    grid.add(grid.fit(empty))
+    if len(grid.ratios) > 1:
+        heights, residuals = grid.profile([p.energies_without_effects for p in model.problems])
+        alone = np.argmax(heights + grid.log_prior)
+        if alone:
+            grid.add(grid.fit(empty._replace(noise=Noise(residuals[alone], grid.ratios[alone]))))
+    if start:
+        grid.add(grid.fit(start.at(grid.ratios[np.abs(grid.ratios - start.noise.ratio).argmin()])))
+    while (finer := model.accurate_to(grid.mean_ratio)) is not model:
+        model, coarse, grid = finer, grid, Grid(finer, max_iter)
+        for run in coarse.runs:
+            grid.add(_carried_over(run, grid.model))
+    grid.explore()
+    grid.refine()
+    grid.explore()
+    return grid
+
+
+def polish(grid: Grid, tol: float) -> Run:
+    """Take the best fit to `tol` with exact products, and add it to the grid."""
+    model, rough = grid.model.as_sketch(False), grid.best.state
+    placement = placement_for(model.hyperprior, model.log_odds)
+    update_noise = Profile(model, np.array([rough.noise.ratio])).best_noise
+    start = State.of(rough.effects, rough.noise, model)
+    run = ascend(start, model, placement, update_noise, tol, grid.max_iter)
+    grid.add(run)
+    return run
+
+
+def _carried_over(run: Run, model: Model) -> Run:
+    state = State.of(run.state.effects, run.state.noise, model)
+    return run._replace(state=state, energies=energies(state, model))
+
+
+def _pruned(state: State) -> State:
+    """Without the effects that are more likely off than on, which one of them can replace."""
+    faint = [index for index, e in enumerate(state.effects) if e and e.presence <= 0.5]
+    return state.without(faint[1:])
+
+
+def _entangled(state: State, model: Model) -> Iterator[tuple[int, Ints]]:
+    """Each convincing effect that is in LD with another, and its 95% set."""
+    convincing = {i: e for i, e in enumerate(state.effects) if e and e.presence > 0.9}
+    leads = np.array([effect.alpha.argmax() for effect in convincing.values()], dtype=int)
+    r = np.fmax.reduce([np.abs(p.moments.gram.correlation(leads, leads)) for p in model.problems])
+    for (index, effect), row in zip(convincing.items(), r, strict=True):
+        if (row > _ENTANGLED).sum() > 1:
+            yield index, most_probable(effect.alpha, 0.95 * effect.presence)

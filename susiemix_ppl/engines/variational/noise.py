@@ -1,0 +1,58 @@
+"""The ELBO as a function of the noise, for effects that are held where they are."""
+
+import numpy as np
+from scipy.special import wrightomega
+
+from susiemix_ppl.arrays import Floats
+from susiemix_ppl.model.likelihood import Noise, Problem, impossible_fit
+from susiemix_ppl.model.model import Model
+from susiemix_ppl.model.prior import LogNormal
+
+
+class Profile:
+    """The ELBO, but for the effects' KL divergence, at many values of ρ for one product each."""
+
+    def __init__(self, model: Model, ratios: Floats) -> None:
+        self.model, self.ratios = model, ratios
+        self._shrinkages = [problem.shrinkage(ratios) for problem in model.problems]
+        self._constant = sum(
+            0.5 * np.log(shrinkage / (2 * np.pi)) @ problem.counts
+            for shrinkage, problem in zip(self._shrinkages, model.problems, strict=True)
+        )
+
+    def __call__(self, energies: list[Floats]) -> tuple[Floats, Floats]:
+        """(ratio,) that ELBO, and (ratio, cohort) the σ² behind it."""
+        total, residuals = self._constant, []
+        for c, problem in enumerate(self.model.problems):
+            squares, prior = self._shrinkages[c] @ energies[c], self.model.hyperprior.residuals[c]
+            if not prior.log_sd:
+                residual = np.full(len(squares), prior.median)
+                term = gaussian_fit(squares, residual, problem)
+            elif squares.min() <= 0:
+                raise impossible_fit()
+            else:
+                residual, term = self._free_residual(squares, problem, prior)
+            total = total + term
+            residuals.append(residual)
+        return total, np.transpose(residuals)
+
+    def best_noise(self, energies: list[Floats], _: Noise) -> tuple[Noise, float]:
+        heights, residuals = self(energies)
+        best = heights.argmax()
+        return Noise(residuals[best], float(self.ratios[best])), float(heights[best])
+
+    def _free_residual(
+        self, squares: Floats, problem: Problem, prior: LogNormal
+    ) -> tuple[Floats, Floats]:
+        """1/E[1/σ²] under the best log-normal posterior of a fixed width, and its bound."""
+        half, centre, width = problem.dimensions / 2, np.log(prior.median), prior.log_sd**2
+        spread = 1 / (half + 1 / width)
+        offset = centre - width * half
+        mean = offset + wrightomega(np.log(width * squares / 2) + spread / 2 - offset)
+        residual = np.exp(mean - spread / 2)
+        divergence = ((mean - centre) ** 2 + spread) / width - 1 - np.log(spread / width)
+        return residual, -half * mean - squares / (2 * residual) - divergence / 2
+
+
+def gaussian_fit(squares: Floats, residual: Floats, problem: Problem) -> Floats:
+    return -0.5 * (problem.dimensions * np.log(residual) + squares / residual)

@@ -1,0 +1,162 @@
+"""Running each engine on a locus, and handing its posterior to the assembler."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from susiemix_ppl.arrays import Ints
+from susiemix_ppl.data.locus import Locus
+from susiemix_ppl.data.sample_sizes import SIGNIFICANT_Z
+from susiemix_ppl.engines.enumeration import enumerate_posterior
+from susiemix_ppl.engines.summary import OFF, Summary, count_frequencies
+from susiemix_ppl.engines.variational import summary as variational
+from susiemix_ppl.engines.variational.grid import Grid, polish, search
+from susiemix_ppl.engines.variational.point import point_estimates
+from susiemix_ppl.engines.variational.sweep import State
+from susiemix_ppl.errors import InputError
+from susiemix_ppl.model.model import Model
+from susiemix_ppl.model.prior import Prior
+from susiemix_ppl.results.assemble import assemble, provenance
+from susiemix_ppl.results.fits import as_start, labelled_signals, susie_arrays
+from susiemix_ppl.results.result import Fit, Posterior
+from susiemix_ppl.results.sets import SetRules, Signal, select_sets
+from susiemix_ppl.results.signals import signals_of
+
+if TYPE_CHECKING:
+    from susiemix_ppl.engines.gibbs.chains import Chains, Schedule
+    from susiemix_ppl.engines.gibbs.kernels import Draw
+    from susiemix_ppl.engines.gibbs.sampler import Sampler
+
+
+@dataclass(frozen=True, eq=False)
+class Inference:
+    """A locus and a prior. The engines share one variational search of them."""
+
+    locus: Locus
+    prior: Prior
+    max_iter: int = 1000
+    warm_start: Fit | None = None
+
+    @cached_property
+    def model(self) -> Model:
+        return self.locus.model(self.prior)
+
+    @cached_property
+    def grid(self) -> Grid:
+        return search(self.model, self._start, self.max_iter)
+
+    @property
+    def is_significant(self) -> bool:
+        return bool(np.nanmax(np.abs(self.locus.variants["z"])) > SIGNIFICANT_Z)
+
+    def fit(self, rules: SetRules, refine: bool, tol: float) -> Fit:
+        labelled: State | None = None
+        if refine:
+            run = polish(self.grid, tol)
+            summary = variational.of_grid(self.grid, run)
+            if len(self.grid.ratios) == 1 and not self.model.hyperprior.activity:
+                labelled, summary = run.state, variational.of_run(run, self.grid.model)
+        else:
+            run, model = point_estimates(self.model, self._start, tol, self.max_iter)
+            labelled, summary = run.state, variational.of_run(run, model)
+        if labelled:
+            signals = labelled_signals(labelled, summary.model, self.locus)
+        else:
+            signals = signals_of(summary, self.locus)
+        settings = {"refine": refine, "tol": tol, "max_iter": self.max_iter}
+        parts = self._assembled(summary, signals, rules, "variational", settings)
+        arrays = susie_arrays(signals, summary, self.locus, labelled)
+        return Fit(**parts, **arrays, elbo=np.array(run.trace))
+
+    def exact(self, rules: SetRules) -> Posterior:
+        model = self.model.accurate_to(np.inf) if self.model.hyperprior.ratio.log_sd else self.model
+        summary, counts, log_evidence = enumerate_posterior(model, self.grid.best.state.noise)
+        summary = replace(summary, convergence={"log_evidence": log_evidence})
+        signals = signals_of(summary, self.locus)
+        parts = self._assembled(summary, signals, rules, "enumeration", {}, 0 * summary.pip)
+        return Posterior(**parts, effect_count_probabilities=counts)
+
+    def sample(
+        self,
+        rules: SetRules,
+        schedule: "Schedule",
+        settings: dict[str, int],
+        initial_variants: Sequence[Ints],
+        progressbar: bool | None,
+    ) -> Posterior:
+        """`settings` are the chains, the cores and the random seed."""
+        from tqdm import tqdm
+
+        from susiemix_ppl.engines.gibbs.chains import run_chains
+        from susiemix_ppl.engines.gibbs.sampler import Sampler
+
+        sampler, rng = Sampler(self.grid), np.random.default_rng(settings["random_seed"])
+        starts = sampler.starts(settings["chains"], rng)
+        for index, variants in enumerate(initial_variants[: len(starts)]):
+            starts[index] = _placed(variants, sampler, rng)
+        is_shown = sys.stderr.isatty() or "ipykernel" in sys.modules
+        hidden = not (is_shown if progressbar is None else progressbar)
+        with tqdm(desc="Sampling", unit=" draws", delay=1, leave=False, disable=hidden) as bar:
+            chains = run_chains(sampler, starts, schedule, rng, settings["cores"], bar.update)
+        return self.posterior_of(chains, rules, {"tune": schedule.tune, **settings}, rng)
+
+    def posterior_of(
+        self, chains: "Chains", rules: SetRules, settings: dict[str, int], rng: np.random.Generator
+    ) -> Posterior:
+        from susiemix_ppl.engines.gibbs.convergence import pip_errors
+        from susiemix_ppl.engines.gibbs.summary import of_chains
+        from susiemix_ppl.results.draws import as_tree, intervals, variance_traces
+
+        model, draws = self.grid.model, chains.draws
+        summary, explained = of_chains(chains, model)
+        signals = signals_of(summary, self.locus)
+        settings = {"draws": draws.variants.shape[1], **settings}
+        parts = self._assembled(summary, signals, rules, "MCMC", settings, pip_errors(chains.pips))
+        traces = variance_traces(draws, explained, model)
+        parts["variances"] = parts["variances"].join(intervals(traces))
+        weights = summary.placements.weights
+        counts = count_frequencies(draws.variants.reshape(len(weights), model.L), weights)
+        idata = as_tree(draws, traces, model, self.locus, rng)
+        return Posterior(**parts, effect_count_probabilities=counts, idata=idata)
+
+    @property
+    def _start(self) -> State | None:
+        return None if self.warm_start is None else as_start(self.warm_start, self.locus, self.model)
+
+    def _assembled(
+        self,
+        summary: Summary,
+        signals: tuple[Signal, ...],
+        rules: SetRules,
+        method: str,
+        settings: dict[str, Any],
+        pip_mcse: np.ndarray | None = None,
+    ) -> dict[str, Any]:
+        record = provenance(self.locus, self.prior, method, **settings, **rules._asdict())
+        plain: tuple[Signal, ...] = ()
+        has_set = select_sets(signals, self.locus.variants.index, rules).sets
+        if self.is_significant and summary.noise.ratio and not has_set:
+            plain = self._plain_signals()
+        columns = {} if pip_mcse is None else {"pip_mcse": pip_mcse}
+        return assemble(summary, signals, self.locus, self.prior, record, plain, **columns).parts()
+
+    def _plain_signals(self) -> tuple[Signal, ...]:
+        grid = self.grid
+        if grid.ratios[0]:
+            grid = Inference(self.locus, replace(self.prior, background_ratio=0)).grid
+        return signals_of(variational.of_run(grid.runs[0], grid.model), self.locus)
+
+
+def _placed(variants: Ints, sampler: "Sampler", rng: np.random.Generator) -> "Draw":
+    """A start with its effects on these variants, and the variances of the variational fit."""
+    model, start = sampler.model, sampler.from_fit(sampler.grid.best.state, rng)
+    if len(variants) > model.L or np.isinf(model.log_weights[variants]).any():
+        raise InputError(f"A start may name up to L = {model.L} variants, all of positive weight.")
+    if model.hyperprior.activity:
+        start.variants[:] = OFF
+    start.variants[: len(variants)] = variants
+    return start

@@ -1,0 +1,228 @@
+"""X'X, stored in whichever way is smallest, with its spectra cached for the next trait."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from susiemix_ppl.arrays import Floats, Ints, chunks, spread
+from susiemix_ppl.machine import require_memory
+from susiemix_ppl.ld import spectrum
+from susiemix_ppl.ld.leading import LeadingSpectra, low_rank_factor
+from susiemix_ppl.ld.spectrum import Spectrum
+
+# Coefficients this far below the largest cannot change a product's leading digits.
+_NEGLIGIBLE = 1e-12
+_MOST_COPIED_ROWS = 600
+
+
+def combine_rows(coefficients: Floats, matrix: Floats, negligible: float = 0.0) -> Floats:
+    """`coefficients @ matrix`, reading only the rows that matter: a strong effect has few."""
+    size = np.abs(coefficients)
+    unit = size.max()
+    matters = size > max(_NEGLIGIBLE * unit, negligible)
+    rows = np.flatnonzero(matters)
+    if len(rows) > min(len(coefficients) // 4, _MOST_COPIED_ROWS):
+        coefficients = coefficients * matters
+    else:
+        coefficients, matrix = coefficients[rows], matrix[rows]
+    # A matrix in single precision must not be promoted, and has little range.
+    return unit * ((coefficients / (unit or 1)).astype(matrix.dtype, copy=False) @ matrix)
+
+
+class Storage(NamedTuple):
+    """X'X is `matrix`, or `matrix @ matrix.T` if that is a factor, scaled on both sides."""
+
+    matrix: Floats
+    scale: Floats
+    is_factor: bool
+
+
+class Gram(ABC):
+    """X'X for the centred, and usually standardised, columns of X."""
+
+    diagonal: Floats
+    # The matrix of which this one is a multiple, and whose spectra it shares.
+    _source: "tuple[Gram, float] | None" = None
+
+    def __len__(self) -> int:
+        return len(self.diagonal)
+
+    @abstractmethod
+    def times(self, coefficients: Floats) -> Floats:
+        """X'X b."""
+
+    @abstractmethod
+    def block(self, rows: Ints, columns: Ints) -> Floats:
+        """X'X at these rows and columns."""
+
+    @abstractmethod
+    def rows(self, variants: Ints) -> Floats:
+        """These whole rows of X'X."""
+
+    @abstractmethod
+    def times_many(self, vectors: Floats) -> Floats:
+        """`vectors @ X'X` for (vector, variant) rows, in single precision."""
+
+    @property
+    @abstractmethod
+    def storage(self) -> Storage:
+        """The raw arrays, for compiled code that cannot call these methods."""
+
+    @abstractmethod
+    def select(self, variants: Ints, scale: Floats | float = 1.0) -> "Gram":
+        """X'X for these columns of X, each multiplied by its `scale`."""
+
+    @abstractmethod
+    def _decompose(self) -> Spectrum: ...
+
+    @abstractmethod
+    def padded(self, places: Ints, signs: Floats, size: int) -> "Gram":
+        """X'X with its columns, times `signs`, at these places among `size` columns of zeros."""
+
+    def scaled(self, factor: float) -> "Gram":
+        """A multiple of this matrix. Neither is decomposed again for the other."""
+        multiple = self.select(np.arange(len(self)), np.sqrt(factor))
+        multiple._source = self, factor
+        return multiple
+
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        """The complete spectrum."""
+        if self._source:
+            return self._source[0].spectrum.scaled(self._source[1])
+        return self._decompose()
+
+    def leading(self, stage: int | None) -> Spectrum:
+        """Ever longer heads of the spectrum. None is all that single precision can resolve."""
+        if self._source:
+            return self._source[0].leading(stage).scaled(self._source[1])
+        return self._leading.whole if stage is None else self._leading[stage]
+
+    @cached_property
+    def _leading(self) -> LeadingSpectra:
+        return LeadingSpectra(self)
+
+    def correlation(self, rows: Ints, columns: Ints) -> Floats:
+        """The LD between two groups of variants. NaN for one that does not vary."""
+        scale = np.sqrt(np.outer(self.diagonal[rows], self.diagonal[columns]))
+        with np.errstate(invalid="ignore"):
+            return np.clip(self.block(rows, columns) / scale, -1, 1)
+
+
+class DenseGram(Gram):
+    """diag(scale) · matrix · diag(scale), which leaves the caller's matrix uncopied.
+
+    Eigenvalues below `resolution` times the mean are taken for rounding error.
+    """
+
+    def __init__(self, matrix: Floats, scale: Floats | float = 1.0, resolution: float = 0) -> None:
+        # The matrix is symmetric, so a column-major one can be read by rows as it is.
+        self.matrix = np.ascontiguousarray(matrix.T if matrix.flags.f_contiguous else matrix)
+        self.scale = np.full(len(matrix), scale, dtype=float)
+        self.resolution = resolution
+        self.diagonal = np.diagonal(matrix) * self.scale**2
+
+    def times(self, coefficients: Floats) -> Floats:
+        return self.scale * combine_rows(self.scale * coefficients, self.matrix)
+
+    def block(self, rows: Ints, columns: Ints) -> Floats:
+        return self.scale[rows, None] * self.matrix[np.ix_(rows, columns)] * self.scale[columns]
+
+    def rows(self, variants: Ints) -> Floats:
+        rows = self.matrix[variants]
+        rows *= self.scale
+        rows *= self.scale[variants, None]
+        return rows
+
+    def times_many(self, vectors: Floats) -> Floats:
+        scale = self.scale.astype(np.float32)
+        scaled, product = vectors * scale, np.empty_like(vectors)
+        buffer = np.empty((512, len(self)), np.float32)
+        for part in chunks(len(self), len(buffer)):
+            rows = buffer[: part.stop - part.start]
+            rows[:] = self.matrix[part]
+            np.matmul(scaled, rows.T, out=product[:, part])
+        product *= scale
+        return product
+
+    @property
+    def storage(self) -> Storage:
+        return Storage(self.matrix, self.scale, is_factor=False)
+
+    def select(self, variants: Ints, scale: Floats | float = 1.0) -> "DenseGram":
+        matrix = self.matrix
+        if not np.array_equal(variants, np.arange(len(self))):
+            require_memory(len(variants) ** 2, "a copy of the LD matrix")
+            matrix = matrix[np.ix_(variants, variants)]
+        return DenseGram(matrix, self.scale[variants] * scale, self.resolution)
+
+    def padded(self, places: Ints, signs: Floats, size: int) -> "DenseGram":
+        require_memory(size**2, "a copy of the LD matrix")
+        matrix = np.zeros((size, size))
+        matrix[np.ix_(places, places)] = self.matrix
+        return DenseGram(matrix, spread(self.scale * signs, places, size), self.resolution)
+
+    def _decompose(self) -> Spectrum:
+        factor = low_rank_factor(self)
+        if factor is not None:
+            return spectrum.of_factor(factor, self.resolution * float(self.diagonal.mean()))
+        scaled = self.matrix * self.scale
+        scaled *= self.scale[:, None]
+        return spectrum.of_matrix(scaled, self.resolution * float(self.diagonal.mean()))
+
+
+class FactorGram(Gram):
+    """X'X held as X', (variant, sample), for when there are more variants than people."""
+
+    def __init__(self, factor: Floats) -> None:
+        self.factor = np.ascontiguousarray(factor)
+        self.diagonal = np.einsum("ji,ji->j", self.factor, self.factor)
+
+    def times(self, coefficients: Floats) -> Floats:
+        return self.factor @ combine_rows(coefficients, self.factor)
+
+    def block(self, rows: Ints, columns: Ints) -> Floats:
+        return self.factor[rows] @ self.factor[columns].T
+
+    def rows(self, variants: Ints) -> Floats:
+        return self.factor[variants] @ self.factor.T
+
+    def times_many(self, vectors: Floats) -> Floats:
+        return (vectors @ self.factor @ self.factor.T).astype(np.float32)
+
+    @property
+    def storage(self) -> Storage:
+        return Storage(self.factor, np.ones(len(self)), is_factor=True)
+
+    def select(self, variants: Ints, scale: Floats | float = 1.0) -> "FactorGram":
+        factor = self.factor[variants]
+        factor *= np.reshape(scale, (-1, 1))
+        return FactorGram(factor)
+
+    def padded(self, places: Ints, signs: Floats, size: int) -> "FactorGram":
+        return FactorGram(spread(self.factor * signs[:, None], places, size))
+
+    def _decompose(self) -> Spectrum:
+        return spectrum.of_factor(self.factor)
+
+
+class UnknownGram(FactorGram):
+    """The diagonal alone, which is all that one effect without a background needs.
+
+    With one effect the off-diagonal terms cancel from every update and from the ELBO, so any
+    will do. Those of a one-column factor take no room.
+    """
+
+    def __init__(self, diagonal: Floats) -> None:
+        super().__init__(np.sqrt(diagonal)[:, None])
+
+    def select(self, variants: Ints, scale: Floats | float = 1.0) -> "UnknownGram":
+        return UnknownGram(self.diagonal[variants] * scale**2)
+
+    def padded(self, places: Ints, signs: Floats, size: int) -> "UnknownGram":
+        return UnknownGram(spread(self.diagonal, places, size))
+
+    def correlation(self, rows: Ints, columns: Ints) -> Floats:
+        return np.where(rows[:, None] == columns, 1.0, np.nan)

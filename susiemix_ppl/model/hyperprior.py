@@ -1,0 +1,125 @@
+"""A `Prior` in the units of one locus. docs/model.md gives the reasons for its defaults."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import betaln, gammaln
+
+from susiemix_ppl.arrays import Floats
+from susiemix_ppl.model.likelihood import Moments
+from susiemix_ppl.model.prior import LogNormal, Prior
+
+# A window with fewer variants is part of a locus, and has only its part of the background.
+_WHOLE_LOCUS = 1000
+
+
+class Beta(NamedTuple):
+    a: float
+    b: float
+
+
+class Hyperprior(NamedTuple):
+    """The prior on everything but where the effects are.
+
+    Attributes
+    ----------
+    effect_variances
+        σₗ² for each of the L effects.
+    activity
+        The chance that an effect is active. None if all are.
+    correlation
+        Of an effect's sizes in two cohorts; 0 for one cohort.
+    background_probability, ratio
+        The probability of a background, and ρ if there is one.
+    residuals
+        σ² for each cohort.
+    """
+
+    effect_variances: tuple[LogNormal, ...]
+    activity: Beta | None
+    correlation: float
+    background_probability: float
+    ratio: LogNormal
+    residuals: tuple[LogNormal, ...]
+
+    @property
+    def L(self) -> int:
+        return len(self.effect_variances)
+
+    @property
+    def log_pattern_probability(self) -> Floats:
+        """The log probability that one given set of 0, 1, ..., L effects is the active one."""
+        k = np.arange(self.L + 1)
+        if self.activity is None:
+            return np.where(k == self.L, 0.0, -np.inf)
+        a, b = self.activity
+        return betaln(a + k, b + self.L - k) - betaln(a, b)
+
+    @property
+    def log_labellings(self) -> Floats:
+        """The log number of ways to label 0, 1, ..., L distinct effects."""
+        return gammaln(self.L + 1) - gammaln(self.L + 1 - np.arange(self.L + 1))
+
+    def ratio_grid(self, step: float) -> tuple[Floats, Floats]:
+        """Values of ρ that are `step` apart in their logs, after 0, and their log prior masses."""
+        chance = self.background_probability
+        ratios, log_masses = grid(self.ratio, int(9 * self.ratio.log_sd / step) + 2, -4, 5)
+        with np.errstate(divide="ignore"):
+            log_masses = np.append(np.log1p(-chance), np.log(chance) + log_masses)
+        possible = np.isfinite(log_masses)
+        return np.append(0, ratios)[possible], log_masses[possible]
+
+
+def grid(quantity: LogNormal, size: int, low: float, high: float) -> tuple[Floats, Floats]:
+    """Values from `low` to `high` standard deviations, and the log prior mass around each."""
+    if not quantity.log_sd:
+        return np.array([quantity.median], dtype=float), np.zeros(1)
+    nodes, spacing = np.linspace(low, high, size, retstep=True)
+    log_masses = np.log(spacing / np.sqrt(2 * np.pi)) - nodes**2 / 2
+    return quantity.median * np.exp(quantity.log_sd * nodes), log_masses
+
+
+def effective_n(cohorts: Sequence[Moments]) -> float:
+    """x'x of a typical variant, over all cohorts: n − 1 if the columns are standardised."""
+    return sum(float(m.gram.diagonal[m.gram.diagonal > 0].mean()) for m in cohorts)
+
+
+def hyperprior_for(cohorts: Sequence[Moments], prior: Prior) -> Hyperprior:
+    """Several cohorts have their traits in the same units."""
+    n, L = effective_n(cohorts), prior.L
+    if prior.effect_variance is None:
+        effect_variances = (_times(prior.effect_chi_square, cohorts[0].trait_variance / n),) * L
+        mean = prior.mean_effects or L / (1 + max(1, 0.4 * L))
+        activity = Beta(prior.count_shape, prior.count_shape * (L / mean - 1)) if L else None
+    else:
+        given = np.full(L, prior.effect_variance, dtype=float).tolist()
+        effect_variances, activity = tuple(map(LogNormal, given)), None
+
+    if prior.background_ratio is None:
+        chance = prior.background_probability
+        ratio = _times(prior.background_chi_square or default_background(cohorts), 1 / n)
+    else:
+        chance, ratio = float(prior.background_ratio > 0), LogNormal(float(prior.background_ratio))
+
+    residuals = tuple(_residual(moments, prior) for moments in cohorts)
+    correlation = prior.effect_correlation if len(cohorts) > 1 else 0.0
+    ratio = ratio if chance else LogNormal(0.0)
+    return Hyperprior(effect_variances, activity, correlation, chance, ratio, residuals)
+
+
+def default_background(cohorts: Sequence[Moments]) -> LogNormal:
+    """Of nρ. The median explains 9% of the variance at n = 500, and 1% at 40,000."""
+    dof = sum(moments.degrees_of_freedom for moments in cohorts)
+    return LogNormal(2 * np.sqrt(dof) / max(len(cohorts[0].xty), _WHOLE_LOCUS), 2.0)
+
+
+def _residual(moments: Moments, prior: Prior) -> LogNormal:
+    # Statistics from other people than the LD cannot say how much of y the effects explain.
+    if prior.residual_variance is not None or moments.corrected is not None:
+        return LogNormal(float(prior.residual_variance or moments.trait_variance))
+    return _times(prior.residual_share, moments.trait_variance)
+
+
+def _times(quantity: LogNormal, factor: float) -> LogNormal:
+    return quantity._replace(median=quantity.median * factor)

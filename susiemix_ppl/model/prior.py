@@ -1,0 +1,141 @@
+"""What is assumed before seeing the data, as users state it."""
+
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from susiemix_ppl.errors import InputError
+
+MOST_EFFECTS = 200
+
+
+class LogNormal(NamedTuple):
+    """A positive quantity's median, and the standard deviation of its log. 0 fixes it."""
+
+    median: float
+    log_sd: float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Prior:
+    """What is assumed before seeing the data. A variance left as None gets its hyperprior.
+
+    Variances refer to the standardised columns of X and to y in its own units. Hyperpriors have
+    no units, so that one `Prior` suits any trait. Inside a PyMC model, `weights` and the three
+    variances may be PyMC expressions.
+
+    Parameters
+    ----------
+    L
+        The most single effects, up to 200. 0 fits the background alone.
+    weights
+        π: one non-negative weight per variant, on any scale. A Series is matched by label, and
+        NaN stands for the median weight.
+    background_ratio
+        ρ = σ₀²/σ². 0 gives plain SuSiE.
+    effect_variance
+        σₗ²: one number, or one per effect. When it is a number, all L effects are active.
+    residual_variance
+        σ².
+    mean_effects, count_shape
+        The expected number of effects, by default about 2, and how firmly that is held: each
+        effect is active with probability q ~ Beta(count_shape, b), with b set by the mean.
+    effect_chi_square
+        The hyperprior of nσₗ²/var(y), the z² that an effect is expected to have.
+    effect_correlation
+        The correlation of an effect's sizes in two cohorts.
+    background_probability
+        The probability that there is a background.
+    background_chi_square
+        The hyperprior of nρ, the z² of one variant's background effect, if there is one. By
+        default it follows from n; docs/model.md gives the rule.
+    residual_share
+        The hyperprior of σ²/var(y).
+
+    Examples
+    --------
+    >>> single_effect_regression = Prior(L=1, background_ratio=0)
+    >>> larger_effects = Prior(effect_chi_square=LogNormal(median=100, log_sd=1))
+    """
+
+    L: int = 10
+    weights: Any = None
+    background_ratio: Any = None
+    effect_variance: Any = None
+    residual_variance: Any = None
+    mean_effects: float | None = None
+    count_shape: float = 1.0
+    effect_chi_square: LogNormal = LogNormal(25.0, 1.5)  # noqa: RUF009
+    effect_correlation: float = 0.8
+    background_probability: float = 0.5
+    background_chi_square: LogNormal | None = None
+    residual_share: LogNormal = LogNormal(1.0, 1.0)  # noqa: RUF009
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.L, Integral) or not 0 <= self.L <= MOST_EFFECTS:
+            raise InputError(f"L must be a whole number from 0 to {MOST_EFFECTS}, not {self.L!r}.")
+        self._check_variances()
+        self._check_hyperpriors()
+
+    @property
+    def expressions(self) -> dict[str, Any]:
+        """The fields that hold PyMC expressions."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if hasattr(value, "owner")}
+
+    @property
+    def fixes_every_variance(self) -> bool:
+        """Whether nothing is left to learn but the effects themselves."""
+        return (
+            (self.effect_variance is not None or self.L == 0)
+            and self.background_ratio is not None
+            and self.residual_variance is not None
+        )
+
+    def _check_variances(self) -> None:
+        for name in ("background_ratio", "residual_variance", "effect_variance"):
+            value = getattr(self, name)
+            if value is None or name in self.expressions:
+                continue
+            if name == "effect_variance" and np.shape(value) not in {(), (self.L,)}:
+                raise InputError(f"effect_variance must be one number or L = {self.L} numbers.")
+            for number in np.ravel(value).tolist() if name == "effect_variance" else [value]:
+                if not (_is_between(number, 0, np.inf) or (name, number) == _NO_BACKGROUND):
+                    zero = "0, " * (name == "background_ratio")
+                    raise InputError(
+                        f"{name} must be {zero}positive and finite, or None to learn it; got "
+                        f"{value!r}."
+                    )
+
+    def _check_hyperpriors(self) -> None:
+        for name in ("effect_chi_square", "background_chi_square", "residual_share"):
+            value = getattr(self, name)
+            if value is None and name == "background_chi_square":
+                continue
+            if np.shape(value) != (2,) or not all(_is_between(v, 0, np.inf) for v in value):
+                raise InputError(
+                    f"{name} must be a LogNormal(median, log_sd) of two positive numbers, not "
+                    f"{value!r}."
+                )
+            object.__setattr__(self, name, LogNormal(*map(float, value)))
+        if self.L and self.mean_effects is not None:
+            _require(_is_between(self.mean_effects, 0, self.L), "mean_effects", "between 0 and L")
+        _require(_is_between(self.count_shape, 0, np.inf), "count_shape", "positive")
+        chance, correlation = self.background_probability, self.effect_correlation
+        _require(chance in (0, 1) or _is_between(chance, 0, 1), "background_probability", "0 to 1")
+        is_valid = correlation == 0 or _is_between(correlation, 0, 1)
+        _require(is_valid, "effect_correlation", "at least 0 and under 1")
+
+
+_NO_BACKGROUND = ("background_ratio", 0)
+
+
+def _is_between(value: object, low: float, high: float) -> bool:
+    return isinstance(value, Real) and low < float(value) < high
+
+
+def _require(holds: bool, name: str, allowed: str) -> None:
+    if not holds:
+        raise InputError(f"{name} must be {allowed}.")

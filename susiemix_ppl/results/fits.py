@@ -1,0 +1,68 @@
+"""A variational posterior as a `Fit`, with susieR's arrays, and a `Fit` as a start."""
+
+from typing import Any
+
+import numpy as np
+
+from susiemix_ppl.data.locus import Locus
+from susiemix_ppl.engines.summary import Summary
+from susiemix_ppl.engines.variational.sweep import Effect, State
+from susiemix_ppl.errors import InputError
+from susiemix_ppl.model.likelihood import Noise
+from susiemix_ppl.model.model import Model
+from susiemix_ppl.model.single_effect import Sizes
+from susiemix_ppl.results.result import Fit
+from susiemix_ppl.results.sets import Signal
+from susiemix_ppl.results.signals import describe
+
+
+def labelled_signals(state: State, model: Model, locus: Locus) -> tuple[Signal, ...]:
+    """SuSiE's own: each of a single run's effects, taken to be there."""
+    signals = []
+    for index, effect in enumerate(state.effects):
+        if effect:
+            lbf = float(np.logaddexp.reduce(effect.sizes.lbf + model.log_odds))
+            by_variant = effect.sizes.lbf + model.log_corrections
+            signals.append(describe(locus, index, effect.alpha, 1.0, lbf, by_variant))
+    return tuple(signals)
+
+
+def susie_arrays(
+    signals: tuple[Signal, ...], summary: Summary, locus: Locus, labelled: State | None
+) -> dict[str, Any]:
+    """A row for each signal, in the place that its name says. The other effects are off."""
+    model = summary.model
+    alpha = locus.expand(np.tile(np.exp(model.log_weights), (model.L, 1)))
+    mu, lbf_variable = np.zeros((2, *alpha.shape))
+    variances, lbf = np.zeros((2, model.L))
+    moments = summary.effects.sparse_mean, summary.effects.sparse_square
+    mean, square = (locus.expand(m.mean(axis=0) / np.maximum(summary.pip, 1e-300)) for m in moments)
+    for signal in signals:
+        row = signal.effect
+        alpha[row], lbf_variable[row] = signal.probabilities, signal.lbf_variable
+        lbf[row] = signal.log_bayes_factor
+        if labelled and (effect := labelled.effects[row]):
+            mu[row], variances[row] = locus.expand(effect.sizes.mean.mean(axis=0)), effect.variance
+        else:
+            given = model.hyperprior.effect_variances[row]
+            mu[row] = mean * (alpha[row] > 0)
+            variances[row] = alpha[row] @ square if given.log_sd else given.median
+    arrays = {"alpha": alpha, "mu": mu, "lbf_variable": lbf_variable}
+    return arrays | {"effect_variances": variances, "lbf": lbf}
+
+
+def as_start(fit: Fit, locus: Locus, model: Model) -> State:
+    if not isinstance(fit, Fit) or not fit.variants.index.equals(locus.variants.index):
+        raise InputError("warm_start must be a variational fit to the same variants.")
+    effects, cohorts = [], len(locus.cohorts)
+    for signal in fit.signals:
+        row, kept = signal.effect, locus.kept
+        mean = np.tile(fit.mu[row, kept], (cohorts, 1))
+        sizes = Sizes(fit.lbf_variable[row, kept], mean, mean**2)
+        alpha = signal.presence * fit.alpha[row, kept]
+        effects.append(Effect(alpha, sizes, 0.0, fit.effect_variances[row]))
+    residuals = [
+        fit.residual_variance if prior.log_sd else prior.median
+        for prior in model.hyperprior.residuals
+    ]
+    return State.of(effects, Noise(np.array(residuals), fit.background_ratio), model)

@@ -1,0 +1,161 @@
+"""From any engine's posterior to signals: effects told apart by LD, not by their labels."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from susiemix_ppl.arrays import Bools, Floats
+from susiemix_ppl.data.locus import Locus
+from susiemix_ppl.engines.summary import Placements, Summary
+from susiemix_ppl.model.model import Model
+from susiemix_ppl.model.single_effect import Regression, most_probable
+from susiemix_ppl.results.sets import Signal
+
+# An effect in weaker LD than this with a signal's lead is not that signal.
+_SAME_SIGNAL = 0.3
+# A signal that is present less often than this is not worth naming.
+LEAST_PRESENCE = 0.2
+# Once a growing set is this impure, it is recorded as 0 and no more LD is computed for it.
+_HOPELESS_PURITY = 0.01
+# The share of a signal's Bayes factors that comes from a regression given the other signals.
+# That keeps them finite, and in order, where the posterior is too small to have been seen.
+_TAIL = 1e-3
+
+
+class Group(NamedTuple):
+    """The effects of one signal: where they sit, how often one is there, and at what typical ρ.
+
+    `r` is each variant's LD with the lead, and `near` which are close enough to belong.
+    """
+
+    place: Floats
+    presence: float
+    ratio: float
+    r: Floats
+    near: Bools
+
+
+def signals_of(summary: Summary, locus: Locus) -> tuple[Signal, ...]:
+    """The signals that the data speak for, the most certain first."""
+    model, groups = summary.model, _groups(summary.placements, summary.pip, summary.model, locus)
+    while True:
+        lbfs = _log_bayes_factors(groups, summary)
+        evidence = [
+            np.logaddexp.reduce((lbf + model.log_weights)[group.near])
+            for lbf, group in zip(lbfs, groups, strict=True)
+        ]
+        # In a narrow locus the prior alone puts further effects next to a real one.
+        unsupported = [index for index, value in enumerate(evidence) if value < 0]
+        if not unsupported:
+            break
+        del groups[min(unsupported, key=lambda index: groups[index].presence)]
+
+    order = sorted(range(len(groups)), key=lambda i: (-round(groups[i].presence, 1), -evidence[i]))
+    return tuple(
+        describe(
+            locus,
+            name,
+            groups[index].place,
+            groups[index].presence,
+            float(evidence[index]),
+            _consistent(lbfs[index], groups[index].place, model) + evidence[index],
+        )
+        for name, index in enumerate(order[: model.L])
+    )
+
+
+def _groups(placements: Placements, pip: Floats, model: Model, locus: Locus) -> list[Group]:
+    """The most probable variant claims, from each draw, the effect in strongest LD with it.
+
+    The rest is searched for the next signal.
+    """
+    weights, ratios, slots, variants, probabilities = placements
+    p, L, groups = len(pip), max(model.L, 1), []
+    draws, by_ratio = slots // L, np.argsort(ratios)
+    masses = weights[draws] * probabilities
+    everything = np.bincount(variants, masses, p)
+    for _ in range(model.L + 4):
+        left = np.bincount(variants, masses, p)
+        if left.sum() < LEAST_PRESENCE:
+            break
+        r = locus.correlation(np.arange(p), np.array([left.argmax()]))[:, 0]
+        r = np.nan_to_num(r, nan=float(locus.ld.status == "no LD"))
+        near = np.abs(r) >= _SAME_SIGNAL
+        close = np.flatnonzero(near[variants] & (masses > 0))
+        closeness = masses[close] * np.abs(r[variants[close]])
+        nearest = np.bincount(slots[close], closeness, len(weights) * L).reshape(-1, L).argmax(1)
+        claims = close[slots[close] % L == nearest[draws[close]]]
+        claimed = np.bincount(variants[claims], masses[claims], p)
+        by_draw = np.cumsum(np.bincount(draws[claims], masses[claims], len(weights))[by_ratio])
+        masses[claims] = 0
+        # The PIPs are far less noisy than counts of draws, which only say whose they are.
+        place = pip * claimed / np.maximum(everything, 1e-300)
+        if by_draw[-1] >= LEAST_PRESENCE and place.any():
+            ratio = float(ratios[by_ratio[np.searchsorted(by_draw, by_draw[-1] / 2)]])
+            groups.append(Group(place / place.sum(), min(float(by_draw[-1]), 1), ratio, r, near))
+    return groups
+
+
+def _log_bayes_factors(groups: list[Group], summary: Summary) -> list[Floats]:
+    """For each signal, by variant, with the others as covariates."""
+    model, residuals = summary.model, summary.noise.residuals[:, None]
+    if not groups:
+        return []
+    # A signal's covariate is the mean of its variants, each turned to agree with the lead.
+    mixes = np.array([group.place * np.sign(group.r) for group in groups])
+    images = [np.array([0 * problem.image(mixes[0]), *map(problem.image, mixes)]) for problem in model.problems]
+    lbfs = []
+    for index, group in enumerate(groups):
+        others = np.delete(np.arange(len(groups)), index)
+        precision, score = np.empty((2, len(images), model.n_variants))
+        for c, whitened in enumerate(model.whitened(group.ratio)):
+            scores = whitened.score(images[c])
+            products = scores[0] - scores[1 + others]
+            pull = np.linalg.pinv(mixes[others] @ products.T, 1e-6) @ products
+            precision[c] = np.maximum(whitened.diagonal - (products * pull).sum(axis=0), 0)
+            score[c] = scores[0] - mixes[others] @ scores[0] @ pull
+        variance = model.hyperprior.effect_variances[min(index, model.L - 1)]
+        regression = Regression.under(variance, precision / residuals, model.hyperprior.correlation)
+        lbfs.append(regression.sizes(score / residuals).lbf + model.log_corrections)
+    return lbfs
+
+
+def _consistent(lbf: Floats, place: Floats, model: Model) -> Floats:
+    """Log Bayes factors, relative to the signal's own, that give `place` under the prior."""
+    relative = lbf - np.logaddexp.reduce(lbf + model.log_weights)
+    seen = np.flatnonzero(place)
+    own = np.full(len(lbf), -np.inf)
+    own[seen] = np.log((1 - _TAIL) * place[seen]) - model.log_weights[seen]
+    return np.logaddexp(own, np.log(_TAIL) + relative)
+
+
+def describe(
+    locus: Locus, effect: int, place: Floats, presence: float, lbf: float, lbf_variable: Floats
+) -> Signal:
+    """Look up the LD for a signal, given its probabilities over the kept variants."""
+    p, order = len(place), most_probable(place, 1 - 1e-6)
+    least, total_r2 = np.zeros(len(order)), np.zeros(len(order))
+    start, stop = 0, 16
+    while start < len(order) and not least[:start].min(initial=1) < _HOPELESS_PURITY:
+        r = np.abs(locus.correlation(order[start:stop], order[:stop]))
+        is_earlier = np.tri(len(r), r.shape[1], start - 1, dtype=bool)
+        least[start:stop] = np.fmin.reduce(r, axis=1, where=is_earlier, initial=1)
+        total_r2[start:stop] = np.nansum(r**2, axis=1, where=is_earlier)
+        start, stop = stop, stop + min(stop, 512)
+
+    purity, mean_r2 = np.zeros(p), np.full(p, np.nan)
+    purity[order] = np.minimum.accumulate(least)
+    pairs = np.cumsum(np.arange(len(order)))
+    mean_r2[order[:start]] = np.where(pairs, np.cumsum(total_r2) / np.maximum(pairs, 1), 1)[:start]
+    if locus.ld.status == "no LD":
+        purity[order[1:]] = mean_r2[order[1:]] = np.nan
+    return Signal(
+        effect,
+        presence,
+        lbf,
+        locus.expand(place),
+        locus.expand(lbf_variable),
+        locus.expand(purity),
+        locus.expand(mean_r2, np.nan),
+        locus.expand(locus.correlation(np.arange(p), order[:1])[:, 0], np.nan),
+    )
