@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from susiemix_ppl.results.assemble import prior_of
 from susiemix_ppl.results.comparison import Comparison, compare
 from susiemix_ppl.results.result import Fit, Posterior, Result
 from susiemix_ppl.results.sets import SetRules, checked_rules
+
+if TYPE_CHECKING:
+    import pymc as pm
 
 AnyResult = TypeVar("AnyResult", bound=Result)
 Seed = int | np.random.Generator | None
@@ -119,7 +122,7 @@ def fit(  # noqa: PLR0913
 
 
 def sample(  # noqa: PLR0913
-    data: Data,
+    data: "Data | pm.Model",
     prior: Prior | None = None,
     *,
     draws: int | None = None,
@@ -132,8 +135,12 @@ def sample(  # noqa: PLR0913
     coverage: float = 0.95,
     min_purity: float = 0.5,
     min_presence: float = POSTERIOR_PRESENCE,
-) -> Posterior:
-    """Sample the posterior by collapsed Gibbs.
+) -> Any:
+    """Sample the posterior by collapsed Gibbs, and return a `Posterior`.
+
+    `data` may also be a PyMC model that holds a `build_model(..., collapsed=True)`. PyMC then
+    samples the user's own variables, which `idata` holds too. A model of several loci gives a
+    dict of their posteriors, by name.
 
     Parameters
     ----------
@@ -155,7 +162,17 @@ def sample(  # noqa: PLR0913
     """
     rules = _rules(coverage, min_purity, min_presence)
     settings = _chain_settings(draws, tune, chains, cores, random_seed)
-    inference, schedule = _inference(data, prior), _schedule(draws, tune, least=1000)
+    schedule = _schedule(draws, tune, least=1000)
+    if hasattr(data, "free_RVs"):
+        from susiemix_ppl.ppl.run import sample_model
+
+        if prior is not None or initial_variants:
+            raise InputError("A PyMC model has its own prior and starts. Leave those out.")
+        posteriors = sample_model(data, rules, schedule, settings, progressbar)
+        for posterior in posteriors.values():
+            _announced(posterior)
+        return posteriors if len(posteriors) > 1 else posteriors.popitem()[1]
+    inference = _inference(data, prior)
     starts = [inference.locus.positions_of(variants) for variants in initial_variants or ()]
     return _announced(inference.sample(rules, schedule, settings, starts, progressbar))
 
@@ -237,6 +254,11 @@ def require_count(name: str, value: object, least: int) -> None:
 
 def _inference(data: Data, prior: Prior | None) -> Inference:
     locus = locus_of(data)
+    if isinstance(prior, Prior) and prior.expressions:
+        raise InputError(
+            "This Prior holds PyMC expressions. Call build_model(data, prior, collapsed=True) "
+            "inside their pm.Model, and then sample(model)."
+        )
     return Inference(locus, locus.feasible(prior))
 
 

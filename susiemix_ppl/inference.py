@@ -34,16 +34,20 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Inference:
-    """A locus and a prior. The engines share one variational search of them."""
+    """A locus and a prior. The engines share one variational search of them.
+
+    The search takes as much of the spectrum as it needs, and at least enough for ρ = `accurate_to`.
+    """
 
     locus: Locus
     prior: Prior
     max_iter: int = 1000
     warm_start: Fit | None = None
+    accurate_to: float = 0.0
 
     @cached_property
     def model(self) -> Model:
-        return self.locus.model(self.prior)
+        return self.locus.model(self.prior).accurate_to(self.accurate_to)
 
     @cached_property
     def grid(self) -> Grid:

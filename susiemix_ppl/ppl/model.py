@@ -7,165 +7,158 @@ in all others. That is the same likelihood as person by person, and every input 
 """
 
 from dataclasses import replace
-from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
+from typing import NamedTuple
 
 import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 
+from susiemix_ppl.arrays import Floats
 from susiemix_ppl.data.locus import Data, Locus, locus_of
-from susiemix_ppl.engines.bayes import FullModel, full_model
-from susiemix_ppl.engines.hyperprior import Hyperprior, LogNormal
 from susiemix_ppl.errors import InputError
+from susiemix_ppl.inference import Inference
+from susiemix_ppl.model.likelihood import Problem
+from susiemix_ppl.model.model import Model
 from susiemix_ppl.model.prior import Prior
 from susiemix_ppl.model.whitening import complete_problem
-from susiemix_ppl.model.likelihood import Problem
-
-Tensor = Any
-
-# What each collapsed model was built from, and the terms of its density at that time.
-_ORIGINS: "WeakKeyDictionary[pm.Model, tuple[FullModel, list[int]]]" = WeakKeyDictionary()
+from susiemix_ppl.ppl.priors import Unknowns, dimension, suffixes, unknowns
+from susiemix_ppl.ppl.site import Site, Tensor, marked
 
 
-class Effects(NamedTuple):
-    gamma: Tensor
-    active: Tensor
-    variance: Tensor
-
-
-def build_model(data: Data, prior: Prior | None = None, *, collapsed: bool = False) -> pm.Model:
+def build_model(
+    data: Data, prior: Prior | None = None, *, collapsed: bool = False, name: str = ""
+) -> pm.Model:
     """The model as an ordinary `pm.Model`, to read, extend or sample with any step method.
 
-    A variance that `prior` fixes is a constant; the others get the hyperpriors of docs/model.md.
-    The dimension "variant" leaves out variants that were set aside.
+    Inside a `pm.Model`, the locus is added to that model, and the prior's weights and variances
+    may be expressions of its variables. A variance that `prior` fixes is a constant; the others
+    get their hyperpriors. The dimension "variant" leaves out variants that were set aside.
 
     Parameters
     ----------
     collapsed
         Whether to integrate out b₀ and the bₗ. This is the form that `CollapsedGibbs` samples.
+    name
+        Tells apart several loci of one model: its variables are named `name::gamma` and so on.
     """
     locus = locus_of(data)
-    prior = locus.feasible(prior)
-    full = full_model(locus.moments, prior, locus.log_weights(prior))
-    if collapsed:
-        return collapsed_model(full, locus)
-    if locus.ld.status == "no LD":
-        raise InputError("The explicit model needs LD. Give R or a panel, or use collapsed=True.")
-    return explicit_model(replace(full, problem=complete_problem(locus.moments)), locus)
+    expressions = prior.expressions if isinstance(prior, Prior) else {}
+    stock = locus.feasible(replace(prior, **dict.fromkeys(expressions)) if expressions else prior)  # type: ignore[type-var]
+    if locus.ld.status == "no LD" and (not collapsed or "background_ratio" in expressions):
+        raise InputError("This model needs LD. Give R or a panel, or use collapsed=True.")
+    # The stock prior cannot say how large a ρ the user's own may reach.
+    inference = Inference(locus, stock, accurate_to=np.inf if "background_ratio" in expressions else 0)
+
+    outer = pm.Model.get_context(error_if_none=False)
+    if outer is None and expressions:
+        raise InputError("A Prior with PyMC expressions needs build_model inside their pm.Model.")
+    model = pm.Model(name) if name or outer is None else outer
+    if dimension(model, "variant") in model.coords:
+        raise InputError("This model has such a locus already. Give each its own name=.")
+    with model:
+        before = set(model.free_RVs)
+        model.add_coord(dimension(model, "effect"), np.arange(1, stock.L + 1))
+        model.add_coord(dimension(model, "variant"), locus.variants.index[locus.kept])
+        drawn = unknowns(inference.model, locus, expressions)
+        if collapsed:
+            prefix = model.name_for("@").removesuffix("@")
+            own = tuple(v.name.removeprefix(prefix) for v in model.free_RVs if v not in before)
+            site = Site(inference, prefix, own, tuple(expressions))
+            pm.Potential("likelihood", marked(_collapsed(inference.grid.model, drawn), site))
+        else:
+            _explicit(inference.model, drawn, locus)
+    return model if outer is None else outer
 
 
-def explicit_model(full: FullModel, locus: Locus) -> pm.Model:
-    problem = full.problem
-    with pm.Model(coords=_coordinates(full, locus)) as model:
-        model.add_coord("direction", range(problem.spectrum.rank))
-        noise = _noise(full.hyperprior)
+def _explicit(stock: Model, drawn: Unknowns, locus: Locus) -> None:
+    model = pm.modelcontext(None)
+    by_effect, by_variant = dimension(model, "effect"), dimension(model, "variant")
+    sizes: list[Tensor] = []
+    if stock.L and len(locus.cohorts) == 1:
+        sizes = [pm.Normal("effect_size", 0, pt.sqrt(drawn.variances), dims=by_effect)]
+    elif stock.L:
+        standard = pm.Normal("effect_size_standardised", shape=(len(locus.cohorts), stock.L))
+        sizes = _correlation_factor(stock) @ standard * pt.sqrt(drawn.variances)
+
+    for c, suffix in enumerate(suffixes(locus)):
+        problem, residual = complete_problem(stock.problems[c].moments), drawn.residuals[c]
         b = pt.zeros(problem.n_variants)
-        if full.L:
-            effects = _effects(full)
-            size = pm.Normal("effect_size", 0, pt.sqrt(effects.variance), dims="effect")
-            b = pt.inc_subtensor(b[effects.gamma], effects.active * size)
-        sparse = pm.Deterministic("sparse", b, dims="variant")
-        background = pt.zeros(problem.n_variants)
-        if full.hyperprior.background_probability:
+        if stock.L:
+            b = pt.inc_subtensor(b[drawn.gamma], drawn.active * sizes[c])
+        b = pm.Deterministic(f"sparse{suffix}", b, dims=by_variant)
+        if stock.hyperprior.background_probability:
             # Not centred, because σ₀² can be zero.
-            sd = pt.sqrt(noise[1] * problem.background_weights + 1e-300)
-            standard = pm.Normal("background_standardised", 0, 1, dims="variant")
-            background = pm.Deterministic("background", sd * standard, dims="variant")
+            standard = pm.Normal(f"background_standardised{suffix}", 0, 1, dims=by_variant)
+            background = pt.sqrt(drawn.ratio * residual + 1e-300) * standard
+            b += pm.Deterministic(f"background{suffix}", background, dims=by_variant)
 
-        X = pt.constant(problem.spectrum.loadings.T)
-        error = _variances(problem, [noise[0], 0 * noise[1], *noise[2:]])
-        mean = X @ (background + sparse)
-        pm.Normal("y", mean, pt.sqrt(error[:-1]), observed=problem.rotated, dims="direction")
-        if spare := problem.directions.counts[-1]:
+        by_direction = dimension(model, f"direction{suffix}")
+        model.add_coord(by_direction, range(problem.spectrum.rank))
+        mean = pt.constant(problem.spectrum.loadings.T) @ b
+        pm.Normal(f"y{suffix}", mean, pt.sqrt(residual), observed=problem.rotated, dims=by_direction)
+        if problem.spare:
             squares = max(problem.leftover, 1e-300)
-            pm.Gamma("other_squares", spare / 2, 1 / (2 * error[-1]), observed=squares)
-    return model
+            pm.Gamma(f"other_squares{suffix}", problem.spare / 2, 0.5 / residual, observed=squares)
+    if stock.L and np.any(stock.log_corrections):
+        pm.Potential("saddlepoint", _corrections(stock, drawn))
 
 
-def collapsed_model(full: FullModel, locus: Locus) -> pm.Model:
-    problem, counts = full.problem, full.problem.directions.counts
-    with pm.Model(coords=_coordinates(full, locus)) as model:
-        variances = _variances(problem, _noise(full.hyperprior))
-        density = -0.5 * pt.sum(
-            counts * pt.log(2 * np.pi * variances) + problem.energies_without_effects / variances
-        )
-        if full.L:
-            density += _log_bayes_factor(problem, _effects(full), 1 / variances)
-        pm.Potential("likelihood", density)
-    _ORIGINS[model] = full, _terms(model)
-    return model
+class _Whitened(NamedTuple):
+    """G and c at the effects' variants, and the log likelihood with no effect."""
+
+    G: Tensor
+    score: Tensor
+    null: Tensor
 
 
-def origin_of(model: pm.Model) -> FullModel | None:
-    """What a collapsed model was built from. None for any other model, or a changed one."""
-    full, terms = _ORIGINS.get(model, (None, None))
-    return full if terms == _terms(model) else None
+def _collapsed(stock: Model, drawn: Unknowns) -> Tensor:
+    """The log likelihood with no effect, plus ½ c'(G + Φ⁻¹)⁻¹c − ½ log|I + ΦG|."""
+    cohorts = [_whitened(problem, drawn, c) for c, problem in enumerate(stock.problems)]
+    density = sum(cohort.null for cohort in cohorts)
+    if not stock.L:
+        return density
+    sd = drawn.active * pt.sqrt(drawn.variances)
+    precision, score = pt.eye(stock.L * len(cohorts)), 0
+    for mixing, cohort in zip(_correlation_factor(stock), cohorts, strict=True):
+        root = pt.concatenate([weight * pt.diag(sd) for weight in mixing], axis=1)
+        precision, score = precision + root.T @ cohort.G @ root, score + cohort.score @ root
+    factor = pt.linalg.cholesky(precision)
+    solved = pt.linalg.solve_triangular(factor, score, lower=True)
+    density += 0.5 * pt.sum(solved**2) - pt.sum(pt.log(pt.diagonal(factor)))
+    return density + _corrections(stock, drawn)
 
 
-def _terms(model: pm.Model) -> list[int]:
-    parts = [*model.basic_RVs, *model.potentials]
-    return [id(part) for part in (*parts, *map(model.rvs_to_transforms.get, model.free_RVs))]
-
-
-def _coordinates(full: FullModel, locus: Locus) -> dict[str, Any]:
-    return {"effect": np.arange(1, full.L + 1), "variant": locus.variants.index[locus.kept]}
-
-
-def _positive(name: str, quantity: LogNormal) -> Tensor:
-    if not quantity.log_sd:
-        return pt.constant(quantity.median, dtype="float64")
-    return pm.LogNormal(name, np.log(quantity.median), quantity.log_sd)
-
-
-def _noise(hyperprior: Hyperprior) -> list[Tensor]:
-    """σ², σ₀² and the three terms of a panel's error."""
-    residual = _positive("residual_variance", hyperprior.residual)
-    ratio = _positive("ratio_if_background", hyperprior.ratio)
-    if hyperprior.ratio.log_sd:
-        present = pm.Bernoulli("has_background", hyperprior.background_probability)
-        ratio = pm.Deterministic("background_ratio", present * ratio)
-    background = pm.Deterministic("background_variance", ratio * residual)
-    return [residual, background, *np.array(hyperprior.panel_error, dtype=float)]
-
-
-def _effects(full: FullModel) -> Effects:
-    hyperprior = full.hyperprior
-    gamma = pm.Categorical("gamma", np.exp(full.log_weights), dims="effect")
-    medians, log_sds = np.transpose(hyperprior.effect_variances)
-    if not hyperprior.sparsity:
-        return Effects(gamma, pt.ones(full.L), pt.constant(medians))
-    chance = pm.Beta("active_probability", 1, hyperprior.sparsity)
-    active = pm.Bernoulli("active", chance, dims="effect")
-    variance = pm.LogNormal("effect_variance", np.log(medians), log_sds, dims="effect")
-    return Effects(gamma, active, variance)
-
-
-def _variances(problem: Problem, noise: list[Tensor]) -> Tensor:
-    """The variance of y in each group of directions."""
-    return pt.sum(pt.stack(noise) * problem.directions.basis, axis=1)
-
-
-def _log_bayes_factor(problem: Problem, effects: Effects, precisions: Tensor) -> Tensor:
-    """Of the active effects against none: ½ c'(G + Φ⁻¹)⁻¹c − ½ log|I + ΦG|."""
-    gamma = effects.gamma
+def _whitened(problem: Problem, drawn: Unknowns, cohort: int) -> _Whitened:
+    precisions = 1 / (drawn.residuals[cohort] * (1 + drawn.ratio * problem.values))
+    null = 0.5 * pt.sum(
+        problem.counts * pt.log(precisions / (2 * np.pi))
+        - problem.energies_without_effects * precisions
+    )
+    gamma = drawn.gamma
+    if gamma is None:
+        return _Whitened(None, None, null)
     base = 0.0 if problem.spectrum.complete else precisions[-1]
     loadings = _uncopied(problem.spectrum.loadings)[gamma]
     weighted = loadings * (precisions[:-1] - base)
-    G = pt.sum(weighted[:, None] * loadings, axis=2)
-    c = pt.sum(weighted * problem.rotated, axis=1)
+    G, score = pt.sum(weighted[:, None] * loadings, axis=2), pt.sum(weighted * problem.rotated, 1)
     if not problem.spectrum.complete:
         matrix, scale, is_factor = problem.moments.gram.storage
         rows, scale = _uncopied(matrix)[gamma], pt.constant(scale)[gamma]
         block = pt.sum(rows[:, None] * rows, axis=2) if is_factor else rows[:, gamma]
         G += base * scale[:, None] * block * scale
-        c += base * pt.constant(problem.moments.xty)[gamma]
+        score += base * pt.constant(problem.moments.xty)[gamma]
+    return _Whitened(G, score, null)
 
-    sd = effects.active * pt.sqrt(effects.variance)
-    factor = pt.linalg.cholesky(pt.eye(sd.shape[0]) + sd[:, None] * G * sd)
-    solved = pt.linalg.solve_triangular(factor, sd * c, lower=True)
-    return 0.5 * pt.sum(solved**2) - pt.sum(pt.log(pt.diagonal(factor)))
+
+def _corrections(stock: Model, drawn: Unknowns) -> Tensor:
+    by_variant = np.full(stock.n_variants, stock.log_corrections)
+    return pt.sum(drawn.active * pt.constant(by_variant, dtype="float64")[drawn.gamma])
+
+
+def _correlation_factor(stock: Model) -> Floats:
+    identity = np.eye(len(stock.problems))
+    return np.linalg.cholesky(identity + stock.hyperprior.correlation * (1 - identity))
 
 
 def _uncopied(matrix: np.ndarray) -> Tensor:

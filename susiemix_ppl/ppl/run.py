@@ -1,40 +1,53 @@
-"""Running the chains through `pm.sample`."""
+"""Sampling a user's own PyMC model, with the fast step for its loci and PyMC's for the rest."""
 
 import logging
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from dataclasses import replace
+from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 import pymc as pm
 import xarray as xr
 
-from susiemix_ppl.arrays import Ints
-from susiemix_ppl.data.locus import Locus
-from susiemix_ppl.engines.bayes import FullModel
-from susiemix_ppl.engines.gibbs import Sampler
-from susiemix_ppl.engines.kernels import OFF, Draw
+from susiemix_ppl.arrays import Floats
+from susiemix_ppl.engines.gibbs.chains import Schedule, judged
+from susiemix_ppl.engines.gibbs.kernels import BATCH, Chain
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.ppl.model import collapsed_model
 from susiemix_ppl.ppl.step import CollapsedGibbs
+from susiemix_ppl.results.result import Posterior
+from susiemix_ppl.results.sets import SetRules
 
 
-def run_chains(
-    full: FullModel,
-    locus: Locus,
-    initial_variants: Sequence[Ints],
+def sample_model(
+    model: pm.Model,
+    rules: SetRules,
+    schedule: Schedule,
+    settings: dict[str, int],
     progressbar: bool | None,
-    **settings: int,
-) -> tuple[Draw, xr.DataTree]:
-    """The draws, with leading axes of chain and draw, and the same for ArviZ."""
-    model = collapsed_model(full, locus)
-    if not model.free_RVs:
-        raise InputError("With L = 0 and every variance fixed there is nothing to sample: use fit.")
-    step = CollapsedGibbs(model=model)
+) -> dict[str, Posterior]:
+    """Each locus's posterior, by its name. Chains that do not converge are run again, longer."""
+    draws = schedule.least
+    while True:
+        posteriors = _posteriors(model, rules, {"draws": draws, "tune": schedule.tune, **settings}, progressbar)
+        draws *= 3
+        if draws > schedule.most or all(posterior.converged for posterior in posteriors.values()):
+            return posteriors
+
+
+def _posteriors(
+    model: pm.Model, rules: SetRules, settings: dict[str, int], progressbar: bool | None
+) -> dict[str, Posterior]:
+    step = CollapsedGibbs(model=model, record=True)
+    if not step.loci:
+        raise InputError("The model's loci have nothing to sample: use pm.sample.")
     rng = np.random.default_rng(settings["random_seed"])
-    starts = step.sampler.starts(settings["chains"], rng)
-    for start, variants in zip(starts, initial_variants, strict=False):
-        _place(start, variants, step.sampler)
+    starts: list[dict[str, Any]] = [{} for _ in range(settings["chains"])]
+    for locus in step.loci:
+        for start, draw in zip(starts, locus.sampler.starts(len(starts), rng), strict=True):
+            start |= locus.write(draw, rng)
     if progressbar is None:
         progressbar = sys.stderr.isatty() or "ipykernel" in sys.modules
 
@@ -42,36 +55,54 @@ def run_chains(
     with model, _quiet_pymc(), redirect_stdout(sys.stderr if sys.stderr.isatty() else sys.stdout):
         trace = pm.sample(
             step=step,
-            initvals=[step.write(start) for start in starts],
+            initvals=starts,
             progressbar=progressbar,
             compute_convergence_checks=False,
             **settings,
         )
     # PyMC 5 returns an InferenceData, and PyMC 6 a DataTree.
     idata = trace if isinstance(trace, xr.DataTree) else trace.to_datatree()
-    return _as_draws(idata.children["posterior"], step, model), idata
+    groups = {name: node.to_dataset() for name, node in idata.children.items()}
+    records = np.array(groups["sample_stats"]["record"].to_numpy().tolist(), dtype=float)
+    groups["sample_stats"] = groups["sample_stats"].drop_vars(
+        [name for name in groups["sample_stats"].variables if str(name).startswith("record")]
+    )
+    updated = {variable.name for locus in step.loci for variable in locus.variables.values()}
+    others = [groups["posterior"][v.name].to_numpy() for v in model.free_RVs if v.name not in updated]
+
+    posteriors = {}
+    for locus in step.loci:
+        template = locus.sampler.run(locus.sampler.from_prior(rng), 1, 0)
+        draws, records = _unpacked(records, template)
+        chains = judged(draws, locus.sampler, [t for trace in others for t in _label_free(trace)])
+        posterior = locus.site.inference.posterior_of(chains, rules, settings, rng)
+        posterior.provenance["versions"]["pymc"] = version("pymc")
+        posterior.provenance["expressions"] = list(locus.site.expressions)
+        assert posterior.idata is not None
+        ours = posterior.idata["posterior"].to_dataset()
+        extra = [name for name in ours if name not in locus.site.own and name not in groups["posterior"]]
+        added = {name: ours[name].variable for name in extra if ours[name].ndim == 2 or not locus.site.prefix}
+        tree = xr.DataTree.from_dict(groups | {"posterior": groups["posterior"].assign(added)})
+        posteriors[locus.site.name] = replace(posterior, idata=tree)
+    return posteriors
 
 
-def _place(start: Draw, variants: Ints, sampler: Sampler) -> None:
-    """Put the start's effects on these variants, with the variances of the variational fit."""
-    model = sampler.model
-    if len(variants) > model.L or np.isinf(model.log_weights[variants]).any():
-        raise InputError(f"A start may name up to L = {model.L} variants, all of positive weight.")
-    fitted = sampler.starts(1, np.random.default_rng(0))[0]
-    start.log_noise[:], start.background[:] = fitted.log_noise, fitted.background
-    if model.hyperprior.sparsity:
-        start.variants[:] = OFF
-    start.variants[: len(variants)] = variants
+def _unpacked(records: Floats, template: Chain) -> tuple[Chain, Floats]:
+    """One locus's chains from the start of (chain, draw, ·) records, and the rest of those."""
+    *parts, rest = np.split(records, np.cumsum([field.size for field in template]), axis=2)
+    shaped = (
+        part.reshape(*records.shape[:2], *field.shape[1:]).astype(field.dtype)
+        for part, field in zip(parts, template, strict=True)
+    )
+    chain = Chain(*shaped)
+    batches = np.add.reduceat(chain.pips, np.arange(0, records.shape[1], BATCH), axis=1)
+    return chain._replace(pips=batches), rest
 
 
-def _as_draws(posterior: xr.DataTree, step: CollapsedGibbs, model: pm.Model) -> Draw:
-    values = {}
-    for variable in model.free_RVs:
-        name, trace = model.rvs_to_values[variable].name, posterior[variable.name].to_numpy()
-        values[name] = np.log(trace) if name.endswith("_log__") else trace
-    shape = posterior.sizes["chain"], posterior.sizes["draw"]
-    draws = [step.read({name: v[at] for name, v in values.items()}) for at in np.ndindex(shape)]
-    return Draw(*(np.reshape(field, (*shape, len(field[0]))) for field in zip(*draws, strict=True)))
+def _label_free(trace: Floats) -> list[Floats]:
+    """A vector may have an entry for each effect, and those swap, so its order is left out."""
+    values = np.sort(trace.reshape(*trace.shape[:2], -1).astype(float), axis=2)
+    return [values[..., at] for at in np.unique(np.linspace(0, values.shape[2] - 1, 5).astype(int))]
 
 
 @contextmanager

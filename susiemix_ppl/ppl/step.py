@@ -1,74 +1,187 @@
 """The collapsed Gibbs sampler as a PyMC step method."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 import pymc as pm
 from pymc.step_methods.compound import BlockedStep
+from scipy.special import logit
 
-from susiemix_ppl.engines import kernels
-from susiemix_ppl.engines.gibbs import Sampler
-from susiemix_ppl.engines.kernels import OFF, Draw
+from susiemix_ppl.engines.gibbs.kernels import OFF, Chain, Draw, Priors
+from susiemix_ppl.engines.gibbs.sampler import NEVER, Sampler
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.ppl.model import origin_of
+from susiemix_ppl.ppl.priors import suffixes
+from susiemix_ppl.ppl.site import Site, Tensor, dependents, sites_in
 
 Point = dict[str, np.ndarray]
 
-_NOISE = ("residual_variance_log__", "ratio_if_background_log__")
+# A sweep costs far less than the step that PyMC takes for the other variables.
+_SWEEPS = 4
+_TRANSFORMS = {"": np.asarray, "_log__": np.log, "_logodds__": logit}
+# What the kernels update only together with something else.
+_NEEDS = {"has_background": "ratio_if_background", "active_probability": "active"}
 
 
 class CollapsedGibbs(BlockedStep):
-    """Updates every variable of `build_model(data, prior, collapsed=True)`.
+    """Updates the effects of every `build_model(..., collapsed=True)` in a model.
 
-    The step has its own compiled copy of the density, so it refuses a model that was changed.
+    It reads the weights and variances from the current point, so it composes with NUTS or any
+    other step for the user's own variables.
+
+    Parameters
+    ----------
+    vars
+        The variables to update, which must include a locus's `gamma`. By default, all of each
+        locus's that nothing else in the model depends on.
     """
 
     name = "collapsed_gibbs"
-    stats_dtypes_shapes: ClassVar[dict] = {"log_likelihood": (np.float64, [])}
 
-    def __init__(self, vars: Any = None, *, model: pm.Model | None = None, **_: Any) -> None:
-        model = pm.modelcontext(model)
-        full = origin_of(model)
-        if full is None:
+    def __init__(
+        self, vars: Any = None, *, model: pm.Model | None = None, record: bool = False, **_: Any
+    ) -> None:
+        model = pm.modelcontext(model).root
+        wanted = None if vars is None else {model.values_to_rvs.get(v, v).name for v in vars}
+        self.loci = [LocusStep(model, *found, wanted) for found in sites_in(model)]
+        if not self.loci:
             raise InputError(
-                "CollapsedGibbs samples only an unchanged build_model(data, prior, collapsed=True)"
-                ". For any other model use PyMC's stock samplers: pm.sample() with no step."
+                "CollapsedGibbs needs a build_model(data, prior, collapsed=True) in the model. "
+                "For the explicit model use PyMC's stock samplers: pm.sample() with no step."
             )
-        self.vars = model.value_vars
-        self.rng = np.random.default_rng()
-        self.sampler = Sampler(full)
+        self.loci = [locus for locus in self.loci if locus.variables]
+        updated = [variable for locus in self.loci for variable in locus.variables.values()]
+        if strays := sorted((wanted or set()) - {variable.name for variable in updated}):
+            raise InputError(f"CollapsedGibbs cannot update {', '.join(strays)}. Use another step.")
+        self.vars = [model.rvs_to_values[variable] for variable in updated]
+        self.rng, self.record = np.random.default_rng(), record
+        self.stats_dtypes_shapes = {"log_likelihood": (np.float64, [])}
+        self.stats_dtypes_shapes |= {"record": (object, None)} if record else {}
+        self.stats_dtypes = [{name: kind for name, (kind, _) in self.stats_dtypes_shapes.items()}]
         # Compiling here spares each chain's process from doing it again.
-        self.step(self.write(self.sampler.from_prior(self.rng)))
+        self.step(model.initial_point())
 
-    def step(self, point: Point) -> tuple[Point, list[dict[str, float]]]:
-        draw = self.read(point)
-        log_likelihood = self.sampler.sweep(draw, self.rng)
-        return point | self.write(draw), [{"log_likelihood": log_likelihood}]
+    def step(self, point: Point) -> tuple[Point, list[dict[str, Any]]]:
+        chains = []
+        for locus in self.loci:
+            point, chain = locus.step(point, self.rng)
+            chains.append(chain)
+        stats = {"log_likelihood": sum(chain.log_likelihood[-1] for chain in chains)}
+        if self.record:
+            stats["record"] = np.concatenate([field[-1].ravel() for c in chains for field in c])
+        return point, [stats]
 
-    def read(self, point: Mapping[str, np.ndarray]) -> Draw:
-        """A point of the model as the sampler's state. What the point lacks is fixed."""
-        priors = self.sampler.priors
-        gamma = point.get("gamma", np.empty(0, dtype=np.int64))
-        log_noise = priors.noise[:, 0].copy()
-        for index, name in enumerate(_NOISE):
-            log_noise[index] = point.get(name, log_noise[index])
-        return Draw(
-            np.where(point.get("active", 1), gamma, OFF).astype(np.int64, copy=False),
-            np.array(point.get("effect_variance_log__", priors.effect_variances[:, 0])),
-            log_noise,
-            np.array([point.get("has_background", priors.background_probability)], dtype=np.int64),
+
+class LocusStep:
+    """One locus's share of the step. `variables` are those that it updates, by their short names."""
+
+    def __init__(
+        self,
+        model: pm.Model,
+        site: Site,
+        likelihood: Tensor,
+        readings: Mapping[str, Tensor],
+        wanted: Collection[str] | None,
+    ) -> None:
+        self.site, self.sampler = site, Sampler(site.inference.grid)
+        self.variables = _updatable(model, site, likelihood, wanted)
+        self._values = {name: model.rvs_to_values[v].name for name, v in self.variables.items()}
+        self._residuals = [f"residual_variance{s}" for s in suffixes(site.inference.locus)]
+        readings = dict(readings)
+        if "ratio_if_background" in self.variables:
+            readings["ratio_if_background"] = self.variables["ratio_if_background"]
+        self._names = list(readings)
+        self._read = model.compile_fn(
+            model.replace_rvs_by_values(list(readings.values())),
+            inputs=model.value_vars,
+            on_unused_input="ignore",
         )
 
-    def write(self, draw: Draw) -> Point:
-        """The model's free variables for a state. Those that the state omits are drawn."""
-        sparsity = self.sampler.model.hyperprior.sparsity
-        gamma, active, log_odds = kernels.fill_in(self.sampler.priors, draw.variants, sparsity)
-        values = dict(zip(_NOISE, draw.log_noise, strict=False)) | {
-            "gamma": gamma,
-            "active": active,
-            "active_probability_logodds__": log_odds,
-            "effect_variance_log__": draw.log_variances,
-            "has_background": draw.background[0],
+    def step(self, point: Point, rng: np.random.Generator) -> tuple[Point, Chain]:
+        values = dict(zip(self._names, self._read(point), strict=True))
+        draw, priors = self._state(values)
+        chain = self.sampler.run(draw, _SWEEPS, int(rng.random() * 2**32), priors)
+        chain.pips[:] /= _SWEEPS
+        return point | self.write(draw, rng, values.get("weights")), chain
+
+    def write(self, draw: Draw, rng: np.random.Generator, weights: Any = None) -> Point:
+        """The variables for a state. Those that the state omits are drawn given it."""
+        model, is_active = self.sampler.model, draw.variants != OFF
+        cumulative = np.cumsum(np.exp(model.log_weights) if weights is None else weights)
+        idle = np.searchsorted(cumulative, cumulative[-1] * rng.random(model.L), side="right")
+        values = dict(zip(self._residuals, np.exp(draw.log_residuals), strict=True)) | {
+            "gamma": np.where(is_active, draw.variants, idle),
+            "active": is_active.astype(np.int64),
+            "effect_variance": np.exp(draw.log_variances),
+            "ratio_if_background": np.exp(draw.background[0]),
+            "has_background": np.int64(draw.background[1]),
         }
-        return {var.name: np.asarray(values[var.name]) for var in self.vars}
+        if activity := model.hyperprior.activity:
+            count = is_active.sum()
+            chance = rng.beta(activity.a + count, activity.b + model.L - count)
+            values["active_probability"] = np.clip(chance, 1e-300, 1 - 1e-16)
+        return {
+            key: np.asarray(_TRANSFORMS[key.removeprefix(self.site.prefix + name)](values[name]))
+            for name, key in self._values.items()
+        }
+
+    def _state(self, values: Mapping[str, np.ndarray]) -> tuple[Draw, Priors]:
+        """The point as the sampler's state, under priors that fix all that it is not to update."""
+        stock, model, free = self.sampler.priors, self.sampler.model, self.variables
+        variants = np.where(values.get("active", 1), values.get("gamma", np.empty(0, int)), OFF)
+        table = values.get("variances", np.ones((1, 1)))
+        by_variant = table.shape[1] > 1
+        log_variances = np.full(model.L, 0.0 if by_variant else np.log(table[:, 0]))
+        ratio = float(values.get("ratio_if_background", values["ratio"]))
+        background = np.array([np.log(max(ratio, 1e-300)), values["ratio"] > 0])
+        draw = Draw(variants, log_variances, np.log(values["residuals"]), background)
+
+        def unless_free(names: list[str], priors: np.ndarray, logs: np.ndarray) -> np.ndarray:
+            is_free = np.array([name in free for name in names])[:, None]
+            return np.where(is_free, priors, np.column_stack([logs, np.zeros(len(logs))]))
+
+        with np.errstate(divide="ignore"):
+            log_weights = np.log(values["weights"]) if "weights" in values else model.log_weights
+        return draw, stock._replace(
+            log_odds=log_weights + model.log_corrections,
+            log_pattern=self._log_pattern(variants, values),
+            effect_variances=unless_free(["effect_variance"], stock.effect_variances, log_variances),
+            variant_scales=np.array(table, order="C") if by_variant else stock.variant_scales,
+            residuals=unless_free(self._residuals, stock.residuals, draw.log_residuals),
+            ratio=unless_free(["ratio_if_background"], stock.ratio[None], background[:1])[0],
+            background_probability=float(
+                stock.background_probability if "has_background" in free else background[1]
+            ),
+        )
+
+    def _log_pattern(self, variants: np.ndarray, values: Mapping[str, np.ndarray]) -> np.ndarray:
+        counts = np.arange(len(variants) + 1)
+        if "active" not in self.variables:
+            return NEVER * np.abs(counts - np.sum(variants != OFF))
+        if "active_probability" not in self.variables:
+            return counts * logit(values["chance"])
+        return self.sampler.priors.log_pattern
+
+
+def _updatable(
+    model: pm.Model, site: Site, likelihood: Tensor, wanted: Collection[str] | None
+) -> dict[str, Tensor]:
+    """The kernels know the stock priors and the likelihood, and no other term of the density."""
+    free = {variable.name: variable for variable in model.free_RVs}
+    own = {name: free[site.prefix + name] for name in site.own if site.prefix + name in free}
+    chosen = {}
+    for name, variable in own.items():
+        if wanted is not None and variable.name not in wanted:
+            continue
+        others = dependents(model, variable, [likelihood, own.get("active")])
+        if others and (wanted is not None or name in {"gamma", "active"}):
+            raise InputError(
+                f"CollapsedGibbs cannot see {', '.join(others)}, which depends on {variable.name}. "
+                "State it through Prior's weights or variances, or update that variable with "
+                "PyMC's stock samplers."
+            )
+        transform = model.rvs_to_values[variable].name.removeprefix(variable.name)
+        if not others and transform in _TRANSFORMS:
+            chosen[name] = variable
+    chosen = {name: v for name, v in chosen.items() if _NEEDS.get(name, name) in chosen}
+    return chosen if "gamma" in chosen or not site.inference.prior.L else {}

@@ -92,10 +92,11 @@ def compare(fit: Result, posterior: Posterior) -> Comparison:
         for row in sets[sets["support"] < LEAST_SUPPORT].itertuples()
     ]
     if pips["differs"].any():
-        worst = pips.iloc[np.argmax(pips["difference"].abs() * pips["differs"])]
+        differing = pips[pips["differs"]].sort_values("difference", key=abs, ascending=False)
+        named = (f"{r.Index} ({r.fit:.2f}, {r.posterior:.2f})" for r in differing.itertuples())
         reasons.append(
-            f"{pips['differs'].sum()} PIP(s) differ by over {MATERIAL_PIP_GAP}: {worst.name} has "
-            f"{worst['fit']:.2f} in the fit and {worst['posterior']:.2f} in the posterior."
+            f"{len(differing)} PIP(s) differ by over {MATERIAL_PIP_GAP} between the fit and the "
+            f"posterior: {', '.join(named)}."
         )
     tables = pips, sets, _variances(fit, posterior)
     if not (fit.converged and posterior.converged):

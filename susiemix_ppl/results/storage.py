@@ -12,12 +12,13 @@ import xarray as xr
 
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.files import replacing
-from susiemix_ppl.ld.verdict import LDVerdict
+from susiemix_ppl.data.agreement.verdict import LDVerdict
+from susiemix_ppl.results import format1
 from susiemix_ppl.results.diagnostics import Diagnostics
 from susiemix_ppl.results.result import Fit, Posterior, Result
 from susiemix_ppl.results.sets import Signal
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _KINDS = {"Fit": Fit, "Posterior": Posterior}
 _DIMENSIONS = {
@@ -34,7 +35,7 @@ _DIMENSIONS = {
 def save(result: Result, path: str | PathLike[str]) -> None:
     """Write a result as netCDF. The file appears whole or not at all."""
     if not isinstance(result, Fit | Posterior):
-        raise InputError(f"Only the results of fit, sample and exact can be saved: {result!r}.")
+        raise InputError(f"Only the results of finemap, fit, sample and exact can be saved: {result!r}.")
     if not Path(path).parent.is_dir():
         raise InputError(f"The folder {Path(path).parent} does not exist.")
     arrays = {
@@ -44,6 +45,7 @@ def save(result: Result, path: str | PathLike[str]) -> None:
     }
     attributes = {
         "format_version": FORMAT_VERSION,
+        "background_probability": result.background_probability,
         "kind": type(result).__name__,
         "provenance": json.dumps(result.provenance),
         "diagnostics": json.dumps(asdict(result.diagnostics)),
@@ -53,6 +55,7 @@ def save(result: Result, path: str | PathLike[str]) -> None:
         "/variants": _from_table(result.variants),
         "/variances": _from_table(result.variances),
         "/signals": _from_signals(result.signals, len(result.variants)),
+        "/plain_signals": _from_signals(result.plain_signals, len(result.variants)),
     }
     if isinstance(result, Posterior) and result.idata is not None:
         groups |= {f"/idata/{name}": node.to_dataset() for name, node in result.idata.items()}
@@ -80,12 +83,21 @@ def load(path: str | PathLike[str]) -> Result:
     if "idata" in tree.children:
         nodes = tree.children["idata"].children.items()
         own["idata"] = xr.DataTree.from_dict({name: node.to_dataset() for name, node in nodes})
+    provenance = json.loads(tree.attrs["provenance"])
+    plain: tuple[Signal, ...]
+    if version == 1:
+        (signals, chance), plain = format1.migrated(tree, provenance), ()
+    else:
+        signals, chance = tree["signals"].to_dataset(), tree.attrs["background_probability"]
+        plain = _to_signals(tree["plain_signals"].to_dataset())
     return _KINDS[tree.attrs["kind"]](
         _to_table(tree.children["variants"]),
-        _to_signals(tree.children["signals"]),
+        _to_signals(signals),
         _to_table(tree.children["variances"]),
+        float(chance),
+        plain,
         _to_diagnostics(json.loads(tree.attrs["diagnostics"])),
-        json.loads(tree.attrs["provenance"]),
+        provenance,
         **own,
     )
 
@@ -128,11 +140,11 @@ def _from_signals(signals: tuple[Signal, ...], n_variants: int) -> xr.Dataset:
     return xr.Dataset(variables)
 
 
-def _to_signals(group: xr.DataTree) -> tuple[Signal, ...]:
+def _to_signals(group: xr.Dataset) -> tuple[Signal, ...]:
     columns = (group[field.name].to_numpy() for field in fields(Signal))
     return tuple(
-        Signal(int(effect), float(lbf), float(evidence), *arrays)
-        for effect, lbf, evidence, *arrays in zip(*columns, strict=True)
+        Signal(int(effect), float(presence), float(lbf), *arrays)
+        for effect, presence, lbf, *arrays in zip(*columns, strict=True)
     )
 
 

@@ -65,8 +65,11 @@ def run_chains(
             more = min(BATCH * (done // (2 * BATCH) + 1), schedule.most - done)
 
 
-def judged(draws: Chain, sampler: Sampler) -> Chains:
-    """PIPs are Rao-Blackwellised for the candidates, and counted for all other variants."""
+def judged(draws: Chain, sampler: Sampler, others: Sequence[Floats] = ()) -> Chains:
+    """PIPs are Rao-Blackwellised for the candidates, and counted for all other variants.
+
+    `others` are further (chain, draw) traces that must have converged.
+    """
     n_chains, n_draws, L = draws.variants.shape
     p, n_batches = sampler.model.n_variants, draws.pips.shape[1]
     firsts = np.unique(np.arange(_GROUPS) * n_batches // _GROUPS)
@@ -83,6 +86,7 @@ def judged(draws: Chain, sampler: Sampler) -> Chains:
         ratios_of(draws),
         (draws.variants != OFF).sum(axis=-1),
         *np.moveaxis(draws.log_residuals, -1, 0),
+        *others,
     ]
     return Chains(draws, pips, pip, *judge(traces, pips))
 

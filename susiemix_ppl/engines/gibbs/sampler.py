@@ -17,6 +17,8 @@ from susiemix_ppl.model.prior import LogNormal
 CANDIDATES = 512
 # Proposals are made at levels of ρ that are this far apart in log(1 + ρd₁).
 _LEVEL = 0.7
+# The log probability of an idle effect where all must be active. The kernels subtract two such.
+NEVER = -1e30
 
 
 class Sampler:
@@ -102,10 +104,10 @@ def log_normals(quantities: Sequence[LogNormal]) -> Floats:
 
 
 def _priors(model: Model) -> Priors:
-    hyperprior = model.hyperprior
+    hyperprior, pattern = model.hyperprior, model.hyperprior.log_pattern_probability
     return Priors(
         np.array(model.log_odds),
-        np.maximum(hyperprior.log_pattern_probability, -1e30 * np.arange(model.L, -1, -1)),
+        np.where(np.isfinite(pattern), pattern, NEVER * np.arange(model.L, -1, -1)),
         log_normals(hyperprior.effect_variances),
         np.ones((1, model.n_variants)),
         log_normals(hyperprior.residuals),
