@@ -116,3 +116,11 @@ def test_a_peak_across_the_pseudo_autosomal_boundary_is_one_locus(tmp_path):
     variants.assign(z=z, n=len(X)).to_csv(tmp_path / "s.tsv", sep="\t", index=False)
     loci = smx.gwas(tmp_path / "s.tsv", tmp_path / "g.bed", tmp_path / "out")
     assert loci["n_variants"].tolist() == [10]
+
+
+@pytest.mark.parametrize("region", [None, "X:1-2000000", "23:1-2000000", "25:1-2000000"])
+def test_one_locus_is_matched_by_place_across_codings(par, region):
+    sumstats, panel = par
+    table = twins.table(sumstats).assign(variant=lambda t: "rs" + t["variant"])
+    table[["chromosome", *table.columns.drop("chromosome")]].to_csv(sumstats, sep="\t", index=False)
+    assert len(smx.read_summary_stats(sumstats, panel=panel, region=region).locus.variants) == 20
