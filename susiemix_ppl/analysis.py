@@ -1,4 +1,4 @@
-"""One locus from data to an output folder: what `susiemix fit`, `sample` and `check` do."""
+"""One locus from data to an output folder: what `susiemix finemap`, `fit`, `sample` and `check` do."""
 
 import warnings
 from collections.abc import Mapping
@@ -17,7 +17,8 @@ from susiemix_ppl.io.folder import locus_files, publishing, require_free
 from susiemix_ppl.io.region import Region
 from susiemix_ppl.model.prior import Prior
 from susiemix_ppl.results.comparison import Comparison
-from susiemix_ppl.results.result import Fit, Result
+from susiemix_ppl.results.result import Result
+from susiemix_ppl.results.sets import SetRules
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,52 +28,59 @@ class Settings:
     Parameters
     ----------
     method
-        "fit" is variational, "sample" is MCMC, and "check" is both, compared.
+        "auto" is `finemap`, "fit" is variational, "sample" is MCMC, and "check" is both, compared.
     fit_options, sample_options
-        The keywords of `fit` and of `sample`.
+        The keywords of `fit` and of `sample`. `finemap` takes both. With `refine=False`, which asks
+        for SuSiE-mixture as published, "auto" is "fit".
     variances
         Which comparison "check" makes; see `check`.
     """
 
-    method: Literal["fit", "sample", "check"] = "fit"
+    method: Literal["auto", "fit", "sample", "check"] = "auto"
     prior: Prior = field(default_factory=Prior)
     fit_options: Mapping[str, Any] = field(default_factory=dict)
     sample_options: Mapping[str, Any] = field(default_factory=dict)
     variances: Literal["free", "fixed"] = "free"
 
     def __post_init__(self) -> None:
-        if self.method not in {"fit", "sample", "check"}:
-            raise InputError(f"method must be 'fit', 'sample' or 'check', not {self.method!r}.")
+        if self.method not in {"auto", "fit", "sample", "check"}:
+            raise InputError(
+                f"method must be 'auto', 'fit', 'sample' or 'check', not {self.method!r}."
+            )
+        if self.method == "auto" and not self.fit_options.get("refine", True):
+            object.__setattr__(self, "method", "fit")
 
 
 class Analysis(NamedTuple):
-    """`result` is the posterior for the method "sample", and otherwise the fit."""
+    """For the method "check", `result` is the fit."""
 
     result: Result
-    fit: Fit
-    comparison: Comparison | None
+    comparison: Comparison | None = None
 
     def tables(self, name: str) -> dict[str, pd.DataFrame]:
         rows = tables.locus_tables(name, *self)
-        rows["loci"]["region"] = _region_of(self.fit.variants)
+        rows["loci"]["region"] = _region_of(self.result.variants)
         return rows
 
 
-def run(data: Data, settings: Settings, check_only_sets: bool = False) -> Analysis:
+def run(data: Data, settings: Settings, check_only_signals: bool = False) -> Analysis:
     """Warnings are left to the result's diagnostics, where the tables and the page find them."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FitWarning)
-        fit = api.fit(data, settings.prior, **settings.fit_options)
-        sets = {name: fit.provenance[name] for name in ("coverage", "min_purity")}
-        options = {**sets, **settings.sample_options}
+    prior, fit_options = settings.prior, dict(settings.fit_options)
+    rules = {name: fit_options[name] for name in SetRules._fields if name in fit_options}
+    options = {**rules, **settings.sample_options}
+    with warnings.catch_warnings(action="ignore", category=FitWarning):
+        if settings.method == "auto":
+            fit_options.pop("refine", None)
+            return Analysis(api.finemap(data, prior, **(fit_options | options)))
         if settings.method == "sample":
-            return Analysis(api.sample(data, settings.prior, **options), fit, None)
-        if settings.method == "fit" or (check_only_sets and not fit.credible_sets):
-            return Analysis(fit, fit, None)
-        comparison = api.check(
-            data, settings.prior, result=fit, variances=settings.variances, **options
+            return Analysis(api.sample(data, prior, **options))
+        fit = api.fit(data, prior, **fit_options)
+        is_empty = not (fit.signals or data.locus.is_significant)
+        if settings.method == "fit" or (check_only_signals and is_empty):
+            return Analysis(fit)
+        return Analysis(
+            fit, api.check(data, prior, result=fit, variances=settings.variances, **options)
         )
-        return Analysis(fit, fit, comparison)
 
 
 def analyse(
@@ -100,18 +108,20 @@ def _analyse(
     from susiemix_ppl.results.storage import save
 
     analysis = run(data, settings)
-    result, fit, comparison = analysis
-    name = name or _region_of(fit.variants) or "locus"
-    plain = fit
-    if fit.background_ratio:
+    result, comparison = analysis
+    name = name or _region_of(result.variants) or "locus"
+    plain = None
+    if result.background_ratio:
         # One run from zero, which is what susieR would report.
         without = replace(settings.prior, background_ratio=0)
         options = {**settings.fit_options, "refine": False, "tol": 1e-3}
-        plain = run(data, Settings(prior=without, fit_options=options)).fit
+        plain = run(data, Settings(prior=without, fit_options=options)).result
 
     with publishing(out, overwrite) as draft:
         for key, table in analysis.tables(name).items():
-            tables.write(draft / f"{key}.tsv", table, tables.columns_of(key, len(fit.lbf)))
+            tables.write(
+                draft / f"{key}.tsv", table, tables.columns_of(key, result.provenance["prior"]["L"])
+            )
         save(result, draft / "result.nc")
         if comparison:
             pips = comparison.pips.reset_index().assign(locus=name)

@@ -28,6 +28,7 @@ Seed = int | np.random.Generator | None
 
 # The presence that a set needs. A fit is surer of itself than the posterior is, and needs more.
 FIT_PRESENCE, POSTERIOR_PRESENCE = 0.8, 0.7
+_TOL = 1e-3
 
 
 def finemap(  # noqa: PLR0913
@@ -40,6 +41,8 @@ def finemap(  # noqa: PLR0913
     chains: int = 4,
     cores: int | None = None,
     progressbar: bool | None = None,
+    tol: float = _TOL,
+    max_iter: int = 1000,
     coverage: float = 0.95,
     min_purity: float = 0.5,
     min_presence: float = POSTERIOR_PRESENCE,
@@ -55,6 +58,8 @@ def finemap(  # noqa: PLR0913
         As in `sample`.
     draws
         For each chain. By default they run until they have converged, from 250 to 20,000.
+    tol, max_iter
+        As in `fit`.
     coverage, min_purity, min_presence
         What a signal must reach to be reported as a credible set.
 
@@ -67,10 +72,12 @@ def finemap(  # noqa: PLR0913
     >>> [any(j in trait.causal for j in found.indices) for found in result.credible_sets]
     [True, True]
     """
-    inference, rules = _inference(data, prior), _rules(coverage, min_purity, min_presence)
+    _check_ascent(tol, max_iter)
+    inference = replace(_inference(data, prior), max_iter=max_iter)
+    rules = _rules(coverage, min_purity, min_presence)
     settings = _chain_settings(draws, tune, chains, cores, random_seed)
-    if not (inference.is_significant and inference.prior.L):
-        result = inference.fit(rules, refine=True, tol=1e-3)
+    if not (inference.locus.is_significant and inference.prior.L):
+        result = inference.fit(rules, refine=True, tol=tol)
         if not result.signals:
             return _announced(result)
     schedule = _schedule(draws, tune, least=250)
@@ -113,11 +120,9 @@ def fit(  # noqa: PLR0913
     [[0, 1]]
     """
     inference = replace(_inference(data, prior), max_iter=max_iter, warm_start=warm_start)
-    require_count("max_iter", max_iter, least=1)
     if tol is None:
-        tol = 1e-3 if refine else 1e-5
-    if not tol > 0:
-        raise InputError(f"tol must be positive, not {tol!r}.")
+        tol = _TOL if refine else _TOL / 100
+    _check_ascent(tol, max_iter)
     return _announced(inference.fit(_rules(coverage, min_purity, min_presence), refine, tol))
 
 
@@ -250,6 +255,12 @@ def check(
 def require_count(name: str, value: object, least: int) -> None:
     if not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number, at least {least}; got {value!r}.")
+
+
+def _check_ascent(tol: float, max_iter: int) -> None:
+    require_count("max_iter", max_iter, least=1)
+    if not tol > 0:
+        raise InputError(f"tol must be positive, not {tol!r}.")
 
 
 def _inference(data: Data, prior: Prior | None) -> Inference:

@@ -60,13 +60,14 @@ def write_demo_files(folder: Path, random_seed: int = 1, n: int = 5000, p: int =
     write_bed(folder / "panel.bed", panel, variants)
 
     data = IndividualData(X, y, covariates).locus
+    (cohort,) = data.cohorts
     se = (
-        data.per_allele
-        * np.sqrt(data.moments.yty / (n - 1) / (data.variants["z"] ** 2 + n - 4)).to_numpy()
+        cohort.per_allele
+        * np.sqrt(cohort.moments.yty / (n - 1) / (data.variants["z"] ** 2 + n - 4)).to_numpy()
     )
     everything = np.arange(len(data.kept))
     sumstats = variants.assign(beta=data.variants["z"].to_numpy() * se, se=se, n=n).iloc[data.kept]
-    np.save(folder / "ld.npy", data.moments.gram.correlation(everything, everything))
+    np.save(folder / "ld.npy", data.correlation(everything, everything))
     for name, table in {
         "phenotype": people.assign(trait=y),
         "covariates": people.join(covariates),

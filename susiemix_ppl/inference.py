@@ -10,7 +10,6 @@ import numpy as np
 
 from susiemix_ppl.arrays import Ints
 from susiemix_ppl.data.locus import Locus
-from susiemix_ppl.data.sample_sizes import SIGNIFICANT_Z
 from susiemix_ppl.engines.enumeration import enumerate_posterior
 from susiemix_ppl.engines.summary import OFF, Summary, count_frequencies
 from susiemix_ppl.engines.variational import summary as variational
@@ -52,10 +51,6 @@ class Inference:
     @cached_property
     def grid(self) -> Grid:
         return search(self.model, self._start, self.max_iter)
-
-    @property
-    def is_significant(self) -> bool:
-        return bool(np.nanmax(np.abs(self.locus.variants["z"])) > SIGNIFICANT_Z)
 
     def fit(self, rules: SetRules, refine: bool, tol: float) -> Fit:
         labelled: State | None = None
@@ -129,7 +124,9 @@ class Inference:
 
     @property
     def _start(self) -> State | None:
-        return None if self.warm_start is None else as_start(self.warm_start, self.locus, self.model)
+        return (
+            None if self.warm_start is None else as_start(self.warm_start, self.locus, self.model)
+        )
 
     def _assembled(
         self,
@@ -143,7 +140,7 @@ class Inference:
         record = provenance(self.locus, self.prior, method, **settings, **rules._asdict())
         plain: tuple[Signal, ...] = ()
         has_set = select_sets(signals, self.locus.variants.index, rules).sets
-        if self.is_significant and summary.noise.ratio and not has_set:
+        if self.locus.is_significant and summary.noise.ratio and not has_set:
             plain = self._plain_signals()
         columns = {} if pip_mcse is None else {"pip_mcse": pip_mcse}
         return assemble(summary, signals, self.locus, self.prior, record, plain, **columns).parts()

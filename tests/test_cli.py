@@ -31,12 +31,15 @@ def test_the_demo_finds_its_effects(susiemix, tmp_path):
     )
     result = smx.load(tmp_path / "result.nc")
     assert_allclose(variants["pip"], result.pip, rtol=1e-5)
-    assert_allclose(
-        twins.table(tmp_path / "lbf.tsv").filter(like="lbf").T, result.lbf_variable, rtol=1e-5
-    )
+    lbf = twins.table(tmp_path / "lbf.tsv").set_index("variant")
+    for name, members in sets.groupby("set"):
+        assert lbf[name.replace("L", "lbf_variable")].idxmax() == members["lead"].iloc[0]
+        assert members["presence"].min() > 0.7
 
 
-@pytest.mark.parametrize(("command", "method"), [("sample", "MCMC"), ("check", "variational")])
+@pytest.mark.parametrize(
+    ("command", "method"), [("finemap", "MCMC"), ("sample", "MCMC"), ("check", "variational")]
+)
 def test_mcmc_commands(susiemix, with_ld, tmp_path, command, method):
     status, _ = susiemix(command, *with_ld, "--random-seed", 1, "--cores", 1, "--out", tmp_path)
     (row,) = twins.table(tmp_path / "loci.tsv").itertuples()

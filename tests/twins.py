@@ -53,7 +53,7 @@ def brute_force(X, y, prior, weights):
     noise = prior.residual_variance * (np.eye(len(y)) + prior.background_ratio * X @ X.T)
     log_weights, inclusions, means = [], [], []
     for placed in map(list, product(range(p), repeat=prior.L)):
-        variances = np.bincount(placed, prior.effect_variances, minlength=p)
+        variances = np.bincount(placed, prior.effect_variance, minlength=p)
         covariance = noise + X * variances @ X.T
         density = multivariate_normal.logpdf(y, cov=covariance)
         log_weights.append(density + np.log(weights[placed]).sum())

@@ -35,9 +35,10 @@ def parser() -> ArgumentParser:
     demo = command("demo", "simulate a locus as ordinary files, then analyse them")
     demo.add_argument("--random-seed", type=int, metavar="N")
     for name, purpose in {
+        "finemap": "fine-map one locus: fit it, and sample it if it has a signal (start here)",
         "fit": "fine-map one locus with the variational solver",
         "sample": "fine-map one locus by MCMC",
-        "check": "do both, and compare them",
+        "check": "fit and sample one locus, and compare the two",
     }.items():
         locus = command(name, purpose, f"INPUT --out DIR [options]\n\n{_INPUTS}")
         _one_locus(locus)
@@ -124,12 +125,16 @@ def _qtl(command: ArgumentParser) -> None:
 def _batch(command: ArgumentParser) -> None:
     group = command.add_argument_group("running")
     method = group.add_mutually_exclusive_group().add_argument
-    method("--method", choices=["fit", "sample"], help="variational (the default) or MCMC")
+    method(
+        "--method",
+        choices=["auto", "fit", "sample"],
+        help="MCMC where there is a signal (auto), nowhere or everywhere",
+    )
     method(
         "--check",
         action="store_true",
         default=None,
-        help="check every locus that has a set by MCMC",
+        help="fit, and check every locus that has a signal by MCMC",
     )
     add = group.add_argument
     add("--cores", type=int, metavar="N", help="to use on this machine (all)")
@@ -146,15 +151,16 @@ def _model(command: ArgumentParser) -> None:
     add("--residual-variance", type=float, metavar="X", help="(learned)")
     add("--coverage", type=float, metavar="X", help="of credible sets (0.95)")
     add("--min-purity", type=float, metavar="X", help="of credible sets (0.5)")
-    add("--refine", action=Switch, help="search past local optima (on)")
-    add("--tol", type=float, metavar="X", help="(1e-5)")
+    add("--min-presence", type=float, metavar="X", help="of credible sets (0.7; in a fit, 0.8)")
+    add("--refine", action=Switch, help="off is one run with point estimates, as in susieR (on)")
+    add("--tol", type=float, metavar="X", help="(1e-3; with --no-refine, 1e-5)")
     add("--max-iter", type=int, metavar="N", help="(1000)")
 
 
 def _sampler(command: ArgumentParser) -> None:
     add = command.add_argument_group("MCMC").add_argument
-    add("--draws", type=int, metavar="N", help="per chain (1000)")
-    add("--tune", type=int, metavar="N", help="draws to discard first (200)")
+    add("--draws", type=int, metavar="N", help="per chain (until they have converged)")
+    add("--tune", type=int, metavar="N", help="draws to discard first (200; in finemap, 50)")
     add("--chains", type=int, metavar="N", help="(4)")
     add("--random-seed", type=int, metavar="N")
     add("--variances", choices=["free", "fixed"], help="in a check, or held at the fit's (free)")

@@ -17,6 +17,7 @@ from susiemix_ppl.data.locus import Data
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.folder import locus_files, require_free, require_spared, results_in
 
+_SET_RULES = ("coverage", "min_purity", "min_presence")
 _INPUT_FILES = ("sumstats", "ld", "ld_variants", "phenotype", "covariates", "sample")
 _SIZE_ROLES = ("n", "cases", "controls")
 
@@ -32,7 +33,8 @@ def run(arguments: Namespace) -> bool:
     if command == "demo":
         analysis = partial(smx.demo, **flags.take("out", "overwrite", "random_seed"))
     else:
-        settings, options = _settings(flags, command), flags.take("out", "name", "overwrite")
+        settings = _settings(flags, "auto" if command == "finemap" else command)
+        options = flags.take("out", "name", "overwrite")
         analysis = partial(_one_locus, arguments, _reader(flags), settings, options)
     flags.refuse_the_rest()
     _show(analysis(), arguments)
@@ -55,19 +57,23 @@ def _one_locus(
 
 
 def _settings(flags: Flags, method: Any) -> "smx.Settings":
+    if method == "auto" and flags.peek("refine") is False:
+        method = "fit"
     if method == "fit":
         sampler = "draws", "tune", "chains", "random_seed", "variances"
-        flags.refuse(*sampler, when="without --check or --method sample")
+        flags.refuse(*sampler, when="in a variational fit")
     if method == "sample":
+        flags.refuse("refine", "tol", "max_iter", when="in MCMC alone")
+    if method != "check":
         flags.refuse("variances", when="unless MCMC is used to check a fit")
     if flags.peek("L") == 0:
-        flags.refuse("effect_variance", "coverage", "min_purity", when="with --L 0")
+        flags.refuse("effect_variance", *_SET_RULES, when="with --L 0")
     if flags.peek("no_ld") and (flags.peek("L") or 1) > 1:
         flags.refuse("L", when="with --no-ld, which fits one effect")
     return smx.Settings(
         method=method,
         prior=flags.build(smx.Prior),
-        fit_options=flags.take("refine", "tol", "max_iter", "coverage", "min_purity"),
+        fit_options=flags.take("refine", "tol", "max_iter", *_SET_RULES),
         sample_options=flags.take("draws", "tune", "chains", "random_seed", "cores"),
         **flags.take("variances"),
     )
@@ -108,7 +114,7 @@ def _summary_statistics(flags: Flags) -> dict[str, Any]:
 
 
 def _study(flags: Flags, command: str) -> Callable[[], pd.DataFrame]:
-    method = "check" if flags.take("check") else flags.take("method").get("method", "fit")
+    method = "check" if flags.take("check") else flags.take("method").get("method", "auto")
     # The batch comes first, because in a study --cores is its own and not the sampler's.
     batch = flags.build(smx.Batch, reports=flags.take("report").get("report", ()))
     common = {**flags.take("out"), "batch": batch, "settings": _settings(flags, method)}
@@ -123,7 +129,7 @@ def _study(flags: Flags, command: str) -> Callable[[], pd.DataFrame]:
 
 
 def _show(analysis: Analysis, arguments: Namespace) -> None:
-    result, _, comparison = analysis
+    result, comparison = analysis
     _print(repr(result), *([repr(comparison)] if comparison else []))
     sys.stderr.write(f"Wrote {Path(arguments.out, 'report.html')} and the tables beside it.\n")
 

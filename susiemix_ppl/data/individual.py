@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from susiemix_ppl.arrays import Floats
 from susiemix_ppl import checks
-from susiemix_ppl.ld.genotypes import Genotypes, as_matrix, covariate_basis
+from susiemix_ppl.arrays import Floats
 from susiemix_ppl.data.locus import Cohort, Data, Locus, count_real_dimensions, marginal_z
 from susiemix_ppl.data.skew import log_corrections
 from susiemix_ppl.errors import InputError
+from susiemix_ppl.ld.genotypes import Genotypes, as_matrix, covariate_basis
 from susiemix_ppl.model.likelihood import Moments
 
 _SKEWED = (
@@ -50,7 +50,7 @@ class IndividualData(Data):
     IndividualData(n=100, 5 variants)
     """
 
-    def __init__(  # noqa: PLR0913
+    def __init__(
         self,
         X: Any,
         y: Any,

@@ -10,12 +10,13 @@ import pandas as pd
 
 from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.checks import as_floats, labels_of, order_by_labels
-from susiemix_ppl.errors import InputError
 from susiemix_ppl.data.agreement.verdict import LDVerdict
+from susiemix_ppl.data.sample_sizes import SIGNIFICANT_Z
+from susiemix_ppl.errors import InputError
+from susiemix_ppl.model.likelihood import Moments
 from susiemix_ppl.model.model import Model
 from susiemix_ppl.model.prior import Prior
 from susiemix_ppl.model.whitening import has_few_people
-from susiemix_ppl.model.likelihood import Moments
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +74,10 @@ class Locus:
         """The verdict on the LD that agrees least."""
         return min((c.ld for c in self.cohorts), key=lambda ld: (ld.agrees, ld.resolution))
 
+    @property
+    def is_significant(self) -> bool:
+        return bool(np.nanmax(np.abs(self.variants["z"])) > SIGNIFICANT_Z)
+
     def model(self, prior: Prior) -> Model:
         return Model.of([c.moments for c in self.cohorts], prior, self.log_weights(prior))
 
@@ -106,7 +111,9 @@ class Locus:
             return np.asarray(self.variants.get("prior_weight", np.ones(len(self.variants))), float)
         weights, size = as_floats("weights", prior.weights, 1, finite=False), len(self.variants)
         if len(weights) != size:
-            raise InputError(f"weights has length {len(weights):,}, but there are {size:,} variants.")
+            raise InputError(
+                f"weights has length {len(weights):,}, but there are {size:,} variants."
+            )
         return weights[order_by_labels("weights", labels_of(prior.weights), self.variants.index)]
 
     def log_weights(self, prior: Prior) -> Floats:
@@ -118,7 +125,7 @@ class Locus:
             raise InputError(
                 "weights must be finite and not be negative, and some usable variant needs one."
             )
-        weights = np.nan_to_num(weights, nan=np.median(known[known > 0]))
+        weights = np.nan_to_num(weights, nan=float(np.median(known[known > 0])))
         with np.errstate(divide="ignore"):
             return np.log(weights / weights.sum())
 

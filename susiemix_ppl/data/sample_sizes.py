@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from susiemix_ppl.arrays import Floats
 from susiemix_ppl import checks
+from susiemix_ppl.arrays import Floats
 from susiemix_ppl.errors import InputError
 
 # p = 5e-8.

@@ -95,4 +95,4 @@ def _binned(rows: Floats, size: int) -> tuple[Floats, Floats]:
     )
     means = sums / np.maximum(counts, 1)
     kept = np.sum(counts * means**2, axis=1) / np.einsum("ji,ji->j", rows, rows)
-    return means / np.sqrt(kept)[:, None], counts
+    return means / np.sqrt(kept)[:, None], counts.astype(float)

@@ -6,8 +6,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl import checks
+from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.data.agreement.check import check_ld
 from susiemix_ppl.data.agreement.squared import refuse_squared_correlations
 from susiemix_ppl.data.agreement.verdict import LDVerdict

@@ -66,7 +66,9 @@ def enumerate_posterior(model: Model, rough: Noise) -> Enumeration:
     cohorts = zip(model.problems, hyperprior.residuals, rough.residuals, strict=True)
     residuals = [_residual_grid(*cohort) for cohort in cohorts]
     refuse_if_too_large(p, hyperprior, prod(map(len, residuals)))
-    groups = [np.indices((p,) * k).reshape(k, p**k).T for k in _possible_counts(hyperprior)]
+    groups: list[Ints] = [
+        np.indices((p,) * k).reshape(k, p**k).T for k in _possible_counts(hyperprior)
+    ]
 
     log_total, averages = -np.inf, None
     for noise, log_prior in _noise_grid(hyperprior, residuals):
@@ -187,7 +189,7 @@ def _residual_grid(problem: Problem, residual: LogNormal, rough: float) -> Float
     moments = problem.moments
     gram = moments.gram.rows(np.arange(problem.n_variants))
     explained = moments.xty @ np.linalg.lstsq(gram, moments.xty, rcond=1e-8)[0]
-    least = max((moments.yty - explained) / moments.degrees_of_freedom, rough / 50)
+    least = max(float(moments.yty - explained) / moments.degrees_of_freedom, rough / 50)
     spacing = min(np.sqrt(2 / moments.degrees_of_freedom), residual.log_sd)
     low = min(np.log(least / residual.median), 0) - 5 * spacing
     high = max(np.log(moments.trait_variance / residual.median), 0) + 6 * spacing

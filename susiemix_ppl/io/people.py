@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from susiemix_ppl.data import checks
+from susiemix_ppl import checks
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io import text
 from susiemix_ppl.io.numbers import decimal_mark, numbers, to_numbers

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from susiemix_ppl.results.comparison import Comparison
-from susiemix_ppl.results.result import VARIANCES, Fit, Result
+from susiemix_ppl.results.result import VARIANCES, Result
+from susiemix_ppl.results.sets import listed
 
 _PLACE = ["variant", "chromosome", "position"]
 _EFFECTS = ["sparse_mean", "sparse_sd", "background_mean", "background_sd"]
@@ -20,7 +21,7 @@ COLUMNS = {
     ],
     "credible_sets": [
         *("locus", "set", *_PLACE, "effect_allele", "other_allele", "z", "probability", "pip"),
-        *(*_OF_SET, "max_r_with_other_set"),
+        *(*_OF_SET, "max_r_with_other_set", "presence"),
     ],
     "loci": [
         *("locus", "status", "reason", "region", "n", "n_variants", "n_dropped", "n_sets"),
@@ -33,7 +34,8 @@ COLUMNS = {
             "check",
             "max_pip_difference",
         ),
-        *(*VARIANCES, "effect_unit", "method", "warnings"),
+        *(*VARIANCES, "effect_unit", "method", "warnings", "background_probability"),
+        *("no_set_reason", "tentative_sets", "sets_without_background"),
     ],
     "dropped": ["locus", "variant", "reason"],
 }
@@ -48,11 +50,14 @@ def columns_of(name: str, L: int) -> list[str]:
 
 
 def locus_tables(
-    name: str, result: Result, fit: Fit, comparison: Comparison | None
+    name: str, result: Result, comparison: Comparison | None
 ) -> dict[str, pd.DataFrame]:
-    """Each table's rows for one locus. Bayes factors are always those of the variational fit."""
+    """Each table's rows for one locus."""
     summary = result.summary()
-    lbf = pd.DataFrame(fit.lbf_variable.T, summary.index, columns_of("lbf", len(fit.lbf))[4:])
+    by_signal = np.zeros((result.provenance["prior"]["L"], len(summary)))
+    for signal in result.signals:
+        by_signal[signal.effect] = signal.lbf_variable
+    lbf = pd.DataFrame(by_signal.T, summary.index, columns_of("lbf", len(by_signal))[4:])
     set_aside = pd.DataFrame(result.diagnostics.set_aside, columns=["variant", "reason"])
     is_used = ~summary.index.astype(str).isin(set_aside["variant"])
     tables = {
@@ -74,6 +79,7 @@ def _members(result: Result, summary: pd.DataFrame) -> pd.DataFrame:
         parts.append(
             summary.iloc[found.indices].assign(
                 set=found.name,
+                presence=found.presence,
                 probability=found.probabilities,
                 max_r_with_other_set=max(np.abs(r_with_lead[found.name][others]), default=np.nan),
                 **about.loc[found.name, _OF_SET],
@@ -103,6 +109,10 @@ def _status(result: Result, comparison: Comparison | None, n_variants: int) -> d
         "effect_unit": "allele" if result.provenance["per_allele"] else "SD",
         "method": result.provenance["method"],
         "warnings": " ".join(warnings),
+        "background_probability": result.background_probability,
+        "no_set_reason": result.no_set_reason,
+        "tentative_sets": listed(result.tentative_sets),
+        "sets_without_background": listed(result.sets_without_background),
     }
 
 

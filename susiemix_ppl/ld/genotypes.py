@@ -9,8 +9,8 @@ import pandas as pd
 from susiemix_ppl.arrays import Floats, Ints, chunks
 from susiemix_ppl.checks import as_floats
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.machine import require_memory
 from susiemix_ppl.ld.gram import DenseGram, FactorGram, Gram
+from susiemix_ppl.machine import require_memory
 
 _CHUNK_CELLS = 20_000_000
 

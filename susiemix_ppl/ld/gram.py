@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from susiemix_ppl.arrays import Floats, Ints, chunks, spread
-from susiemix_ppl.machine import require_memory
 from susiemix_ppl.ld import spectrum
 from susiemix_ppl.ld.leading import LeadingSpectra, low_rank_factor
 from susiemix_ppl.ld.spectrum import Spectrum
+from susiemix_ppl.machine import require_memory
 
 # Coefficients this far below the largest cannot change a product's leading digits.
 _NEGLIGIBLE = 1e-12

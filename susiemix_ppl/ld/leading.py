@@ -7,8 +7,8 @@ import numpy as np
 from scipy.linalg import eigh
 
 from susiemix_ppl.arrays import Floats, Ints, chunks
-from susiemix_ppl.machine import require_memory
 from susiemix_ppl.ld.spectrum import Spectrum
+from susiemix_ppl.machine import require_memory
 
 if TYPE_CHECKING:
     from susiemix_ppl.ld.gram import Gram

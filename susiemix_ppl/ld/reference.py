@@ -72,7 +72,8 @@ class LD:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a NumPy archive, with the whole decomposition if one was made."""
-        arrays = self.gram.storage._asdict() | {"varying": self.varying, "size": self.n_variants}
+        arrays: dict[str, Any] = self.gram.storage._asdict()
+        arrays |= {"varying": self.varying, "size": self.n_variants}
         arrays["resolution"] = getattr(self.gram, "resolution", 0)
         if self.labels is not None:
             arrays["labels"] = np.array(self.labels.tolist())

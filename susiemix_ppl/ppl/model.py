@@ -48,7 +48,9 @@ def build_model(
     if locus.ld.status == "no LD" and (not collapsed or "background_ratio" in expressions):
         raise InputError("This model needs LD. Give R or a panel, or use collapsed=True.")
     # The stock prior cannot say how large a ρ the user's own may reach.
-    inference = Inference(locus, stock, accurate_to=np.inf if "background_ratio" in expressions else 0)
+    inference = Inference(
+        locus, stock, accurate_to=np.inf if "background_ratio" in expressions else 0
+    )
 
     outer = pm.Model.get_context(error_if_none=False)
     if outer is None and expressions:
@@ -96,7 +98,9 @@ def _explicit(stock: Model, drawn: Unknowns, locus: Locus) -> None:
         by_direction = dimension(model, f"direction{suffix}")
         model.add_coord(by_direction, range(problem.spectrum.rank))
         mean = pt.constant(problem.spectrum.loadings.T) @ b
-        pm.Normal(f"y{suffix}", mean, pt.sqrt(residual), observed=problem.rotated, dims=by_direction)
+        pm.Normal(
+            f"y{suffix}", mean, pt.sqrt(residual), observed=problem.rotated, dims=by_direction
+        )
         if problem.spare:
             squares = max(problem.leftover, 1e-300)
             pm.Gamma(f"other_squares{suffix}", problem.spare / 2, 0.5 / residual, observed=squares)

@@ -41,7 +41,9 @@ def unknowns(stock: Model, locus: Locus, expressions: Mapping[str, Tensor]) -> U
     else:
         named = zip(suffixes(locus), hyperprior.residuals, strict=True)
         residuals = pt.stack([_positive(f"residual_variance{s}", prior) for s, prior in named])
-    ratio = expressions["background_ratio"] if "background_ratio" in expressions else _ratio(hyperprior)
+    ratio = (
+        expressions["background_ratio"] if "background_ratio" in expressions else _ratio(hyperprior)
+    )
     if model.name_for("background_variance") not in model.named_vars:
         pm.Deterministic("background_variance", ratio * residuals.mean())
     noise = reading("residuals", residuals), reading("ratio", ratio)

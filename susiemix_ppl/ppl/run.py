@@ -31,7 +31,9 @@ def sample_model(
     """Each locus's posterior, by its name. Chains that do not converge are run again, longer."""
     draws = schedule.least
     while True:
-        posteriors = _posteriors(model, rules, {"draws": draws, "tune": schedule.tune, **settings}, progressbar)
+        posteriors = _posteriors(
+            model, rules, {"draws": draws, "tune": schedule.tune, **settings}, progressbar
+        )
         draws *= 3
         if draws > schedule.most or all(posterior.converged for posterior in posteriors.values()):
             return posteriors
@@ -68,7 +70,9 @@ def _posteriors(
         [name for name in groups["sample_stats"].variables if str(name).startswith("record")]
     )
     updated = {variable.name for locus in step.loci for variable in locus.variables.values()}
-    others = [groups["posterior"][v.name].to_numpy() for v in model.free_RVs if v.name not in updated]
+    others = [
+        groups["posterior"][v.name].to_numpy() for v in model.free_RVs if v.name not in updated
+    ]
 
     posteriors = {}
     for locus in step.loci:
@@ -80,8 +84,14 @@ def _posteriors(
         posterior.provenance["expressions"] = list(locus.site.expressions)
         assert posterior.idata is not None
         ours = posterior.idata["posterior"].to_dataset()
-        extra = [name for name in ours if name not in locus.site.own and name not in groups["posterior"]]
-        added = {name: ours[name].variable for name in extra if ours[name].ndim == 2 or not locus.site.prefix}
+        extra = [
+            name for name in ours if name not in locus.site.own and name not in groups["posterior"]
+        ]
+        added = {
+            name: ours[name].variable
+            for name in extra
+            if ours[name].ndim == 2 or not locus.site.prefix
+        }
         tree = xr.DataTree.from_dict(groups | {"posterior": groups["posterior"].assign(added)})
         posteriors[locus.site.name] = replace(posterior, idata=tree)
     return posteriors

@@ -55,7 +55,7 @@ class CollapsedGibbs(BlockedStep):
             raise InputError(f"CollapsedGibbs cannot update {', '.join(strays)}. Use another step.")
         self.vars = [model.rvs_to_values[variable] for variable in updated]
         self.rng, self.record = np.random.default_rng(), record
-        self.stats_dtypes_shapes = {"log_likelihood": (np.float64, [])}
+        self.stats_dtypes_shapes: dict[str, Any] = {"log_likelihood": (np.float64, [])}
         self.stats_dtypes_shapes |= {"record": (object, None)} if record else {}
         self.stats_dtypes = [{name: kind for name, (kind, _) in self.stats_dtypes_shapes.items()}]
         # Compiling here spares each chain's process from doing it again.
@@ -133,7 +133,7 @@ class LocusStep:
         by_variant = table.shape[1] > 1
         log_variances = np.full(model.L, 0.0 if by_variant else np.log(table[:, 0]))
         ratio = float(values.get("ratio_if_background", values["ratio"]))
-        background = np.array([np.log(max(ratio, 1e-300)), values["ratio"] > 0])
+        background = np.array([np.log(max(ratio, 1e-300)), values["ratio"] > 0], float)
         draw = Draw(variants, log_variances, np.log(values["residuals"]), background)
 
         def unless_free(names: list[str], priors: np.ndarray, logs: np.ndarray) -> np.ndarray:
@@ -145,7 +145,9 @@ class LocusStep:
         return draw, stock._replace(
             log_odds=log_weights + model.log_corrections,
             log_pattern=self._log_pattern(variants, values),
-            effect_variances=unless_free(["effect_variance"], stock.effect_variances, log_variances),
+            effect_variances=unless_free(
+                ["effect_variance"], stock.effect_variances, log_variances
+            ),
             variant_scales=np.array(table, order="C") if by_variant else stock.variant_scales,
             residuals=unless_free(self._residuals, stock.residuals, draw.log_residuals),
             ratio=unless_free(["ratio_if_background"], stock.ratio[None], background[:1])[0],

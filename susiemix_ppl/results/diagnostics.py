@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from susiemix_ppl.data.locus import Locus
 from susiemix_ppl.data.agreement.verdict import LDVerdict
+from susiemix_ppl.data.locus import Locus
 from susiemix_ppl.model.prior import Prior
 
 
@@ -49,7 +49,7 @@ class Diagnostics:
         lines += self.notes
         if self.no_set_reason and self.no_set_reason not in " ".join(self.warnings):
             lines.append(self.no_set_reason)
-        lines += [f"Signal {name} gives no set: {why}." for name, why in self.no_set.items()]
+        lines += [f"Signal {name} is tentative: {why}." for name, why in self.no_set.items()]
         for label, pairs in (("set aside", self.set_aside), ("suspect", self.ld.suspects.items())):
             if pairs:
                 name, reason = next(iter(pairs))
@@ -57,7 +57,9 @@ class Diagnostics:
         return "\n".join(lines)
 
 
-def diagnose(locus: Locus, prior: Prior, failure: str | None, convergence: dict[str, float]) -> Diagnostics:
+def diagnose(
+    locus: Locus, prior: Prior, failure: str | None, convergence: dict[str, float]
+) -> Diagnostics:
     """Gather what the data recorded and how the engine ended. `failure` is why it did not."""
     names = locus.variants.index
     warnings = [*locus.warnings, *filter(None, [failure])]

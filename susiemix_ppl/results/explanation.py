@@ -7,7 +7,7 @@ import numpy as np
 from susiemix_ppl.data.sample_sizes import SIGNIFICANT_Z
 from susiemix_ppl.results.diagnostics import Diagnostics
 from susiemix_ppl.results.result import Result
-from susiemix_ppl.results.sets import CredibleSet
+from susiemix_ppl.results.sets import listed
 
 
 def explained(result: Result) -> Diagnostics:
@@ -33,7 +33,7 @@ def _causes(result: Result, top: float) -> list[str]:
     causes = []
     if top <= SIGNIFICANT_Z:
         causes.append(f"No variant is genome-wide significant: the top |z| is {top:.1f}.")
-    elif result.background_probability > 0.5 and result.background_ratio:
+    elif result.background_probability > 0.25:
         causes.append(
             "Many small effects across the locus can explain the association (a background "
             f"has probability {result.background_probability:.2f}), so no one effect stands out."
@@ -44,15 +44,11 @@ def _causes(result: Result, top: float) -> list[str]:
             "the alleles and n, and use a larger panel of the study's ancestry."
         )
     if tentative:
-        causes.append(f"Tentative: {_listed(tentative)}.")
+        causes.append(f"Tentative: {listed(tentative)}.")
     if any(found.purity < result.provenance["min_purity"] for found in tentative):
         causes.append("A signal of low purity is spread over variants that are not in strong LD.")
     if top > SIGNIFICANT_Z and result.sets_without_background:
-        causes.append(f"With no background, the sets would be {_listed(result.sets_without_background)}.")
+        causes.append(
+            f"With no background, the sets would be {listed(result.sets_without_background)}."
+        )
     return causes or ["No one variant or group in LD explains the association well enough."]
-
-
-def _listed(sets: list[CredibleSet]) -> str:
-    return "; ".join(
-        f"{found.lead} ({len(found):,} variant(s), presence {found.presence:.2f})" for found in sets
-    )

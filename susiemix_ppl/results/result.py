@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from susiemix_ppl.arrays import Floats
 from susiemix_ppl import checks
+from susiemix_ppl.arrays import Floats
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.results.diagnostics import Diagnostics
 from susiemix_ppl.results.sets import CredibleSet, Selection, SetRules, Signal, select_sets

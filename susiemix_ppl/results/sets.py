@@ -119,13 +119,19 @@ def select_sets(signals: tuple[Signal, ...], names: pd.Index, rules: SetRules) -
             reasons[found.name] = f"its set is the same as that of {sets[key].name}"
         elif found.presence < min_presence or found.coverage < coverage - 1e-9:
             present = np.floor(100 * found.presence) / 100
-            reasons[found.name] = f"it is present with probability {present:.2f} only"
+            reasons[found.name] = f"led by {found.lead}, it has presence {present:.2f} only"
             tentative.append(found)
         elif found.purity < min_purity:
             reasons[found.name] = (
-                f"its {len(members):,} variants have purity {found.purity:.2f}, below {min_purity:g}"
+                f"its {len(found):,} variants have purity {found.purity:.2f}, below {min_purity:g}"
             )
             tentative.append(found)
         else:
             sets[key] = found
     return Selection(list(sets.values()), tentative, reasons)
+
+
+def listed(sets: list[CredibleSet]) -> str:
+    return "; ".join(
+        f"{found.lead} ({len(found):,} variant(s), presence {found.presence:.2f})" for found in sets
+    )

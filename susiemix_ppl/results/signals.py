@@ -44,8 +44,10 @@ def signals_of(summary: Summary, locus: Locus) -> tuple[Signal, ...]:
             np.logaddexp.reduce((lbf + model.log_weights)[group.near])
             for lbf, group in zip(lbfs, groups, strict=True)
         ]
-        # In a narrow locus the prior alone puts further effects next to a real one.
-        unsupported = [index for index, value in enumerate(evidence) if value < 0]
+        # In a narrow locus the prior alone puts further effects next to a real one. The data must
+        # make an effect among a signal's variants clearly likelier than the prior does.
+        expected = [np.logaddexp.reduce(model.log_weights[group.near]) for group in groups]
+        unsupported = np.flatnonzero(np.subtract(evidence, expected) < 1).tolist()
         if not unsupported:
             break
         del groups[min(unsupported, key=lambda index: groups[index].presence)]
@@ -103,7 +105,10 @@ def _log_bayes_factors(groups: list[Group], summary: Summary) -> list[Floats]:
         return []
     # A signal's covariate is the mean of its variants, each turned to agree with the lead.
     mixes = np.array([group.place * np.sign(group.r) for group in groups])
-    images = [np.array([0 * problem.image(mixes[0]), *map(problem.image, mixes)]) for problem in model.problems]
+    images = [
+        np.array([0 * problem.image(mixes[0]), *map(problem.image, mixes)])
+        for problem in model.problems
+    ]
     lbfs = []
     for index, group in enumerate(groups):
         others = np.delete(np.arange(len(groups)), index)

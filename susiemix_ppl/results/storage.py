@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from susiemix_ppl.data.agreement.verdict import LDVerdict
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.files import replacing
-from susiemix_ppl.data.agreement.verdict import LDVerdict
 from susiemix_ppl.results import format1
 from susiemix_ppl.results.diagnostics import Diagnostics
 from susiemix_ppl.results.result import Fit, Posterior, Result
@@ -35,7 +35,7 @@ _DIMENSIONS = {
 def save(result: Result, path: str | PathLike[str]) -> None:
     """Write a result as netCDF. The file appears whole or not at all."""
     if not isinstance(result, Fit | Posterior):
-        raise InputError(f"Only the results of finemap, fit, sample and exact can be saved: {result!r}.")
+        raise InputError(f"Only the result of an engine can be saved: {result!r}.")
     if not Path(path).parent.is_dir():
         raise InputError(f"The folder {Path(path).parent} does not exist.")
     arrays = {

@@ -62,6 +62,8 @@ REFUSED = [
     ("background_ratio must be", lambda: smx.Prior(background_ratio=-1)),
     ("weights has length", lambda: smx.fit(smx.IndividualData(X, Y), smx.Prior(weights=[1]))),
     ("not be negative", lambda: smx.fit(smx.IndividualData(X, Y), smx.Prior(weights=-Z))),
+    ("LogNormal", lambda: smx.Prior(effect_chi_square=25)),
+    ("mean_effects", lambda: smx.Prior(L=2, mean_effects=3)),
     ("coverage", lambda: smx.fit(smx.IndividualData(X, Y), coverage=95)),
     ("data must be", lambda: smx.fit(X, Y)),
 ]
@@ -139,7 +141,7 @@ def test_another_trait_shares_the_decomposition(locus):
     X, y = locus[0], locus[1].y
     first = smx.IndividualData(X, y[::-1])
     second = first.with_trait(y)
-    assert second.locus.moments.gram is first.locus.moments.gram
+    assert second.locus.cohorts[0].moments.gram is first.locus.cohorts[0].moments.gram
     assert_allclose(pips(second), pips(smx.IndividualData(X, y)))
 
 

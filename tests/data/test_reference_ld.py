@@ -146,4 +146,55 @@ def test_susiers_flipped_allele(regression):
 
 
 def test_a_real_mismatched_panel(regression):
-    assert len(smx.fit(smx.SummaryStats(**regression("panel_mismatch"))).credible_sets) <= 1
+    arrays = regression("panel_mismatch")
+    fit = smx.fit(smx.SummaryStats(**arrays))
+    assert fit.diagnostics.ld.status == "mismatch"
+    assert len(fit.credible_sets) <= 1 and fit.pip.sum() > 0.05
+
+
+@pytest.mark.parametrize("size", [4, 7, 20])
+@pytest.mark.parametrize("order", ["shuffled", "reversed"])
+def test_ld_in_another_order_is_refused_however_weak_the_signal(study, size, order):
+    rng, R = np.random.default_rng(size), np.corrcoef(study[0].T)
+    z = size * R[90] + rng.multivariate_normal(np.zeros(200), R)
+    with pytest.raises(smx.InputError, match="in another order"):
+        smx.SummaryStats(rng.permutation(z) if order == "shuffled" else z[::-1], R, 10**5)
+
+
+def test_missing_people_give_the_dense_likelihood():
+    R = 0.8 ** np.abs(np.subtract.outer(range(6), range(6)))
+    z, share = np.array([3.0, 5, 4, 1, 0, -1]), np.array([1, 1, 0.4, 1, 1, 1])
+    data = smx.SummaryStats(z, R, 10**6 * share, statistic="score", in_sample=True)
+    precision = np.linalg.inv(R + np.diag(1 / share - 1))
+    g, r = np.diagonal(R @ precision @ R), R @ precision @ (z / np.sqrt(share))
+    prior = smx.Prior(L=1, background_ratio=0, effect_variance=25e-6)
+    expected = 0.5 * (25 * r**2 / (1 + 25 * g) - np.log1p(25 * g))
+    assert_allclose(smx.fit(data, prior).lbf_variable[0], expected, atol=0.01)
+
+
+def test_the_evidence_of_a_small_sample_has_no_jump():
+    def evidence(top):
+        z, n = np.append(top, [6.5, *[0] * 48]), np.append(10_000, np.full(49, 100_000))
+        signals = smx.fit(smx.SummaryStats(z, np.eye(50), n), smx.Prior(background_ratio=0)).signals
+        return next(s.log_bayes_factor for s in signals if s.probabilities.argmax() == 0)
+
+    assert 0 < evidence(5.46) - evidence(5.44) < 0.2
+
+
+def test_variants_that_lack_the_same_people_do_not_confirm_each_other():
+    R = np.eye(100)
+    R[:40, :40] = 1
+    z, n = np.append(np.full(40, 2.8), np.zeros(60)), np.repeat([5000, 100_000], [40, 60])
+    assert not smx.fit(smx.SummaryStats(z, R, n)).credible_sets
+
+
+@pytest.mark.parametrize("kind", ["R", "panel"])
+def test_ld_is_decomposed_once_for_any_trait_and_can_be_saved(study, kind, tmp_path, monkeypatch):
+    X, trait, panel = study
+    z, given = twins.z_scores(X, trait.y), {"R": np.corrcoef(panel.T), "panel": panel[:150]}[kind]
+    ld, expected = smx.LD(**{kind: given}), smx.fit(smx.SummaryStats(z, n=N, **{kind: given})).pip
+    smx.SummaryStats(z / 2, ld, 2 * N)
+    ld.save(tmp_path / "ld.npz")
+    monkeypatch.setattr(type(ld.gram), "_decompose", None)
+    for reused in (ld, smx.LD.load(tmp_path / "ld.npz")):
+        assert_allclose(smx.fit(smx.SummaryStats(z, reused, N)).pip, expected, atol=1e-8)

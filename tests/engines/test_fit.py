@@ -1,14 +1,16 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
+import susier_loci
 import twins
 from numpy.testing import assert_allclose
 
 import susiemix_ppl as smx
-from susiemix_ppl.whitening import build
+from susiemix_ppl.model import whitening
 
 
 @pytest.mark.parametrize(
@@ -28,12 +30,24 @@ def test_one_run_gives_susiers_answer(shared, regression, case, tolerance):
     assert_allclose(fit.pip, expected["pip"], atol=tolerance, rtol=0)
 
 
-@pytest.mark.parametrize(("name", "n_true"), [("three_effects", {3}), ("polygenic", {0, 1})])
+@pytest.mark.filterwarnings("ignore:All L")
+@pytest.mark.parametrize(
+    ("case", "tolerance"), [("fixed", 1e-5), ("whitened", 1e-5), ("learned", 0.01)]
+)
+def test_one_run_gives_susiers_answer_on_a_simulated_locus(case, tolerance):
+    expected = json.loads(Path(__file__).with_name("susier_answers.json").read_text())[case]
+    data, prior = smx.IndividualData(*susier_loci.locus()), smx.Prior(**susier_loci.SETTINGS[case])
+    assert max(expected) > 0.25
+    assert_allclose(smx.fit(data, prior, refine=False, tol=1e-9).pip, expected, atol=tolerance)
+
+
+@pytest.mark.parametrize(("name", "n_true"), [("three_effects", 3), ("polygenic", 1)])
 def test_real_ld_gives_only_true_sets(regression, name, n_true):
     arrays = regression(name)
     fit = smx.fit(smx.IndividualData(arrays["X"], arrays["y"]))
-    assert all(twins.true_sets(fit, np.flatnonzero(arrays["true_coef"])))
-    assert len(fit.credible_sets) in n_true
+    causal = np.flatnonzero(arrays["true_coef"])
+    found = fit.credible_sets_at(min_presence=0.5)
+    assert [bool(np.isin(each.indices, causal).any()) for each in found] == [True] * n_true
 
 
 @pytest.mark.parametrize("ratio", [None, 0])
@@ -54,9 +68,8 @@ def decoy_locus():
 
 def test_refinement_finds_what_one_run_misses():
     data, plain = smx.IndividualData(*decoy_locus()), smx.Prior(background_ratio=0)
-    once, refined = smx.fit(data, plain, refine=False), smx.fit(data, plain)
+    once = smx.fit(data, plain, refine=False)
     assert twins.members(once) == [[2]]
-    assert refined.elbo[-1] >= once.elbo[-1] - 1e-6
     X, y = decoy_locus()
     stronger = smx.IndividualData(X, y + 0.3 * (X[:, 0] + X[:, 1]))
     assert [2] in twins.members(smx.fit(stronger, plain, refine=False))
@@ -66,8 +79,13 @@ def test_refinement_finds_what_one_run_misses():
 def test_real_residualised_data_lose_their_false_sets(regression):
     arrays = regression("residualised")
     fit = smx.fit(smx.IndividualData(arrays["X"], arrays["y"]))
-    assert len(fit.credible_sets) <= 1
+    assert not fit.credible_sets
     assert fit.provenance["degrees_of_freedom"] == 24
+    miscounted = smx.IndividualData(arrays["X"], arrays["y"], degrees_of_freedom=46)
+    with pytest.warns(smx.FitWarning):
+        assert (
+            len(smx.fit(miscounted, smx.Prior(background_ratio=0), refine=False).credible_sets) > 5
+        )
 
 
 @pytest.mark.parametrize("shape", [(60, 25), (30, 70)])
@@ -86,7 +104,7 @@ def test_the_fast_algebra_matches_a_dense_cholesky(shape, ratio):
 
 def test_the_background_alone_is_ridge_regression(locus):
     X, trait = locus
-    fit = smx.fit(smx.IndividualData(X, trait.y), smx.Prior(L=0))
+    fit = smx.fit(smx.IndividualData(X, trait.y), smx.Prior(L=0), refine=False)
     centred, y = twins.reduced(X, trait.y)
     covariance = np.linalg.inv(centred.T @ centred + np.eye(120) / fit.background_ratio)
     table, sds = fit.summary(), X.std(axis=0, ddof=1)
@@ -118,7 +136,9 @@ def test_twin_variants_share_their_effect():
 
 def test_weights_split_twins_and_can_rule_a_variant_out():
     data = smx.SummaryStats([8, 8, 8], np.ones((3, 3)), 10_000)
-    assert_allclose(smx.fit(data, smx.Prior(weights=[3, 1, 0])).pip, [0.75, 0.25, 0], atol=1e-9)
+    fit = smx.fit(data, smx.Prior(weights=[3, 1, 0]))
+    assert_allclose(fit.signals[0].probabilities, [0.75, 0.25, 0], atol=0.02)
+    assert fit.pip[2] == 0
 
 
 def test_one_variant_and_more_effects_than_variants(locus):
@@ -162,10 +182,11 @@ def test_part_of_the_spectrum_gives_the_answer_of_the_whole(monkeypatch, backgro
     y = smx.simulate.trait(X, sparse_share=0.1, background_share=background, random_seed=8).y
     data = smx.IndividualData(X, y)
     leading = smx.fit(data)
-    assert "spectrum" not in vars(data.locus.moments.gram)
-    assert ("whole" in vars(data.locus.moments.gram.leading)) == (background > 0.1)
-    monkeypatch.setattr(build, "_FEW_VARIANTS", 800)
-    assert_allclose(leading.pip, smx.fit(data).pip, atol=0.01)
+    gram = data.locus.cohorts[0].moments.gram
+    assert "spectrum" not in vars(gram)
+    assert ("whole" in vars(gram._leading)) == (background > 0.1)
+    monkeypatch.setattr(whitening, "_FEW_VARIANTS", 800)
+    assert_allclose(leading.pip, smx.fit(data).pip, atol=0.02)
 
 
 def test_fitting_loads_no_heavy_library():

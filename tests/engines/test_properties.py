@@ -27,14 +27,14 @@ def loci(draw):
     return X, trait.y
 
 
-def pips(X, y):
-    return smx.fit(smx.IndividualData(X, y)).pip.to_numpy()
+def pips(X, y, saddlepoint=True):
+    return smx.fit(smx.IndividualData(X, y, saddlepoint=saddlepoint)).pip.to_numpy()
 
 
-@given(loci(), st.sampled_from([None, 0, 0.01]), st.sampled_from([None, 0.1]))
-def test_the_objective_never_falls(locus, ratio, variance):
+@given(loci(), st.sampled_from([None, 0, 0.01]), st.sampled_from([None, 0.1]), st.booleans())
+def test_the_objective_never_falls(locus, ratio, variance, refine):
     prior = smx.Prior(L=4, background_ratio=ratio, effect_variance=variance)
-    elbo = smx.fit(smx.IndividualData(*locus), prior, refine=False).elbo
+    elbo = smx.fit(smx.IndividualData(*locus), prior, refine=refine, tol=1e-5).elbo
     assert np.diff(elbo).min() > -1e-8
 
 
@@ -47,7 +47,7 @@ def test_the_objective_never_falls_with_a_panel(locus):
 
 @given(loci())
 def test_the_answer_is_a_stationary_point(locus):
-    fit = smx.fit(smx.IndividualData(*locus), tol=1e-9)
+    fit = smx.fit(smx.IndividualData(*locus), refine=False, tol=1e-9)
     X, y = twins.reduced(*locus)
     for step in 1e-4 * np.eye(2):
         up, down = (
@@ -74,8 +74,8 @@ def test_the_order_of_variants_and_the_coding_of_alleles_do_not_matter(locus, se
 
 @given(loci())
 def test_the_three_input_types_agree(locus):
-    assert_allclose(smx.fit(twins.sufficient(*locus)).pip, pips(*locus), atol=1e-3)
-    assert_allclose(smx.fit(twins.summary(*locus)).pip, pips(*locus), atol=1e-2)
+    assert_allclose(smx.fit(twins.sufficient(*locus)).pip, pips(*locus, False), atol=1e-3)
+    assert_allclose(smx.fit(twins.summary(*locus)).pip, pips(*locus, False), atol=1e-2)
 
 
 @given(loci(), st.floats(0.5, 0.99))
@@ -86,8 +86,8 @@ def test_sets_have_the_coverage_and_purity_that_they_claim(locus, coverage):
         assert found.purity == pytest.approx(np.abs(R[np.ix_(found.indices, found.indices)]).min())
 
 
-@given(loci(), st.floats(0.5, 0.99))
-def test_sets_that_are_not_averaged_cover_their_effects_alpha(locus, coverage):
-    fit = smx.fit(smx.IndividualData(*locus), refine=False)
+@given(loci(), st.floats(0.5, 0.99), st.booleans())
+def test_sets_cover_their_effects_alpha(locus, coverage, refine):
+    fit = smx.fit(smx.IndividualData(*locus), refine=refine)
     for found in fit.credible_sets_at(coverage, min_purity=0.1):
         assert fit.alpha[int(found.name[1:]) - 1, found.indices].sum() >= coverage - 1e-9

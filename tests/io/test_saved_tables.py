@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import susiemix_ppl as smx
 from susiemix_ppl.batch.loci import read_regions
-from susiemix_ppl.data.checks import refuse_missing_codes
+from susiemix_ppl.checks import refuse_missing_codes
 from susiemix_ppl.io import text
 from susiemix_ppl.io.people import read_covariates, read_phenotype
 from susiemix_ppl.io.phenotype_bed import read_phenotype_bed

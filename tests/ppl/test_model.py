@@ -5,11 +5,9 @@ import pymc as pm
 import pytest
 import twins
 from numpy.testing import assert_allclose
-from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
 import susiemix_ppl as smx
-from susiemix_ppl.engines import kernels
 
 RNG = np.random.default_rng(3)
 X = RNG.normal(size=(50, 4)).cumsum(axis=1)
@@ -23,23 +21,16 @@ DATA = {
 }
 
 
-@pytest.mark.parametrize(
-    ("name", "ratio"), [("genotypes", 0), ("genotypes", 0.02), ("wide", 0.02), ("panel", 0.02)]
-)
-def test_the_steps_conditionals_are_differences_of_the_models_density(name, ratio):
-    p = len(DATA[name].locus.kept)
-    prior = smx.Prior(L=3, weights=np.arange(1, p + 1), background_ratio=ratio)
-    model = smx.build_model(DATA[name], prior, collapsed=True)
-    step, logp = smx.CollapsedGibbs(model=model), model.compile_logp()
-    sampler = step.sampler
-    draw = sampler.from_prior(np.random.default_rng(0))
-    draw.variants[:] = [0, 2, kernels.OFF]
-    point = step.write(draw)
-    densities = [logp(point | {"gamma": np.array([j, 2, 1])}) for j in range(p)]
-    on = kernels.conditional(sampler.data, sampler.priors, sampler.ladder, draw, 0).probabilities[
-        :-1
-    ]
-    assert_allclose(on / on.sum(), softmax(densities), atol=1e-10)
+@pytest.mark.parametrize(("name", "ratio"), [("genotypes", 0), ("wide", 0.02), ("panel", None)])
+def test_the_steps_likelihood_is_the_models_for_every_kind_of_problem(name, ratio):
+    model = smx.build_model(DATA[name], smx.Prior(L=3, background_ratio=ratio), collapsed=True)
+    step, point = smx.CollapsedGibbs(model=model), model.initial_point()
+    likelihood = model.compile_fn(
+        model.potentiallogp, inputs=model.value_vars, on_unused_input="ignore"
+    )
+    for _ in range(20):
+        point, [stats] = step.step(point)
+        assert_allclose(stats["log_likelihood"], likelihood(point), rtol=1e-9)
 
 
 def test_the_steps_likelihood_is_the_models_and_the_dense_one():
@@ -82,7 +73,8 @@ def test_the_collapsed_density_is_the_explicit_one_integrated(name):
             zero + (slope @ np.linalg.solve(precision, slope) - np.linalg.slogdet(precision)[1]) / 2
         )
 
-    points = [step.write(step.sampler.from_prior(rng)) for _ in range(8)]
+    (locus,) = step.loci
+    points = [locus.write(locus.sampler.from_prior(rng), rng) for _ in range(8)]
     assert np.ptp([integrated(point) - marginal(point) for point in points]) < 1e-6
 
 
@@ -110,12 +102,18 @@ def test_stock_samplers_agree_with_ours_when_every_variance_is_free():
     assert after["posterior_predictive"]["y"].shape == (2, 4000, 4)
 
 
-def test_the_step_refuses_a_model_that_it_cannot_see():
-    with smx.build_model(DATA["genotypes"], collapsed=True) as model:
-        pm.Deterministic("harmless", model["active"].sum())
-        smx.CollapsedGibbs()
-        intervened = pm.do(model, {"residual_variance": 1.0})
-        pm.Potential("penalty", -model["active"].sum())
-    for changed in (model, intervened, smx.build_model(DATA["genotypes"])):
-        with pytest.raises(smx.InputError, match="stock samplers"):
-            smx.CollapsedGibbs(model=changed)
+def test_the_step_alone_samples_the_stock_model_through_pymc():
+    prior = smx.Prior(L=2)
+    with smx.build_model(DATA["genotypes"], prior, collapsed=True):
+        trace = pm.sample(
+            1500,
+            step=smx.CollapsedGibbs(),
+            chains=2,
+            cores=2,
+            random_seed=1,
+            progressbar=False,
+            compute_convergence_checks=False,
+        )
+    gamma, active = (trace["posterior"][name].to_numpy() for name in ("gamma", "active"))
+    pips = [((gamma == j) & (active == 1)).any(axis=2).mean() for j in range(4)]
+    assert_allclose(pips, smx.exact(DATA["genotypes"], prior).pip, atol=0.04)

@@ -78,7 +78,7 @@ def test_a_saved_result_comes_back_whole(fit, locus, kind, tmp_path):
             pd.testing.assert_frame_equal(read, saved)
         elif isinstance(saved, xr.DataTree):
             xr.testing.assert_equal(read, saved)
-        elif field.name == "signals":
+        elif field.name.endswith("signals"):
             np.testing.assert_equal([vars(s) for s in read], [vars(s) for s in saved])
         else:
             assert_array_equal(read, saved)

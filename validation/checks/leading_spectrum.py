@@ -4,9 +4,9 @@ from unittest.mock import patch
 
 import pandas as pd
 from matplotlib.figure import Figure
+from susiemix_ppl.whitening import build
 
 import susiemix_ppl as smx
-from susiemix_ppl.whitening import build
 from validation.session import Session, Verdict
 from validation.speed import problems
 

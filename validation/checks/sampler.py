@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from scipy.stats import chisquare
+from susiemix_ppl.engines.bayes import full_model
+from susiemix_ppl.engines.kernels import OFF, Draw
 
 import susiemix_ppl as smx
 from susiemix_ppl.arrays import Floats
-from susiemix_ppl.engines.bayes import full_model
 from susiemix_ppl.engines.gibbs import Sampler
-from susiemix_ppl.engines.kernels import OFF, Draw
 from susiemix_ppl.model.whitening import complete_problem
 from validation import genotypes
 from validation.session import Session, Verdict, generator

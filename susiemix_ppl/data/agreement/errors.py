@@ -9,7 +9,6 @@ from scipy.optimize import nnls
 
 from susiemix_ppl.arrays import Floats
 
-
 # The variance, on the z scale, that rounding z and the LD in a text file can cause.
 ROUNDING_SCATTER = 2e-5
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from susiemix_ppl.errors import InputError
 from susiemix_ppl.data.agreement.evidence import CLEAR_EVIDENCE, mismatch_evidence
+from susiemix_ppl.errors import InputError
 from susiemix_ppl.model.likelihood import Moments
 
 

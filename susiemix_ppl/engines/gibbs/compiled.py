@@ -34,7 +34,7 @@ class _Announcer(event.Listener):
 
 def kernel_for(*arguments: Any) -> Callable[..., None]:
     """`kernels.run`, compiled for arguments like these. Other processes wait, and then load it."""
-    kernel = _dispatcher()
+    kernel = dispatcher()
     if not kernel.signatures:
         lock = FileLock(Path(kernel.stats.cache_path, "kernels.lock"))
         with lock, event.install_listener("numba:compile", _Announcer()):
@@ -43,7 +43,7 @@ def kernel_for(*arguments: Any) -> Callable[..., None]:
 
 
 @cache
-def _dispatcher() -> Any:
+def dispatcher() -> Any:
     """numba caches beside the source, or else in the user's own cache folder."""
     decorate = numba.njit(cache=True, nogil=True, **kernels.OPTIONS)
     try:

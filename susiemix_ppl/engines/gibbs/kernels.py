@@ -135,7 +135,11 @@ def _place(data: Likelihood, draw: Draw, work: Work, effect: int, partners: int)
     i = draw.variants[effect]
     for c in range(0 if i == OFF else len(data.widths)):
         start, stop, base = data.bounds[c], data.bounds[c + 1], work.null[c, 0]
-        weighted, weights, row = work.weighted[: stop - start], work.weights[start:], data.loadings[i]
+        weighted, weights, row = (
+            work.weighted[: stop - start],
+            work.weights[start:],
+            data.loadings[i],
+        )
         row = row[start:]
         for k in range(len(weighted)):
             weighted[k] = weights[k] * row[k]
@@ -159,7 +163,11 @@ def _refresh(data: Likelihood, draw: Draw, work: Work) -> None:
     ratio = _ratio(draw)
     for c in range(len(data.widths)):
         start, stop = data.bounds[c], data.bounds[c + 1]
-        weights, values, rotated = work.weights[start:stop], data.values[start:], data.rotated[start:]
+        weights, values, rotated = (
+            work.weights[start:stop],
+            data.values[start:],
+            data.rotated[start:],
+        )
         last = 1 / (1 + ratio * data.last_groups[c, 0])
         base = 0.0 if data.widths[c] == NO_MATRIX else last
         log_determinant = data.last_groups[c, 1] * np.log(last)
@@ -268,7 +276,12 @@ def _weigh(
     size, others = len(proposal.candidates), 0
     for other in range(len(draw.variants)):
         others += other != effect and draw.variants[other] != OFF
-    exponents, factors, total_g, total_r = work.terms[0], work.terms[1], work.terms[2], work.terms[3]
+    exponents, factors, total_g, total_r = (
+        work.terms[0],
+        work.terms[1],
+        work.terms[2],
+        work.terms[3],
+    )
     scales = work.by_candidate[1 + effect % len(priors.variant_scales)]
     variance = np.exp(draw.log_variances[effect])
     own, shared = (1 - priors.correlation) * variance, priors.correlation * variance
@@ -456,7 +469,9 @@ def _log_pair_choice(draw: Draw, second: int) -> float:
     for variant in draw.variants:
         idle += variant == OFF
     active = len(draw.variants) - idle
-    return -np.log(active * (active - 1 + min(idle, 1)) * (idle if draw.variants[second] == OFF else 1))
+    return -np.log(
+        active * (active - 1 + min(idle, 1)) * (idle if draw.variants[second] == OFF else 1)
+    )
 
 
 @_helper
@@ -490,10 +505,14 @@ def _propose_pair(priors: Priors, proposal: Proposal, draw: Draw, work: Work) ->
     variants[first] = _choose(proposal, work)
     if variants[first] == OFF:
         return -np.inf
-    log_ratio += _log_chance(proposal, work, old_first) - _log_chance(proposal, work, variants[first])
+    log_ratio += _log_chance(proposal, work, old_first) - _log_chance(
+        proposal, work, variants[first]
+    )
     _conditional(priors, proposal, draw, work, second, 0.0)
     variants[second] = _choose(proposal, work)
-    return log_ratio - _log_chance(proposal, work, variants[second]) + _log_pair_choice(draw, second)
+    return (
+        log_ratio - _log_chance(proposal, work, variants[second]) + _log_pair_choice(draw, second)
+    )
 
 
 @_helper
@@ -577,7 +596,9 @@ def _move_together(
                 # σ² and ρ trade off along a ridge. A shear that keeps the determinant follows it.
                 if move == _WALK or move == _JUMP:  # noqa: SIM109
                     draw.log_residuals[c] += (work.null[c, 1] - held[c, 1]) / _dimensions(data, c)
-                log_ratio += _log_prior_ratio(priors.residuals[c], held[c, 0], draw.log_residuals[c])
+                log_ratio += _log_prior_ratio(
+                    priors.residuals[c], held[c, 0], draw.log_residuals[c]
+                )
 
         trial = _log_density(data, priors, draw, work)
         if _accepts(trial - height + log_ratio):

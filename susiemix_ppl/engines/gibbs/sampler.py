@@ -38,7 +38,9 @@ class Sampler:
         L, cohorts, size = self.model.L, len(self.model.problems), len(self.proposal.candidates)
         chain = Chain(
             np.empty((draws, L), np.int64),
-            *(np.empty((draws, width)) for width in (L, cohorts, 2)),
+            np.empty((draws, L)),
+            np.empty((draws, cohorts)),
+            np.empty((draws, 2)),
             np.empty(draws),
             np.zeros((draws, cohorts, L)),
             np.zeros((-(-draws // kernels.BATCH), size)),
@@ -78,8 +80,8 @@ class Sampler:
         is_on = rng.random() < priors.background_probability
         return Draw(
             variants,
-            rng.normal(*priors.effect_variances.T),
-            rng.normal(*priors.residuals.T),
+            rng.normal(priors.effect_variances[:, 0], priors.effect_variances[:, 1]),
+            rng.normal(priors.residuals[:, 0], priors.residuals[:, 1]),
             np.array([rng.normal(*priors.ratio), is_on]),
         )
 
@@ -127,7 +129,9 @@ def _likelihood(problems: Sequence[Problem]) -> Likelihood:
         else kernels.SQUARE_MATRIX
         for problem, storage in zip(problems, storages, strict=True)
     ]
-    needed = [s.matrix[:, : None if width else 0] for s, width in zip(storages, widths, strict=True)]
+    needed = [
+        s.matrix[:, : None if width else 0] for s, width in zip(storages, widths, strict=True)
+    ]
     matrices, loadings = needed[0][None], problems[0].spectrum.loadings
     if len(problems) > 1:
         most = max(matrix.shape[1] for matrix in needed)

@@ -46,7 +46,9 @@ class Grid:
     def fit(self, start: State, log_odds: Floats | None = None) -> Run:
         """Ascend at the start's ρ, under other prior odds if they are given."""
         model = self.model
-        placement = placement_for(model.hyperprior, model.log_odds if log_odds is None else log_odds)
+        placement = placement_for(
+            model.hyperprior, model.log_odds if log_odds is None else log_odds
+        )
         update_noise = Profile(model, np.array([start.noise.ratio])).best_noise
         return ascend(_pruned(start), model, placement, update_noise, _SEARCH_TOL, self.max_iter)
 

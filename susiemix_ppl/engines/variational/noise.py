@@ -1,5 +1,7 @@
 """The ELBO as a function of the noise, for effects that are held where they are."""
 
+from typing import Any
+
 import numpy as np
 from scipy.special import wrightomega
 
@@ -15,7 +17,7 @@ class Profile:
     def __init__(self, model: Model, ratios: Floats) -> None:
         self.model, self.ratios = model, ratios
         self._shrinkages = [problem.shrinkage(ratios) for problem in model.problems]
-        self._constant = sum(
+        self._constant: Any = sum(
             0.5 * np.log(shrinkage / (2 * np.pi)) @ problem.counts
             for shrinkage, problem in zip(self._shrinkages, model.problems, strict=True)
         )

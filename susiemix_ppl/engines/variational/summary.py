@@ -44,7 +44,7 @@ def _averaged(
     ratios = np.array([state.noise.ratio for state in states])
     residuals = np.array([state.noise.residuals for state in states])
     moments = np.tensordot(weights, [_effect_moments(state, model) for state in states], 1)
-    moments[3] += _inherited_variance(states[weights.argmax()], model)
+    moments[3] += _inherited_variance(states[int(weights.argmax())], model)
     failure = f"The fit did not converge in {len(last.trace)} sweeps. Raise max_iter."
     return Summary(
         model=model,

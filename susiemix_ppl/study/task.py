@@ -111,7 +111,7 @@ def _outcome(job: Job, source: Source, task: Task) -> dict[str, pd.DataFrame]:
     if task.excluded:
         return _status(task, "excluded", task.excluded)
     try:
-        done = analysis.run(source.load(task), job.settings_for(task), check_only_sets=True)
+        done = analysis.run(source.load(task), job.settings_for(task), check_only_signals=True)
         return done.tables(task.name)
     except NotCoveredError as error:
         return _status(task, "not covered", str(error))

@@ -35,6 +35,11 @@ def run_tasks(job: Job, tasks: list[Task], cores: int, scheduler: str | None) ->
                 chunks = _chunks(waiting, max(len(client.nthreads()), 1))
                 cluster.run_chunks(client, job, chunks, bar.update)
         elif workers > 1:
+            if job.settings.method != "fit":
+                from susiemix_ppl.engines.gibbs.compiled import dispatcher
+
+                # This settles where the compiled sampler is kept, so that the workers share it.
+                dispatcher()
             _in_processes(job, _chunks(waiting, workers), workers, cores // workers, bar.update)
         else:
             for chunk in (waiting[part] for part in arrays.chunks(len(waiting), _LONGEST_CHUNK)):

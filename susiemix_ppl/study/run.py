@@ -87,7 +87,7 @@ def claim(
 def _rehearse(settings: Settings, n: Any) -> None:
     """Fit a locus of one variant, so that a bad value is refused once and not at every locus."""
     locus = SummaryStats([1.0], [[1.0]], 1000 if n is None else n)
-    run(locus, Settings(fit_options=settings.fit_options))
+    run(locus, Settings(method="fit", fit_options=settings.fit_options))
     for name, least in _LEAST_FOR_SAMPLER.items():
         require_count(name, settings.sample_options.get(name, least), least)
 

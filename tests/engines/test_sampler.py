@@ -1,3 +1,8 @@
+import os
+import subprocess
+import sys
+
+import arviz as az
 import numpy as np
 import pytest
 import twins
@@ -5,7 +10,8 @@ import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
 import susiemix_ppl as smx
-from susiemix_ppl.results.convergence import judge
+from susiemix_ppl.engines.gibbs import sampler
+from susiemix_ppl.engines.gibbs.convergence import judge, rhat_and_ess
 
 FIXED = {"background_ratio": 0.01, "residual_variance": 0.8}
 WEIGHTS = np.array([1, 3, 1, 2, 0.5, 1, 1])
@@ -148,3 +154,54 @@ def test_a_fit_is_checked_under_its_own_prior():
     comparison = smx.check(data, result=fit, cores=1, random_seed=1)
     assert comparison.agrees
     assert comparison.posterior.provenance["prior"] == fit.provenance["prior"]
+
+
+@pytest.mark.filterwarnings("ignore:All L")
+def test_variants_that_are_not_candidates_are_still_sampled_exactly(small, monkeypatch):
+    monkeypatch.setattr(sampler.Sampler.__init__, "__defaults__", (3,))
+    data, prior = smx.IndividualData(*small), smx.Prior(L=2, weights=WEIGHTS)
+    sampled = smx.sample(data, prior, draws=10_000, random_seed=1)
+    assert_allclose(sampled.pip, smx.exact(data, prior).pip, atol=0.015)
+
+
+def test_every_chain_leaves_a_variant_that_stands_in_for_two():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 12))
+    X[:, 2] = X[:, 0] + X[:, 1] + 0.35 * X[:, 2]
+    data = smx.IndividualData(X, 0.46 * (X[:, 0] + X[:, 1]) + rng.normal(size=3000))
+    plain = smx.Prior(L=2, background_ratio=0)
+    with pytest.warns(smx.FitWarning, match="All L"):
+        posterior = smx.sample(data, plain, initial_variants=[[2]] * 4, random_seed=1)
+    assert twins.members(posterior) == [[0], [1]]
+
+
+def test_chains_run_on_until_they_have_converged(locus, monkeypatch):
+    data = smx.IndividualData(locus[0], locus[1].y)
+    assert smx.finemap(data).provenance["draws"] < 1000
+    monkeypatch.setattr("susiemix_ppl.engines.gibbs.convergence.LEAST_ESS", 2000)
+    longer = smx.finemap(data)
+    assert longer.converged and longer.provenance["draws"] > 1000
+    assert az.ess(longer.idata["posterior"]["n_effects"].to_numpy()) > 1800
+
+
+@pytest.mark.parametrize("memory", [0, 0.9])
+def test_convergence_is_judged_as_arviz_judges_it(memory):
+    trace = np.random.default_rng(1).normal(size=(4, 500))
+    for t in range(1, 500):
+        trace[:, t] += memory * trace[:, t - 1]
+    rhat, ess = rhat_and_ess(trace)
+    assert rhat == pytest.approx(az.rhat(trace, method="z_scale"), abs=1e-3)
+    assert ess == pytest.approx(az.ess(trace), rel=0.05)
+
+
+def test_two_processes_compile_once_between_them_and_never_import_pymc(tmp_path):
+    code = (
+        "import sys, susiemix_ppl as smx;"
+        "smx.finemap(smx.SummaryStats([9, 1], [[1, 0], [0, 1]], 999));"
+        "assert not {'pymc', 'arviz'} & set(sys.modules)"
+    )
+    options = {"env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, "stderr": subprocess.PIPE}
+    runs = [subprocess.Popen([sys.executable, "-c", code], text=True, **options) for _ in range(2)]
+    printed = "".join(run.communicate()[1] for run in runs)
+    assert [run.returncode for run in runs] == [0, 0]
+    assert printed.count("Compiling the sampler") == 1

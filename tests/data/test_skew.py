@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+import twins
+from numpy.testing import assert_allclose
+from scipy.optimize import minimize_scalar
+from scipy.special import logsumexp
+
+import susiemix_ppl as smx
+
+pytestmark = pytest.mark.filterwarnings("ignore::susiemix_ppl.FitWarning")
+
+
+def with_a_carrier(kind):
+    """A null trait whose most extreme person happens to carry the last variant."""
+    rng = np.random.default_rng(1)
+    X = rng.binomial(2, 0.3, (2000, 150)).astype(float)
+    y = {
+        "binary": np.arange(2000) < 20,
+        "log-normal": rng.lognormal(size=2000),
+        "outlier": np.append(9, rng.normal(size=1999)),
+    }[kind].astype(float)
+    X[:, -1] = np.arange(2000) == y.argmax()
+    return X, y
+
+
+@pytest.mark.parametrize("kind", ["binary", "log-normal", "outlier"])
+@pytest.mark.parametrize(
+    "engine",
+    [
+        smx.fit,
+        lambda data: smx.sample(data, draws=300, random_seed=1),
+        lambda data: smx.exact(data, smx.Prior(L=1, background_ratio=0)),
+    ],
+    ids=["fit", "sample", "exact"],
+)
+def test_one_extreme_carrier_is_no_signal(kind, engine):
+    X, y = with_a_carrier(kind)
+    assert twins.members(engine(smx.IndividualData(X, y, saddlepoint=False))) == [[149]]
+    result = engine(smx.IndividualData(X, y))
+    assert not result.credible_sets
+    assert "saddlepoint" in " ".join(result.diagnostics.notes)
+
+
+def test_the_corrected_z_is_the_root_of_the_tilted_likelihood_ratio():
+    X, y = with_a_carrier("log-normal")
+    X[:, -2] = np.isin(np.arange(2000), [*np.argsort(-y)[1:4], *range(20)])
+    z, y = smx.IndividualData(X, y).locus.variants["z"], y - y.mean()
+    for j in (148, 149):
+        x = X[:, j] - X[:, j].mean()
+        values, counts = np.unique(x, return_counts=True)
+
+        def loss(t, x=x, values=values, counts=counts):
+            return counts @ logsumexp(t * np.outer(values, y), axis=1, b=1 / len(y)) - t * x @ y
+
+        best = minimize_scalar(loss, bounds=(0, 20))
+        expected = min(np.sqrt(-2 * best.fun), twins.z_scores(X, y)[j])
+        assert z[j] == pytest.approx(expected, rel=0.02)
+
+
+def test_a_real_effect_on_a_rare_disease_is_still_found():
+    rng = np.random.default_rng(2)
+    X = rng.binomial(2, 0.2, (10_000, 50))
+    y = rng.random(10_000) < 0.005 * 3.0 ** X[:, 7]
+    assert twins.members(smx.fit(smx.IndividualData(X, y))) == [[7]]
+
+
+def test_a_gaussian_trait_is_left_alone_even_if_a_large_effect_skews_it():
+    rng = np.random.default_rng(3)
+    X = rng.binomial(2, 0.04, (1000, 30))
+    y = 4 * X[:, 3] + rng.normal(size=1000)
+    assert_allclose(smx.IndividualData(X, y).locus.variants["z"], twins.z_scores(X, y))
+
+
+def test_a_dosage_that_barely_varies_is_no_signal(shared):
+    folder = shared / "data" / "pitfalls" / "statistics" / "dosage_invariant"
+    data = smx.read_individual_data(folder / "g.vcf.gz", folder / "y.tsv")
+    assert not smx.finemap(data).credible_sets
+    assert smx.fit(data).pip["rs1060"] < 0.5
