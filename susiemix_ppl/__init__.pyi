@@ -6,10 +6,7 @@ from .api import exact as exact
 from .api import finemap as finemap
 from .api import fit as fit
 from .api import sample as sample
-from .batch.gwas import gwas as gwas
-from .batch.loci import LocusRules as LocusRules
-from .batch.qtl import qtl as qtl
-from .batch.study import Batch as Batch
+from .data.cohorts import Cohorts as Cohorts
 from .data.individual import IndividualData as IndividualData
 from .data.sample_sizes import CaseControl as CaseControl
 from .data.sufficient import SufficientStats as SufficientStats
@@ -37,4 +34,8 @@ from .results.result import Result as Result
 from .results.sets import CredibleSet as CredibleSet
 from .results.storage import load as load
 from .results.storage import save as save
+from .study.gwas import gwas as gwas
+from .study.loci import LocusRules as LocusRules
+from .study.qtl import qtl as qtl
+from .study.run import Batch as Batch
 from .version import __version__ as __version__

@@ -1,4 +1,4 @@
-"""One locus from data to an output folder: what `susiemix finemap`, `fit`, `sample` and `check` do."""
+"""One locus from data to an output folder: what each command for one locus does."""
 
 import warnings
 from collections.abc import Mapping

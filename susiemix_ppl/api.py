@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 AnyResult = TypeVar("AnyResult", bound=Result)
 Seed = int | np.random.Generator | None
 
-# The presence that a set needs. A fit is surer of itself than the posterior is, and needs more.
-FIT_PRESENCE, POSTERIOR_PRESENCE = 0.8, 0.7
+# The presence that a signal needs to be reported as a set.
+MIN_PRESENCE = 0.7
 _TOL = 1e-3
 
 
@@ -45,7 +45,7 @@ def finemap(  # noqa: PLR0913
     max_iter: int = 1000,
     coverage: float = 0.95,
     min_purity: float = 0.5,
-    min_presence: float = POSTERIOR_PRESENCE,
+    min_presence: float = MIN_PRESENCE,
 ) -> Result:
     """Fine-map a locus: fit it, and sample it by MCMC if it has a signal or a significant variant.
 
@@ -94,7 +94,7 @@ def fit(  # noqa: PLR0913
     warm_start: Fit | None = None,
     coverage: float = 0.95,
     min_purity: float = 0.5,
-    min_presence: float = FIT_PRESENCE,
+    min_presence: float = MIN_PRESENCE,
 ) -> Fit:
     """Fine-map a locus by variational Bayes alone.
 
@@ -139,7 +139,7 @@ def sample(  # noqa: PLR0913
     initial_variants: Sequence[Sequence[int]] | None = None,
     coverage: float = 0.95,
     min_purity: float = 0.5,
-    min_presence: float = POSTERIOR_PRESENCE,
+    min_presence: float = MIN_PRESENCE,
 ) -> Any:
     """Sample the posterior by collapsed Gibbs, and return a `Posterior`.
 
@@ -188,7 +188,7 @@ def exact(
     *,
     coverage: float = 0.95,
     min_purity: float = 0.5,
-    min_presence: float = POSTERIOR_PRESENCE,
+    min_presence: float = MIN_PRESENCE,
 ) -> Posterior:
     """The posterior that `sample` approximates, by enumeration. Large problems are refused.
 

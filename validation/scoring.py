@@ -16,10 +16,16 @@ class Answer(NamedTuple):
     pip: Floats
     sets: list[Ints]
     seconds: float = np.nan
+    converged: bool = True
+    # Whether a significant variant has neither a set nor a warning.
+    is_silent: bool = False
 
     @classmethod
     def of(cls, result: smx.Result) -> "Answer":
-        return cls(result.pip.to_numpy(), [found.indices for found in result.credible_sets])
+        sets = [found.indices for found in result.credible_sets]
+        is_heard = bool(sets or result.diagnostics.warnings)
+        is_silent = bool(result.variants["z"].abs().max() > 5.5 and not is_heard)
+        return cls(result.pip.to_numpy(), sets, np.nan, result.converged, is_silent)
 
 
 class Truth(NamedTuple):
@@ -42,7 +48,7 @@ def counts(outcomes: Iterable[Outcome]) -> pd.DataFrame:
     rows = []
     for locus, (scenario, truth, answers) in enumerate(outcomes):
         real = np.union1d(truth.causal, truth.minor)
-        for method, (pip, sets, _) in answers.items():
+        for method, (pip, sets, *_) in answers.items():
             confident = np.flatnonzero(pip > 0.9)
             row = {
                 "sets": len(sets),

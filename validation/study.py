@@ -1,4 +1,4 @@
-"""Our own methods on the loci of the false discovery study. Two checks read the answers."""
+"""Our own methods on the loci of the false discovery study. Several checks read the answers."""
 
 from typing import Any
 
@@ -7,9 +7,10 @@ from validation import loci
 from validation.scoring import Answer, Outcome
 from validation.session import Session, generator
 
-PLAIN, KNOWN, LEARNED, MCMC = "plain SuSiE", "true ratio", "learned ratio", "MCMC"
-# Half of the default draws, so that a thousand loci take minutes.
+PLAIN, FIT, FINEMAP, LONG = "plain SuSiE", "fit", "finemap", "long MCMC"
 SHORT_CHAINS: dict[str, Any] = {"draws": 500, "tune": 100, "cores": 1, "progressbar": False}
+# The reference has at least this many draws a chain, and four times those of `finemap`.
+_LONG_DRAWS = 2000
 
 _outcomes: dict[loci.Task, Outcome] = {}
 
@@ -21,12 +22,17 @@ def outcomes(session: Session, tasks: list[loci.Task]) -> list[Outcome]:
 
 
 def _answer(task: loci.Task) -> Outcome:
-    X, y, truth, ratio = loci.simulate(task)
-    data = smx.IndividualData(X, y)
+    locus = loci.simulate(task)
+    data = locus.data()
     results: dict[str, smx.Result] = {
-        PLAIN: smx.fit(data, smx.Prior(background_ratio=0), refine=False),
-        KNOWN: smx.fit(data, smx.Prior(background_ratio=ratio)),
-        LEARNED: smx.fit(data),
-        MCMC: smx.sample(data, random_seed=generator("chains", *task), **SHORT_CHAINS),
+        PLAIN: smx.fit(data, smx.Prior(background_ratio=0), refine=False, tol=1e-3),
+        FIT: smx.fit(data),
+        FINEMAP: smx.finemap(data, cores=1, progressbar=False),
     }
-    return Outcome(task.scenario, truth, {name: Answer.of(r) for name, r in results.items()})
+    draws = max(_LONG_DRAWS, 4 * results[FINEMAP].provenance.get("draws", 0))
+    options: dict[str, Any] = SHORT_CHAINS | {
+        "draws": draws,
+        "random_seed": generator("chains", *task),
+    }
+    results[LONG] = smx.sample(data, **options)
+    return Outcome(task.scenario, locus.truth, {name: Answer.of(r) for name, r in results.items()})

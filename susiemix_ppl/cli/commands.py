@@ -135,7 +135,7 @@ def _show(analysis: Analysis, arguments: Namespace) -> None:
 
 
 def _show_study(loci: pd.DataFrame, arguments: Namespace) -> bool:
-    from susiemix_ppl.batch.workspace import report_folder
+    from susiemix_ppl.study.workspace import report_folder
 
     counts = (f"{count:,} {status}" for status, count in loci["status"].value_counts().items())
     failed = loci[loci["status"] == "failed"]

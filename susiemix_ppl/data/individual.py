@@ -94,6 +94,8 @@ class IndividualData(Data):
             raise InputError(f"covariates has {len(table):,} rows, but there are {n:,} people.")
         if table.isna().any(axis=None):
             raise InputError("covariates has missing (NaN) values. Remove those people.")
+        for name, column in table.infer_objects().select_dtypes(exclude=["number", "bool"]).items():
+            checks.refuse_identifiers(f"Covariate {name}", column)
         order = checks.order_by_labels("covariates", checks.labels_of(covariates), self._people)
         return checks.as_floats("covariates", pd.get_dummies(table.infer_objects()), 2)[order]
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from susiemix_ppl.arrays import Floats, Ints
+from susiemix_ppl.arrays import Bools, Floats, Ints
 from susiemix_ppl.checks import as_floats, labels_of, order_by_labels
 from susiemix_ppl.data.agreement.verdict import LDVerdict
 from susiemix_ppl.data.sample_sizes import SIGNIFICANT_Z
@@ -30,6 +30,9 @@ class Cohort:
         that is unknown.
     centres, intercept
         The means of the genotypes, NaN if unknown, and of the trait.
+    is_measured, is_per_allele
+        Among several cohorts: which usable variants this one has, and whether `per_allele` is
+        that, or leaves effects per standard deviation.
     """
 
     moments: Moments
@@ -39,6 +42,8 @@ class Cohort:
     intercept: float = 0.0
     ld: LDVerdict = field(default_factory=lambda: LDVerdict("in-sample"))
     name: str = ""
+    is_measured: Bools | bool = True
+    is_per_allele: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,11 +91,11 @@ class Locus:
         each = np.array([c.moments.gram.correlation(rows, columns) for c in self.cohorts])
         if len(each) == 1:
             return each[0]
-        sizes = np.array([cohort.n for cohort in self.cohorts])
+        has = np.array([cohort.is_measured for cohort in self.cohorts])
+        sizes = np.array([cohort.n for cohort in self.cohorts])[:, None, None]
+        weights = sizes * (has[:, rows, None] & has[:, None, columns])
         with np.errstate(invalid="ignore"):
-            return np.tensordot(sizes, np.nan_to_num(each), 1) / np.tensordot(
-                sizes, ~np.isnan(each), 1
-            )
+            return (weights * np.nan_to_num(each)).sum(axis=0) / weights.sum(axis=0)
 
     def expand(self, values: Floats, fill: float = 0.0) -> Floats:
         """Spread the last axis from the kept variants over all of them."""
@@ -173,7 +178,8 @@ class Data:
 def locus_of(data: Data) -> Locus:
     if not isinstance(data, Data):
         raise InputError(
-            f"data must be IndividualData, SufficientStats, SummaryStats or Cohorts, not {type(data)}."
+            f"data must be IndividualData, SufficientStats, SummaryStats or Cohorts, not a "
+            f"{type(data).__name__}."
         )
     return data.locus
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from susiemix_ppl.arrays import Floats, Ints, chunks, spread
+from susiemix_ppl.arrays import Floats, Ints, chunks
 from susiemix_ppl.ld import spectrum
 from susiemix_ppl.ld.leading import LeadingSpectra, low_rank_factor
 from susiemix_ppl.ld.spectrum import Spectrum
@@ -76,10 +76,6 @@ class Gram(ABC):
 
     @abstractmethod
     def _decompose(self) -> Spectrum: ...
-
-    @abstractmethod
-    def padded(self, places: Ints, signs: Floats, size: int) -> "Gram":
-        """X'X with its columns, times `signs`, at these places among `size` columns of zeros."""
 
     def scaled(self, factor: float) -> "Gram":
         """A multiple of this matrix. Neither is decomposed again for the other."""
@@ -158,12 +154,6 @@ class DenseGram(Gram):
             matrix = matrix[np.ix_(variants, variants)]
         return DenseGram(matrix, self.scale[variants] * scale, self.resolution)
 
-    def padded(self, places: Ints, signs: Floats, size: int) -> "DenseGram":
-        require_memory(size**2, "a copy of the LD matrix")
-        matrix = np.zeros((size, size))
-        matrix[np.ix_(places, places)] = self.matrix
-        return DenseGram(matrix, spread(self.scale * signs, places, size), self.resolution)
-
     def _decompose(self) -> Spectrum:
         factor = low_rank_factor(self)
         if factor is not None:
@@ -201,9 +191,6 @@ class FactorGram(Gram):
         factor *= np.reshape(scale, (-1, 1))
         return FactorGram(factor)
 
-    def padded(self, places: Ints, signs: Floats, size: int) -> "FactorGram":
-        return FactorGram(spread(self.factor * signs[:, None], places, size))
-
     def _decompose(self) -> Spectrum:
         return spectrum.of_factor(self.factor)
 
@@ -220,9 +207,6 @@ class UnknownGram(FactorGram):
 
     def select(self, variants: Ints, scale: Floats | float = 1.0) -> "UnknownGram":
         return UnknownGram(self.diagonal[variants] * scale**2)
-
-    def padded(self, places: Ints, signs: Floats, size: int) -> "UnknownGram":
-        return UnknownGram(spread(self.diagonal, places, size))
 
     def correlation(self, rows: Ints, columns: Ints) -> Floats:
         return np.where(rows[:, None] == columns, 1.0, np.nan)

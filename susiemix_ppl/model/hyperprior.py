@@ -11,7 +11,7 @@ from susiemix_ppl.model.likelihood import Moments
 from susiemix_ppl.model.prior import LogNormal, Prior
 
 # A window with fewer variants is part of a locus, and has only its part of the background.
-_WHOLE_LOCUS = 1000
+_WHOLE_LOCUS = 500
 
 
 class Beta(NamedTuple):
@@ -109,9 +109,12 @@ def hyperprior_for(cohorts: Sequence[Moments], prior: Prior) -> Hyperprior:
 
 
 def default_background(cohorts: Sequence[Moments]) -> LogNormal:
-    """Of nρ. The median explains 9% of the variance at n = 500, and 1% at 40,000."""
-    dof = sum(moments.degrees_of_freedom for moments in cohorts)
-    return LogNormal(2 * np.sqrt(dof) / max(len(cohorts[0].xty), _WHOLE_LOCUS), 2.0)
+    """Of nρ. At its median a locus's background has the z² of four typical effects in all.
+
+    In a small study that would be much of the trait, so it is at most a tenth of the variance.
+    """
+    total = min(100, 0.1 * sum(moments.degrees_of_freedom for moments in cohorts))
+    return LogNormal(total / max(len(cohorts[0].xty), _WHOLE_LOCUS), 1.3)
 
 
 def _residual(moments: Moments, prior: Prior) -> LogNormal:

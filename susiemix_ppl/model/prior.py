@@ -69,7 +69,7 @@ class Prior:
     count_shape: float = 1.0
     effect_chi_square: LogNormal = LogNormal(25.0, 1.5)  # noqa: RUF009
     effect_correlation: float = 0.8
-    background_probability: float = 0.5
+    background_probability: float = 0.6
     background_chi_square: LogNormal | None = None
     residual_share: LogNormal = LogNormal(1.0, 1.0)  # noqa: RUF009
 

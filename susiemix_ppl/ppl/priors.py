@@ -101,7 +101,7 @@ def _by_effect_and_variant(variance: Tensor, L: int, locus: Locus) -> Tensor:
 def _checked(name: str, expression: Tensor, shapes: list[tuple[int, ...]]) -> Tensor:
     if _shape(expression) not in shapes:
         raise InputError(
-            f"{name} has shape {_shape(expression)}, but must have {' or '.join(map(str, shapes))}: "
+            f"{name} has shape {_shape(expression)}, but must have one of {shapes}: "
             "effects come first, and then all of the input's variants."
         )
     return pt.as_tensor(expression).astype("float64")

@@ -73,7 +73,7 @@ class CollapsedGibbs(BlockedStep):
 
 
 class LocusStep:
-    """One locus's share of the step. `variables` are those that it updates, by their short names."""
+    """One locus's share of the step. `variables` are those that it updates, by short name."""
 
     def __init__(
         self,

@@ -225,7 +225,7 @@ class Fit(Result):
         (effect, variant) the probability that the effect sits there, its mean on the
         standardised scale if it does, and the natural log Bayes factor for that.
     effect_variances, lbf
-        (effect,) σₗ² or its estimate, which is 0 for an effect that is off, and the log Bayes factor.
+        (effect,) σₗ² or its estimate, 0 for an effect that is off, and the log Bayes factor.
     elbo
         The objective after each sweep of the final run, at the likeliest ρ.
     """

@@ -12,7 +12,7 @@ from susiemix_ppl.model.single_effect import Regression, most_probable
 from susiemix_ppl.results.sets import Signal
 
 # An effect in weaker LD than this with a signal's lead is not that signal.
-_SAME_SIGNAL = 0.3
+_SAME_SIGNAL = 0.5
 # A signal that is present less often than this is not worth naming.
 LEAST_PRESENCE = 0.2
 # Once a growing set is this impure, it is recorded as 0 and no more LD is computed for it.

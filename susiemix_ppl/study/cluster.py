@@ -8,9 +8,9 @@ from typing import Any
 
 from tqdm import tqdm
 
-from susiemix_ppl.batch.task import Job, Task, work
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.extras import optional
+from susiemix_ppl.study.task import Job, Task, work
 
 _TRIES, _MOST_IDLE_SETBACKS = 2, 5
 _POLL_SECONDS = 0.2

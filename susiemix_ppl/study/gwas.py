@@ -11,10 +11,6 @@ import numpy as np
 import pandas as pd
 
 from susiemix_ppl.analysis import Settings
-from susiemix_ppl.batch.loci import LocusRules, find_loci, read_regions
-from susiemix_ppl.batch.sources import GenotypeFiles
-from susiemix_ppl.batch.study import Batch, claim, run_study
-from susiemix_ppl.batch.task import Job, Task
 from susiemix_ppl.data.sample_sizes import CaseControl
 from susiemix_ppl.data.summary import SummaryStats
 from susiemix_ppl.errors import InputError, NotCoveredError
@@ -26,6 +22,10 @@ from susiemix_ppl.io.numbering import Numbering, named_like
 from susiemix_ppl.io.region import Region
 from susiemix_ppl.io.summary_locus import sample_size, with_panel
 from susiemix_ppl.io.sumstats import Sumstats, read_sumstats
+from susiemix_ppl.study.loci import LocusRules, find_loci, read_regions
+from susiemix_ppl.study.run import Batch, claim, run_study
+from susiemix_ppl.study.sources import GenotypeFiles
+from susiemix_ppl.study.task import Job, Task
 
 # A lead is the shadow of a stronger one in strong LD, or in some LD if little of it is left over.
 _SAME_SIGNAL_R2, _LEAST_SHADOW_R2, _LEAST_OWN_Z = 0.8, 0.05, 4.0

@@ -8,10 +8,10 @@ import pandas as pd
 from scipy.special import ndtri
 
 from susiemix_ppl.arrays import Ints
-from susiemix_ppl.batch.task import Task
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.region import Region, chromosome_order
 from susiemix_ppl.io.region_lists import read_region_list
+from susiemix_ppl.study.task import Task
 
 # Wide enough for both GRCh37 and GRCh38.
 MHC = Region("6", 25_000_000, 34_000_000)

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from susiemix_ppl.batch.task import COMPRESSED_TABLES, Job, Task, compress
 from susiemix_ppl.io import tables
 from susiemix_ppl.io.folder import publishing
 from susiemix_ppl.report.page import overview_html
+from susiemix_ppl.study.task import COMPRESSED_TABLES, Job, Task, compress
 
 # Given all sets' members: locus → set → the reason why it repeats a set of another locus.
 FindRepeats = Callable[[pd.DataFrame], Mapping[str, Mapping[str, str]]]

@@ -10,10 +10,6 @@ import pandas as pd
 
 from susiemix_ppl.analysis import Settings
 from susiemix_ppl.arrays import Floats, Ints
-from susiemix_ppl.batch.loci import in_genome_order
-from susiemix_ppl.batch.sources import GenotypeFiles
-from susiemix_ppl.batch.study import Batch, claim, run_study
-from susiemix_ppl.batch.task import Job, Task
 from susiemix_ppl.data.individual import IndividualData
 from susiemix_ppl.errors import InputError, NotCoveredError
 from susiemix_ppl.files import replacing
@@ -25,6 +21,10 @@ from susiemix_ppl.io.locus_variants import decodable
 from susiemix_ppl.io.people import read_covariates, rows_of
 from susiemix_ppl.io.phenotype_bed import read_phenotype_bed
 from susiemix_ppl.io.region import Region
+from susiemix_ppl.study.loci import in_genome_order
+from susiemix_ppl.study.run import Batch, claim, run_study
+from susiemix_ppl.study.sources import GenotypeFiles
+from susiemix_ppl.study.task import Job, Task
 
 
 class SlidingWindow:

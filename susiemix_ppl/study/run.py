@@ -10,15 +10,15 @@ import pandas as pd
 
 from susiemix_ppl.analysis import Settings, analyse, run
 from susiemix_ppl.api import require_count
-from susiemix_ppl.batch import cluster
-from susiemix_ppl.batch.merge import FindRepeats, merge
-from susiemix_ppl.batch.runner import run_tasks
-from susiemix_ppl.batch.task import Job, Task
-from susiemix_ppl.batch.workspace import report_folder, workspace
 from susiemix_ppl.data.summary import SummaryStats
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.folder import locus_files, require_free
 from susiemix_ppl.machine import available_cores
+from susiemix_ppl.study import cluster
+from susiemix_ppl.study.merge import FindRepeats, merge
+from susiemix_ppl.study.runner import run_tasks
+from susiemix_ppl.study.task import Job, Task
+from susiemix_ppl.study.workspace import report_folder, workspace
 
 _LEAST_FOR_SAMPLER = {"draws": 1, "tune": 0, "chains": 1}
 

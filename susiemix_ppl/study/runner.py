@@ -14,9 +14,9 @@ import psutil
 from tqdm import tqdm
 
 from susiemix_ppl import arrays
-from susiemix_ppl.batch import cluster
-from susiemix_ppl.batch.task import WORKER_DIED, Job, Task, record_failure, work
 from susiemix_ppl.machine import available_memory
+from susiemix_ppl.study import cluster
+from susiemix_ppl.study.task import WORKER_DIED, Job, Task, record_failure, work
 
 Chunk = list[Task]
 Advance = Callable[[int], object]

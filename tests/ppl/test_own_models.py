@@ -44,8 +44,8 @@ def summed(weights_at, variances_at):
 @pytest.mark.parametrize("change", ["heavy tails", "by variant", "enrichment"])
 def test_a_changed_prior_matches_a_sum_over_every_placement(change):
     def parts(theta, exp):
-        weights = exp(2 * theta * ANNOTATION * (change == "enrichment"))
-        scale = {"heavy tails": 2, "by variant": ANNOTATION[None], "enrichment": 0}[change]
+        weights = exp(2 * theta * ANNOTATION * float(change == "enrichment"))
+        scale = {"heavy tails": 3, "by variant": 3 * ANNOTATION[None], "enrichment": 0}[change]
         return weights, 0.05 * exp(theta * scale)
 
     with pm.Model() as model:
@@ -56,7 +56,7 @@ def test_a_changed_prior_matches_a_sum_over_every_placement(change):
     pips, mean = summed(lambda t: parts(t, np.exp)[0], lambda t: np.ravel(parts(t, np.exp)[1]))
     assert_allclose(posterior.pip, pips, atol=0.03)
     assert posterior.idata["posterior"]["theta"].mean() == pytest.approx(mean, abs=0.12)
-    assert abs(mean) > 0.15
+    assert np.abs(pips - summed(lambda _: np.ones(5), lambda _: 0.05)[0]).max() > 0.04
 
 
 def test_expressions_that_equal_the_stock_prior_give_the_stock_answer(tmp_path):

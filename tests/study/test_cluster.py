@@ -4,10 +4,10 @@ from dataclasses import dataclass
 import pytest
 
 import susiemix_ppl as smx
-from susiemix_ppl.batch import cluster
-from susiemix_ppl.batch.task import Job, Task
 from susiemix_ppl.errors import NotCoveredError
 from susiemix_ppl.io.region import Region
+from susiemix_ppl.study import cluster
+from susiemix_ppl.study.task import Job, Task
 
 distributed = pytest.importorskip("distributed")
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import susiemix_ppl as smx
-from susiemix_ppl.batch.loci import find_loci
+from susiemix_ppl.study.loci import find_loci
 
 
 @given(st.lists(st.integers(1, 60_000_000), min_size=1, max_size=200), st.sampled_from("16"))
@@ -22,7 +22,8 @@ def test_loci_cover_every_peak_once_and_respect_the_cap(positions, chromosome):
 @pytest.mark.parametrize(
     ("flags", "column", "expected"),
     [
-        ((), "method", "variational"),
+        ((), "method", "MCMC"),
+        (("--method", "fit"), "method", "variational"),
         (("--check",), "check", "agree"),
         (("--method", "sample"), "method", "MCMC"),
     ],

@@ -11,11 +11,11 @@ import pytest
 import twins
 
 import susiemix_ppl as smx
-from susiemix_ppl.batch import runner
-from susiemix_ppl.batch.task import Job, Task
 from susiemix_ppl.cli import main
 from susiemix_ppl.io.genotypes.plink import Bed
 from susiemix_ppl.io.region import Region
+from susiemix_ppl.study import runner
+from susiemix_ppl.study.task import Job, Task
 
 TABLES = ("loci.tsv", "credible_sets.tsv", "dropped.tsv", "variants.tsv.gz", "lbf.tsv.gz")
 

@@ -3,8 +3,8 @@ import shutil
 import pytest
 import twins
 
-from susiemix_ppl.batch import study
 from susiemix_ppl.cli import main
+from susiemix_ppl.study import study
 
 
 def contents(folder):

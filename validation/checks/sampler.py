@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from scipy.stats import chisquare
-from susiemix_ppl.engines.bayes import full_model
-from susiemix_ppl.engines.kernels import OFF, Draw
 
 import susiemix_ppl as smx
 from susiemix_ppl.arrays import Floats
-from susiemix_ppl.engines.gibbs import Sampler
+from susiemix_ppl.engines.gibbs.kernels import OFF, Draw
+from susiemix_ppl.engines.gibbs.sampler import Sampler
+from susiemix_ppl.engines.variational.grid import search
 from susiemix_ppl.model.whitening import complete_problem
 from validation import genotypes
 from validation.session import Session, Verdict, generator
@@ -70,31 +70,31 @@ def _ranks(task: tuple[int, int, bool]) -> Floats:
     seed, batch, broken = task
     rng, prior = generator("calibration", seed, batch), smx.Prior(L=3)
     X = genotypes.window(30, rng, 150)
-    data = smx.IndividualData(X, rng.normal(size=len(X)))
+    data = smx.IndividualData(X, rng.normal(size=len(X)), saddlepoint=False)
     # The hyperpriors scale with var(y), so they are fixed once, before any trait is simulated.
-    model = full_model(data.locus.moments, prior, data.locus.log_weights(prior))
-    standardised, source, ranks = (X - X.mean(axis=0)) / X.std(axis=0, ddof=1), Sampler(model), []
+    model = data.locus.model(prior)
+    standardised, ranks = (X - X.mean(axis=0)) / X.std(axis=0, ddof=1), []
+    source = Sampler(search(model, None, 100))
     for _ in range(100):
         truth = source.from_prior(rng)
-        y = _trait(standardised, truth, rng)
-        sampler = Sampler(
-            replace(model, problem=complete_problem(data.with_trait(y).locus.moments))
-        )
+        moments = data.with_trait(_trait(standardised, truth, rng)).locus.cohorts[0].moments
+        grid = search(replace(model, problems=(complete_problem(moments),)), None, 100)
+        # With only some variants as candidates, every kind of move takes part.
+        sampler = Sampler(grid, n_candidates=20)
         if broken:
             # An effect's conditional now gives being on twice the odds that the prior does.
             sampler.priors.log_pattern[:] += np.log(2) * np.arange(prior.L + 1)
         draw, drawn = sampler.from_prior(rng), []
         for _ in range(_DRAWS + 10):
-            for _ in range(_THINNING):
-                sampler.sweep(draw, rng)
+            sampler.run(draw, _THINNING, int(rng.integers(2**32)))
             drawn.append(_quantities(draw, rng))
         ranks.append(np.sum(np.array(drawn[-_DRAWS:]) < _quantities(truth, rng), axis=0))
     return np.array(ranks)
 
 
 def _trait(X: Floats, draw: Draw, rng: np.random.Generator) -> Floats:
-    residual, ratio = np.exp(draw.log_noise[:2])
-    b = rng.normal(size=X.shape[1]) * np.sqrt(ratio * residual * draw.background[0])
+    residual, ratio = np.exp([draw.log_residuals[0], draw.background[0]])
+    b = rng.normal(size=X.shape[1]) * np.sqrt(ratio * residual * draw.background[1])
     for variant, log_variance in zip(draw.variants, draw.log_variances, strict=True):
         b[variant] += (variant != OFF) * rng.normal() * np.exp(log_variance / 2)
     return X @ b + rng.normal(size=len(X)) * np.sqrt(residual)
@@ -103,8 +103,8 @@ def _trait(X: Floats, draw: Draw, rng: np.random.Generator) -> Floats:
 def _quantities(draw: Draw, rng: np.random.Generator) -> Floats:
     """A trace of noise breaks ties at random."""
     active = draw.variants != OFF
-    ratio = np.exp(draw.log_noise[1]) * draw.background[0]
-    values = draw.log_noise[0], ratio, np.exp(draw.log_variances[active]).sum(), active.sum()
+    ratio = np.exp(draw.background[0]) * draw.background[1]
+    values = draw.log_residuals[0], ratio, np.exp(draw.log_variances[active]).sum(), active.sum()
     return np.array(values) + 1e-12 * rng.random(len(values))
 
 

@@ -33,7 +33,7 @@ def remembered(
     if not file.exists():
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(json.dumps(run(arrays, *modes), default=np.ndarray.tolist))
-    return {name: as_answer(*fields) for name, fields in json.loads(file.read_text()).items()}
+    return {name: as_answer(*fields[:3]) for name, fields in json.loads(file.read_text()).items()}
 
 
 def as_answer(pip: list[float], sets: list[list[int]], seconds: float) -> Answer:

@@ -34,7 +34,7 @@ def region(p: int, seed: int) -> tuple[smx.IndividualData, Any, Floats]:
     everyone = coalescent(N + 500, p, seed)
     study = smx.IndividualData(everyone[:N], np.arange(N))
     variants = np.arange(p)
-    return study, everyone, study.locus.moments.gram.correlation(variants, variants)
+    return study, everyone, study.locus.correlation(variants, variants)
 
 
 def trait(p: int, seed: int, background_share: float, number: int) -> Floats:
@@ -49,5 +49,5 @@ def trait(p: int, seed: int, background_share: float, number: int) -> Floats:
 
 def locus(p: int, seed: int, background_share: float = 0.01, number: int = 0) -> Locus:
     study, _, R = region(p, seed)
-    moments = study.with_trait(trait(p, seed, background_share, number)).locus.moments
+    moments = study.with_trait(trait(p, seed, background_share, number)).locus.cohorts[0].moments
     return Locus(R, moments.xty / np.sqrt(moments.gram.diagonal * moments.yty))

@@ -18,7 +18,7 @@ _GROUPS = 10
 
 
 class Chains(NamedTuple):
-    """Each field of a `Chain` with a first axis of chains; (chain, group of draws, variant) PIPs."""
+    """Each field of a `Chain` with a first axis of chains, and PIPs by group of draws."""
 
     draws: Chain
     pips: Floats
