@@ -20,6 +20,9 @@ CHECKS = (
     "reference_panel",
     "in_sample_ld",
     "leading_spectrum",
+    "skewed_traits",
+    "uneven_n",
+    "cohorts",
 )
 
 

@@ -50,10 +50,12 @@ class Session:
     def size(self, full: int, quick: int) -> int:
         return quick if self.quick else full
 
-    def map(self, function: Callable[[Any], Any], tasks: Sequence[Any]) -> list[Any]:
+    def map(
+        self, function: Callable[[Any], Any], tasks: Sequence[Any], chunksize: int = 1
+    ) -> list[Any]:
         """Apply a function to every task, on all cores, with a progress bar."""
         with loky.ProcessPoolExecutor(self.cores, initializer=_prepare_worker) as pool:
-            results = pool.map(function, tasks)
+            results = pool.map(function, tasks, chunksize=chunksize)
             return list(tqdm(results, self.out.name, len(tasks), mininterval=5))
 
     def save(self, name: str, item: pd.DataFrame | Figure) -> None:

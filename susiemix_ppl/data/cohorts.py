@@ -139,13 +139,20 @@ def _over(kept: Ints, size: int, name: str, locus: Locus, placed: Placed) -> Coh
     per_allele = np.ones(len(placed.rows)) if cohort.per_allele is None else sd * cohort.per_allele
     return replace(
         cohort,
-        moments=replace(moments, xty=moments.xty / sd, yty=moments.yty / sd**2),
+        moments=_in_units(moments, sd),
         per_allele=spread(per_allele[locus.kept], placed.rows[locus.kept], size, np.nan),
         centres=np.full(size, np.nan),
         name=name,
         is_measured=signs != 0,
         is_per_allele=cohort.per_allele is not None,
     )
+
+
+def _in_units(moments: Moments, sd: float) -> Moments:
+    corrected = moments.corrected and moments.corrected._replace(
+        rotated=moments.corrected.rotated / sd
+    )
+    return replace(moments, xty=moments.xty / sd, yty=moments.yty / sd**2, corrected=corrected)
 
 
 def _with_stand_ins(cohort: Cohort, unknown: Ints, locus: Locus) -> Cohort:
@@ -183,5 +190,4 @@ def _columns(moments: Moments, sources: Ints, signs: Floats) -> Moments:
         gram=moments.gram.select(sources, signs),
         xty=moments.xty[sources] * signs,
         corrected=corrected,
-        log_corrections=np.full(len(moments.xty), moments.log_corrections)[sources] * signs**2,
     )

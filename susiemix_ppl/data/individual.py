@@ -1,7 +1,6 @@
 """Genotypes and a trait."""
 
 from copy import copy
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,14 +9,14 @@ import pandas as pd
 from susiemix_ppl import checks
 from susiemix_ppl.arrays import Floats
 from susiemix_ppl.data.locus import Cohort, Data, Locus, count_real_dimensions, marginal_z
-from susiemix_ppl.data.skew import log_corrections
+from susiemix_ppl.data.skew import allowing_for_tails
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.ld.genotypes import Genotypes, as_matrix, covariate_basis
 from susiemix_ppl.model.likelihood import Moments
 
 _SKEWED = (
-    "The trait is binary, skewed or has outliers, so the z and Bayes factors of {:,} variant(s) "
-    "were lowered by a saddlepoint correction."
+    "The trait is binary, skewed or has outliers, so z and the Bayes factors allow for its "
+    "tails, by a saddlepoint correction."
 )
 
 
@@ -120,14 +119,11 @@ class IndividualData(Data):
             notes += (f"{genotypes.n_missing:,} missing genotypes were filled with the mean.",)
         z, per_allele = np.full(len(self._variants), np.nan), np.zeros(len(self._variants))
         z[genotypes.kept], per_allele[genotypes.kept] = marginal_z(moments), genotypes.scale
-        if self._saddlepoint:
-            scores = xty / np.sqrt(genotypes.gram.diagonal * yty / len(residual))
-            corrections = log_corrections(residual, scores, genotypes.columns)
-            changed = np.flatnonzero(corrections)
-            moments = replace(moments, log_corrections=corrections)
-            squares = np.maximum(scores[changed] ** 2 + 2 * corrections[changed], 0)
-            z[genotypes.kept[changed]] = np.sign(scores[changed]) * np.sqrt(squares)
-            notes += (_SKEWED.format(len(changed)),) * bool(len(changed))
+        if self._saddlepoint and (
+            tails := allowing_for_tails(moments, residual, genotypes.columns)
+        ):
+            moments, z[genotypes.kept] = tails
+            notes += (_SKEWED,)
         return Locus(
             self._variants.assign(z=z),
             genotypes.kept,

@@ -1,8 +1,9 @@
-"""The saddlepoint correction, for traits that are binary, skewed or have outliers.
+"""The likelihood for traits that are binary, skewed or have outliers.
 
-The Gaussian likelihood overstates a rare variant that a few extreme people carry. Its z²/2 is
-replaced by the log likelihood ratio under the trait's own distribution, which is the exponent of
-the saddlepoint approximation to the score test.
+A Gaussian likelihood overstates any contrast that rests on a few extreme people: a rare variant,
+or the difference between two variants in strong LD. So z is given errors of two kinds. One is in
+proportion to what a single extreme person can add. The other brings z² down to twice the log
+likelihood ratio under the trait's own distribution, which is the saddlepoint approximation's.
 """
 
 from collections.abc import Callable
@@ -12,24 +13,61 @@ from scipy.special import ndtri
 
 from susiemix_ppl.arrays import Floats, Ints, chunks
 from susiemix_ppl.data.sample_sizes import SIGNIFICANT_Z
+from susiemix_ppl.data.weakening import VariantErrors, weakened
+from susiemix_ppl.model.likelihood import Moments
 
 # A smaller z is no evidence under any distribution.
 _LEAST_Z = 2.5
 _MOST_EFFECTS = 5
+# A z's own error variance, as a share of the square of what one extreme person can add to it.
+_ERROR_SHARE = 0.06
+# Error variances below this are not worth a decomposition.
+_NEGLIGIBLE = 0.02
+_CHUNK_CELLS = 5_000_000
 
 # (variant, person) genotypes with the covariates projected out.
 Columns = Callable[[Ints], Floats]
 
 
-def log_corrections(y: Floats, z: Floats, columns: Columns) -> Floats:
-    """What to add to each log Bayes factor, given the residualised trait and score statistics."""
-    corrections = np.zeros(len(z))
-    strong = np.flatnonzero(np.abs(z) > _LEAST_Z)
-    if len(strong) and not is_gaussian(y):
-        ratios = _log_likelihood_ratios(y, strong, columns)
-        if not _is_gaussian_but_for(strong[2 * ratios > SIGNIFICANT_Z**2], y, columns):
-            corrections[strong] = np.minimum(ratios - z[strong] ** 2 / 2, 0)
-    return corrections
+def allowing_for_tails(
+    moments: Moments, y: Floats, columns: Columns
+) -> tuple[Moments, Floats] | None:
+    """The moments to fit and each variant's z, or None if the residualised trait needs neither."""
+    if is_gaussian(y):
+        return None
+    gram = moments.gram
+    z = moments.xty / np.sqrt(gram.diagonal * y.var())
+    strong, squares = np.flatnonzero(np.abs(z) > _LEAST_Z), z**2
+    squares[strong] = np.clip(2 * _log_likelihood_ratios(y, strong, columns), 1, squares[strong])
+    if _is_gaussian_but_for(np.flatnonzero(squares > SIGNIFICANT_Z**2), y, columns):
+        return None
+
+    excess = z**2 / np.maximum(squares, 1e-300) - 1
+    own = _ERROR_SHARE * _most_from_one_person(y, gram.diagonal, columns)
+    if max(excess.max(), own.max()) < _NEGLIGIBLE:
+        return None
+    # Other variants would give away a strong signal's error, unless the whole locus shares it.
+    lead = squares.argmax()
+    overall = max(excess[lead] - own[lead], 0)
+    sd = np.sqrt(np.maximum(excess - overall, 0))
+    errors = VariantErrors(
+        own + 1e-5,
+        np.flatnonzero(sd),
+        lambda block: gram.correlation(block, block) * np.outer(sd[block], sd[block]),
+    )
+    by_direction = np.full(gram.spectrum.rank, 1 + overall)
+    weaker = weakened(moments, gram.spectrum.loadings, by_direction, errors)
+    return weaker, np.sign(z) * np.sqrt(squares)
+
+
+def _most_from_one_person(y: Floats, diagonal: Floats, columns: Columns) -> Floats:
+    """By variant, the z² of the most extreme genotype and trait, beyond a Gaussian trait's."""
+    extreme = max((y**2).max() / y.var() - 2 * np.log(len(y)), 0)
+    parts = chunks(len(diagonal) if extreme else 0, _CHUNK_CELLS // len(y))
+    largest = np.zeros(len(diagonal))
+    for part in parts:
+        largest[part] = (columns(np.arange(part.start, part.stop)) ** 2).max(axis=1)
+    return extreme * largest / diagonal
 
 
 def is_gaussian(y: Floats) -> bool:
@@ -42,7 +80,7 @@ def is_gaussian(y: Floats) -> bool:
 
 def _is_gaussian_but_for(certain: Ints, y: Floats, columns: Columns) -> bool:
     """A large effect skews a trait by itself, and the model already allows for that."""
-    X = columns(certain[:: 1 + len(certain) * len(y) // 20_000_000])
+    X = columns(certain[:: 1 + len(certain) * len(y) // (4 * _CHUNK_CELLS)])
     for _ in range(min(_MOST_EFFECTS, len(X))):
         lead = X[np.argmax((X @ y) ** 2 / (np.einsum("ji,ji->j", X, X) + 1e-6))]
         lead = lead / (np.linalg.norm(lead) + 1e-300)
@@ -57,7 +95,7 @@ def _log_likelihood_ratios(y: Floats, variants: Ints, columns: Columns) -> Float
     y = y / y.std()
     cumulants = _cumulant_function(y)
     ratios = np.empty(len(variants))
-    for part in chunks(len(variants), 5_000_000 // len(y)):
+    for part in chunks(len(variants), _CHUNK_CELLS // len(y)):
         X = columns(variants[part])
         scores = X @ y
         values, counts = _binned(X, 32)

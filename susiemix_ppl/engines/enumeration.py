@@ -144,7 +144,7 @@ def _given_noise(model: Model, G: Floats, score: Floats, groups: list[Ints]) -> 
         for rows in chunks(len(group), 100_000 // len(nodes)):
             placed = group[rows]
             log_weight, mean, square = _given_placement(G, score, placed, priors, log_masses)
-            log_weight += np.log(comb(model.L, k)) + model.log_odds[placed].sum(axis=1)
+            log_weight += np.log(comb(model.L, k)) + model.log_weights[placed].sum(axis=1)
             log_weights.append(log_weight)
             parts.append((placed, mean, square))
 

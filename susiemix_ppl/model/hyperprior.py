@@ -118,7 +118,7 @@ def default_background(cohorts: Sequence[Moments]) -> LogNormal:
 
 
 def _residual(moments: Moments, prior: Prior) -> LogNormal:
-    # Statistics from other people than the LD cannot say how much of y the effects explain.
+    # Statistics with errors of their own cannot say how much of y the effects explain.
     if prior.residual_variance is not None or moments.corrected is not None:
         return LogNormal(float(prior.residual_variance or moments.trait_variance))
     return _times(prior.residual_share, moments.trait_variance)

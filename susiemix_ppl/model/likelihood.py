@@ -37,12 +37,7 @@ class Corrected(NamedTuple):
 class Moments:
     """X'X, X'y and y'y with covariates projected out, and the dimensions that y has left.
 
-    Attributes
-    ----------
-    corrected
-        What the likelihood reads instead, if X'X is not from the very people behind X'y.
-    log_corrections
-        By variant, what a trait that is not Gaussian adds to the log Bayes factor.
+    `corrected` is what the likelihood reads instead, if X'y has errors that X'X does not explain.
     """
 
     gram: Gram
@@ -50,7 +45,6 @@ class Moments:
     yty: float
     degrees_of_freedom: float
     corrected: Corrected | None = None
-    log_corrections: Floats | float = 0.0
 
     @property
     def trait_variance(self) -> float:

@@ -35,15 +35,6 @@ class Model:
         return len(self.log_weights)
 
     @cached_property
-    def log_corrections(self) -> Floats | float:
-        return sum(problem.moments.log_corrections for problem in self.problems)
-
-    @cached_property
-    def log_odds(self) -> Floats:
-        """What multiplies each variant's Gaussian Bayes factor: π, and the correction."""
-        return self.log_weights + self.log_corrections
-
-    @cached_property
     def largest_eigenvalue(self) -> float:
         return max(float(problem.values[0]) for problem in self.problems)
 

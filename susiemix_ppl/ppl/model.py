@@ -104,8 +104,6 @@ def _explicit(stock: Model, drawn: Unknowns, locus: Locus) -> None:
         if problem.spare:
             squares = max(problem.leftover, 1e-300)
             pm.Gamma(f"other_squares{suffix}", problem.spare / 2, 0.5 / residual, observed=squares)
-    if stock.L and np.any(stock.log_corrections):
-        pm.Potential("saddlepoint", _corrections(stock, drawn))
 
 
 class _Whitened(NamedTuple):
@@ -129,8 +127,7 @@ def _collapsed(stock: Model, drawn: Unknowns) -> Tensor:
         precision, score = precision + root.T @ cohort.G @ root, score + cohort.score @ root
     factor = pt.linalg.cholesky(precision)
     solved = pt.linalg.solve_triangular(factor, score, lower=True)
-    density += 0.5 * pt.sum(solved**2) - pt.sum(pt.log(pt.diagonal(factor)))
-    return density + _corrections(stock, drawn)
+    return density + 0.5 * pt.sum(solved**2) - pt.sum(pt.log(pt.diagonal(factor)))
 
 
 def _whitened(problem: Problem, drawn: Unknowns, cohort: int) -> _Whitened:
@@ -153,11 +150,6 @@ def _whitened(problem: Problem, drawn: Unknowns, cohort: int) -> _Whitened:
         G += base * scale[:, None] * block * scale
         score += base * pt.constant(problem.moments.xty)[gamma]
     return _Whitened(G, score, null)
-
-
-def _corrections(stock: Model, drawn: Unknowns) -> Tensor:
-    by_variant = np.full(stock.n_variants, stock.log_corrections)
-    return pt.sum(drawn.active * pt.constant(by_variant, dtype="float64")[drawn.gamma])
 
 
 def _correlation_factor(stock: Model) -> Floats:

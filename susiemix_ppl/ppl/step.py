@@ -143,7 +143,7 @@ class LocusStep:
         with np.errstate(divide="ignore"):
             log_weights = np.log(values["weights"]) if "weights" in values else model.log_weights
         return draw, stock._replace(
-            log_odds=log_weights + model.log_corrections,
+            log_weights=np.array(log_weights),
             log_pattern=self._log_pattern(variants, values),
             effect_variances=unless_free(
                 ["effect_variance"], stock.effect_variances, log_variances

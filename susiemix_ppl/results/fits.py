@@ -21,9 +21,8 @@ def labelled_signals(state: State, model: Model, locus: Locus) -> tuple[Signal, 
     signals = []
     for index, effect in enumerate(state.effects):
         if effect:
-            lbf = float(np.logaddexp.reduce(effect.sizes.lbf + model.log_odds))
-            by_variant = effect.sizes.lbf + model.log_corrections
-            signals.append(describe(locus, index, effect.alpha, 1.0, lbf, by_variant))
+            lbf = float(np.logaddexp.reduce(effect.sizes.lbf + model.log_weights))
+            signals.append(describe(locus, index, effect.alpha, 1.0, lbf, effect.sizes.lbf))
     return tuple(signals)
 
 

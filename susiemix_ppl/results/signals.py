@@ -121,7 +121,7 @@ def _log_bayes_factors(groups: list[Group], summary: Summary) -> list[Floats]:
             score[c] = scores[0] - mixes[others] @ scores[0] @ pull
         variance = model.hyperprior.effect_variances[min(index, model.L - 1)]
         regression = Regression.under(variance, precision / residuals, model.hyperprior.correlation)
-        lbfs.append(regression.sizes(score / residuals).lbf + model.log_corrections)
+        lbfs.append(regression.sizes(score / residuals).lbf)
     return lbfs
 
 

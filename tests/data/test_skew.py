@@ -13,13 +13,13 @@ pytestmark = pytest.mark.filterwarnings("ignore::susiemix_ppl.FitWarning")
 def with_a_carrier(kind):
     """A null trait whose most extreme person happens to carry the last variant."""
     rng = np.random.default_rng(1)
-    X = rng.binomial(2, 0.3, (2000, 150)).astype(float)
+    X = rng.binomial(2, 0.3, (1000, 400)).astype(float)
     y = {
-        "binary": np.arange(2000) < 20,
-        "log-normal": rng.lognormal(size=2000),
-        "outlier": np.append(9, rng.normal(size=1999)),
+        "binary": np.arange(1000) < 10,
+        "log-normal": rng.lognormal(size=1000),
+        "outlier": np.append(9, rng.normal(size=999)),
     }[kind].astype(float)
-    X[:, -1] = np.arange(2000) == y.argmax()
+    X[:, -1] = np.arange(1000) == y.argmax()
     return X, y
 
 
@@ -35,7 +35,7 @@ def with_a_carrier(kind):
 )
 def test_one_extreme_carrier_is_no_signal(kind, engine):
     X, y = with_a_carrier(kind)
-    assert twins.members(engine(smx.IndividualData(X, y, saddlepoint=False))) == [[149]]
+    assert twins.members(engine(smx.IndividualData(X, y, saddlepoint=False))) == [[399]]
     result = engine(smx.IndividualData(X, y))
     assert not result.credible_sets
     assert "saddlepoint" in " ".join(result.diagnostics.notes)
@@ -43,9 +43,9 @@ def test_one_extreme_carrier_is_no_signal(kind, engine):
 
 def test_the_corrected_z_is_the_root_of_the_tilted_likelihood_ratio():
     X, y = with_a_carrier("log-normal")
-    X[:, -2] = np.isin(np.arange(2000), [*np.argsort(-y)[1:4], *range(20)])
+    X[:, -2] = np.isin(np.arange(1000), [*np.argsort(-y)[1:4], *range(20)])
     z, y = smx.IndividualData(X, y).locus.variants["z"], y - y.mean()
-    for j in (148, 149):
+    for j in (398, 399):
         x = X[:, j] - X[:, j].mean()
         values, counts = np.unique(x, return_counts=True)
 

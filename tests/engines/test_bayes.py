@@ -25,7 +25,7 @@ def small(seed, effect=0.4):
 def test_the_bound_rises_towards_the_enumerated_evidence_and_stays_below_it(seed, effect, ratio):
     data, prior = small(seed, effect), smx.Prior(L=2, background_ratio=ratio)
     model = data.locus.model(prior)
-    placement = placement_for(model.hyperprior, model.log_odds)
+    placement = placement_for(model.hyperprior, model.log_weights)
     noise = Profile(model, np.array([ratio])).best_noise
     trace = ascend(State.empty(model, ratio), model, placement, noise, 1e-9, 200).trace
     evidence = smx.exact(data, prior).diagnostics.convergence["log_evidence"]

@@ -2,6 +2,7 @@
 
 SUSIEMIX_RSCRIPT      the Rscript of an R that has susieR 0.16 and jsonlite
 SUSIEMIX_SUSIE_INF    a checkout of FinucaneLab/fine-mapping-inf
+SUSIEMIX_SUSHIE       the Python of an environment that has sushie
 SUSIEMIX_PEER_CACHE   a folder in which to keep their answers between runs (optional)
 """
 

@@ -60,7 +60,7 @@ def _rough_effects(moments: Moments) -> Floats:
     ratio = 0 if len(moments.gram) <= _BLOCK else None
     prior = Prior(background_ratio=ratio, residual_variance=moments.trait_variance)
     model = uniform_model(problem_for(moments, ratio), prior).as_sketch()
-    placement, state = placement_for(model.hyperprior, model.log_odds), State.empty(model)
+    placement, state = placement_for(model.hyperprior, model.log_weights), State.empty(model)
     for ratios in (np.zeros(1), model.hyperprior.ratio_grid(step=0.3)[0]):
         update_noise = Profile(model, ratios).best_noise
         state = ascend(state, model, placement, update_noise, tol=0.05, max_iter=2).state

@@ -78,7 +78,7 @@ class Panel:
     def probe(self, least_scatter: float) -> Probe:
         """Take the strong signals out of z, learning the errors as it goes."""
         model = uniform_model(self.problem, Prior(residual_variance=1.0)).as_sketch()
-        placement, state = placement_for(model.hyperprior, model.log_odds), State.empty(model)
+        placement, state = placement_for(model.hyperprior, model.log_weights), State.empty(model)
         least, free = Noise(1.0, scatter=least_scatter), ("background", *PANEL_TERMS)
         # No effect may be fitted while the errors are still taken to be zero.
         expected = self.problem.energies_without_effects

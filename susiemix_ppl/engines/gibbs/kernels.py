@@ -45,7 +45,7 @@ class Likelihood(NamedTuple):
 class Priors(NamedTuple):
     """A `Hyperprior` and π as bare arrays. Log-normals are rows of (log median, log sd)."""
 
-    log_odds: Floats
+    log_weights: Floats
     log_pattern: Floats
     effect_variances: Floats
     variant_scales: Floats  # (1 or effect, variant) what multiplies σₗ² there
@@ -99,7 +99,7 @@ class Work(NamedTuple):
     weighted: Floats
     scan: Floats  # (cohort, 2 + effect, candidate) g, r and the others' Cholesky rows
     terms: Floats  # (4, candidate + 1), of which the first are probabilities, with OFF last
-    by_candidate: Floats  # the log odds, then the variant scales
+    by_candidate: Floats  # log π, then the variant scales
 
 
 # The exact density
@@ -217,7 +217,7 @@ def _log_density(data: Likelihood, priors: Priors, draw: Draw, work: Work) -> fl
                 factor[a * cohorts + c, b * cohorts + c] = precision * row[work.active[b]]
     for a in range(count):
         inverse = 1 / (own * _variance(priors, draw, work.active[a]))
-        total += priors.log_odds[draw.variants[work.active[a]]]
+        total += priors.log_weights[draw.variants[work.active[a]]]
         total += 0.5 * (cohorts * np.log(inverse) + log_shape)
         for c in range(a * cohorts, (a + 1) * cohorts):
             factor[c, c] += inverse
@@ -301,10 +301,10 @@ def _weigh(
         exponents[j] += 0.5 * shared * scales[j] * shrinkage * total_r[j] ** 2
         factors[j] *= shrinkage
 
-    log_odds = work.by_candidate[0]
+    log_weights = work.by_candidate[0]
     power = (2 + _largest(exponents[:size])) ** -flatten if flatten else 1.0
     for j in range(size):
-        exponents[j] = power * exponents[j] + log_odds[j]
+        exponents[j] = power * exponents[j] + log_weights[j]
     log_off = priors.log_pattern[others] - priors.log_pattern[others + 1]
     exponents[size], factors[size] = -1e30 if flatten else log_off, 1
     peak, total = _largest(exponents), 0.0
@@ -622,7 +622,7 @@ def _record(priors: Priors, draw: Draw, work: Work, chain: Chain, t: int, height
         chain.variants[t, effect] = draw.variants[effect]
         chain.log_variances[t, effect] = draw.log_variances[effect]
         if draw.variants[effect] != OFF:
-            count, height = count + 1, height - priors.log_odds[draw.variants[effect]]
+            count, height = count + 1, height - priors.log_weights[draw.variants[effect]]
     for c in range(cohorts):
         chain.log_residuals[t, c] = draw.log_residuals[c]
     chain.background[t, 0], chain.background[t, 1] = draw.background[0], draw.background[1]
@@ -647,7 +647,7 @@ def run(
     """Fill `chain` with sweeps from `draw`, which is updated in place. compiled.py compiles it."""
     np.random.seed(seed)
     for j in range(len(proposal.candidates)):
-        work.by_candidate[0, j] = max(priors.log_odds[proposal.candidates[j]], -1e30)
+        work.by_candidate[0, j] = max(priors.log_weights[proposal.candidates[j]], -1e30)
         for row in range(len(priors.variant_scales)):
             work.by_candidate[1 + row, j] = priors.variant_scales[row, proposal.candidates[j]]
     _refresh(data, draw, work)

@@ -108,7 +108,7 @@ def log_normals(quantities: Sequence[LogNormal]) -> Floats:
 def _priors(model: Model) -> Priors:
     hyperprior, pattern = model.hyperprior, model.hyperprior.log_pattern_probability
     return Priors(
-        np.array(model.log_odds),
+        np.array(model.log_weights),
         np.where(np.isfinite(pattern), pattern, NEVER * np.arange(model.L, -1, -1)),
         log_normals(hyperprior.effect_variances),
         np.ones((1, model.n_variants)),

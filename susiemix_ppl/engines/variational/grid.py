@@ -43,11 +43,11 @@ class Grid:
         self.runs: list[Run] = []
         self.bounds: list[Floats] = []
 
-    def fit(self, start: State, log_odds: Floats | None = None) -> Run:
-        """Ascend at the start's ρ, under other prior odds if they are given."""
+    def fit(self, start: State, log_weights: Floats | None = None) -> Run:
+        """Ascend at the start's ρ, under other weights if they are given."""
         model = self.model
         placement = placement_for(
-            model.hyperprior, model.log_odds if log_odds is None else log_odds
+            model.hyperprior, model.log_weights if log_weights is None else log_weights
         )
         update_noise = Profile(model, np.array([start.noise.ratio])).best_noise
         return ascend(_pruned(start), model, placement, update_noise, _SEARCH_TOL, self.max_iter)
@@ -99,10 +99,10 @@ class Grid:
         while True:
             best, before = self.best, self.log_evidence
             for index, barred in _entangled(best.state, self.model):
-                log_odds = self.model.log_odds.copy()
-                log_odds[barred] = -np.inf
-                if np.isfinite(log_odds).any():
-                    self.add(self.fit(self.fit(best.state.without([index]), log_odds).state))
+                log_weights = self.model.log_weights.copy()
+                log_weights[barred] = -np.inf
+                if np.isfinite(log_weights).any():
+                    self.add(self.fit(self.fit(best.state.without([index]), log_weights).state))
             if self.log_evidence < before + 1:
                 return
 
@@ -141,7 +141,7 @@ def search(model: Model, start: State | None, max_iter: int) -> Grid:
 def polish(grid: Grid, tol: float) -> Run:
     """Take the best fit to `tol` with exact products, and add it to the grid."""
     model, rough = grid.model.as_sketch(False), grid.best.state
-    placement = placement_for(model.hyperprior, model.log_odds)
+    placement = placement_for(model.hyperprior, model.log_weights)
     update_noise = Profile(model, np.array([rough.noise.ratio])).best_noise
     start = State.of(rough.effects, rough.noise, model)
     run = ascend(start, model, placement, update_noise, tol, grid.max_iter)

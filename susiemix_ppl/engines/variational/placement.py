@@ -16,8 +16,8 @@ from susiemix_ppl.model.single_effect import Regression, relative_odds
 Update = Callable[[int, Floats, Effects], Effect | None]
 
 
-def placement_for(hyperprior: Hyperprior, log_odds: Floats) -> Placement:
-    return (Unlabelled if hyperprior.activity else Labelled)(hyperprior, log_odds)
+def placement_for(hyperprior: Hyperprior, log_weights: Floats) -> Placement:
+    return (Unlabelled if hyperprior.activity else Labelled)(hyperprior, log_weights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Unlabelled:
     """
 
     hyperprior: Hyperprior
-    log_odds: Floats
+    log_weights: Floats
 
     def has_room(self, effects: Effects) -> bool:
         """Past an effect that is more likely off than on, others would add next to nothing."""
@@ -41,11 +41,11 @@ class Unlabelled:
 
     def divergence(self, effects: Effects) -> float:
         active = [effect for effect in effects if effect]
-        total = sum((effect.alpha for effect in active), np.zeros_like(self.log_odds))
+        total = sum((effect.alpha for effect in active), np.zeros_like(self.log_weights))
         off = np.array([1 - effect.presence for effect in active])
         counts = count_probabilities(1 - off)
         expected = counts @ self._log_set_probability[: len(counts)]
-        return float(_relative_entropy(total, self.log_odds) + xlogy(off, off).sum() - expected)
+        return float(_relative_entropy(total, self.log_weights) + xlogy(off, off).sum() - expected)
 
     @cached_property
     def _log_set_probability(self) -> Floats:
@@ -59,10 +59,10 @@ class Unlabelled:
         self, regression: Regression, index: int, score: Floats, effects: Effects
     ) -> Effect:
         others = [effect.alpha for at, effect in enumerate(effects) if effect and at != index]
-        alphas = np.reshape(others, (len(others), len(self.log_odds)))
+        alphas = np.reshape(others, (len(others), len(self.log_weights)))
         counts = count_probabilities(np.minimum(alphas.sum(axis=1), 1))
         sizes = regression.sizes(score)
-        log_odds = self.log_odds + sizes.lbf + counts @ self._log_odds_of_another[: len(counts)]
+        log_odds = self.log_weights + sizes.lbf + counts @ self._log_odds_of_another[: len(counts)]
         return Effect.of(fill(log_odds, alphas.sum(axis=0)), sizes, score, regression.precision)
 
 
@@ -71,7 +71,7 @@ class Labelled:
     """SuSiE's own: L effects, each on exactly one variant, with σₗ² fixed or at its best value."""
 
     hyperprior: Hyperprior
-    log_odds: Floats
+    log_weights: Floats
 
     def has_room(self, effects: Effects) -> bool:
         return True
@@ -89,14 +89,16 @@ class Labelled:
             if not variance:
                 return None
             sizes = regression(variance).sizes(score)
-            log_odds = self.log_odds + sizes.lbf
+            log_odds = self.log_weights + sizes.lbf
             odds = relative_odds(log_odds, log_odds.max())
             return Effect.of(odds / odds.sum(), sizes, score, precision)._replace(variance=variance)
 
         return update
 
     def divergence(self, effects: Effects) -> float:
-        return sum(_relative_entropy(effect.alpha, self.log_odds) for effect in effects if effect)
+        return sum(
+            _relative_entropy(effect.alpha, self.log_weights) for effect in effects if effect
+        )
 
     def _best_variance(self, score: Floats, precision: Floats, previous: float) -> float:
         """The σₗ² with the highest Bayes factor, which may be 0. Never worse than `previous`.
@@ -107,13 +109,13 @@ class Labelled:
         def heights(*log_variances: float) -> Floats:
             variances, correlation = np.exp(log_variances), self.hyperprior.correlation
             regression = Regression(precision, variances, 0 * variances, correlation)
-            terms = regression.by_variance(score)[0] + self.log_odds
+            terms = regression.by_variance(score)[0] + self.log_weights
             peaks = terms.max(axis=1, keepdims=True)
             return peaks[:, 0] + np.log(np.exp(np.maximum(terms - peaks, -300)).sum(axis=1))
 
         total = precision.sum(axis=0) + 1e-300
         chi_square = (score**2).sum(axis=0) / total
-        lead = np.argmax(chi_square + 2 * self.log_odds)
+        lead = np.argmax(chi_square + 2 * self.log_weights)
         starts = np.log([max(chi_square[lead] - 1, 1) / total[lead], previous])
         starts = starts[np.isfinite(starts)]
         found = heights(*starts)
@@ -161,6 +163,6 @@ def count_probabilities(presences: Floats) -> Floats:
     return np.array(counts)
 
 
-def _relative_entropy(alpha: Floats, log_odds: Floats) -> float:
+def _relative_entropy(alpha: Floats, log_weights: Floats) -> float:
     possible = np.flatnonzero(alpha)
-    return float(alpha[possible] @ (np.log(alpha[possible]) - log_odds[possible]))
+    return float(alpha[possible] @ (np.log(alpha[possible]) - log_weights[possible]))

@@ -27,7 +27,7 @@ def point_estimates(
     state = state if ratio.log_sd else state.at(ratio.median)
     while True:
         update_noise = partial(_best_noise, _Likelihood(model, _coarse_ratios(model)))
-        placement = Labelled(model.hyperprior, model.log_odds)
+        placement = Labelled(model.hyperprior, model.log_weights)
         run = ascend(state, model, placement, update_noise, tol, max_iter)
         finer = model.accurate_to(run.state.noise.ratio)
         if finer is model:

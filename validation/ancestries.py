@@ -1,0 +1,123 @@
+"""Simulated loci in several populations that share their causal variants."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import msprime
+import numpy as np
+import pandas as pd
+
+import susiemix_ppl as smx
+from susiemix_ppl.arrays import Floats, Ints
+from validation.panels import wald_z
+from validation.scoring import Truth
+from validation.session import generator
+
+N, PANEL, _LOCI_PER_REGION = 4000, 500, 5
+
+
+class Scenario(NamedTuple):
+    """The last three say what the second cohort has of the first causal variant."""
+
+    background_share: float = 0.0
+    has_panels: bool = False
+    is_unmeasured: bool = False
+    is_monomorphic: bool = False
+    is_idle: bool = False
+
+
+SCENARIOS = {
+    "no background": Scenario(),
+    "1% background": Scenario(0.01),
+    "panels of 500": Scenario(has_panels=True),
+    "panels, background": Scenario(0.01, has_panels=True),
+    "not measured in one": Scenario(is_unmeasured=True),
+    "monomorphic in one": Scenario(is_monomorphic=True),
+    "no effect in one": Scenario(is_idle=True),
+}
+
+
+class Task(NamedTuple):
+    seed: int
+    scenario: str
+    number: int
+
+
+class Locus(NamedTuple):
+    """Each cohort's genotypes, trait and data."""
+
+    genotypes: list[Floats]
+    traits: list[Floats]
+    data: dict[str, smx.IndividualData | smx.SummaryStats]
+    truth: Truth
+
+
+@lru_cache(maxsize=1)
+def populations(count: int, n: int, p: int, seed: int) -> list[Ints]:
+    """p variants of frequency over 1% in populations that split 2,000 generations ago."""
+    demography, names = msprime.Demography(), [f"P{k}" for k in range(count)]
+    for name in (*names, "ancestors"):
+        demography.add_population(name=name, initial_size=10_000)
+    demography.add_population_split(2000, derived=names, ancestral="ancestors")
+    seed = seed % 2**31 + 1
+    ancestry = msprime.sim_ancestry(
+        dict.fromkeys(names, n),
+        demography=demography,
+        sequence_length=700 * p + 100_000,
+        recombination_rate=1e-8,
+        random_seed=seed,
+    )
+    mutated = msprime.sim_mutations(ancestry, rate=1.5e-8, model="binary", random_seed=seed)
+    columns = []
+    for variant in mutated.variants(copy=False):
+        alleles = variant.genotypes.reshape(count, 2 * n)
+        if np.abs(alleles.mean(axis=1) - 0.5).max() < 0.49:
+            columns.append((alleles[:, ::2] + alleles[:, 1::2]).astype(np.int8))
+            if len(columns) == p:
+                return list(np.transpose(columns, (1, 2, 0)))
+    return populations(count, n, p, seed + 10**6)
+
+
+def simulate(task: Task, p: int = 400, count: int | None = None) -> Locus:
+    """Two or three cohorts, with one to three effects of |z| 4 to 8 in each.
+
+    A background's effects, like the sparse ones', are correlated 0.8 between cohorts.
+    """
+    scenario, rng = SCENARIOS[task.scenario], generator("ancestries", *task)
+    region = task.number // _LOCI_PER_REGION
+    seed = int(generator("region", task.seed, region).integers(2**31))
+    everyone = populations(count or 2 + region % 2, N + PANEL, p, seed)
+    causal = rng.choice(p, rng.integers(1, 4), replace=False)
+    signs, shared = rng.choice([-1, 1], len(causal)), rng.normal(size=p)
+
+    locus = Locus([], [], {}, Truth(np.sort(causal)))
+    for c, people in enumerate(everyone):
+        X, is_second = people[:N].astype(float), c == 1
+        effects = np.sqrt(0.8) * shared + np.sqrt(0.2) * rng.normal(size=p)
+        effects *= np.sqrt(scenario.background_share / p)
+        sizes = signs * rng.uniform(4, 8, len(causal)) / np.sqrt(N)
+        sizes[0] *= not (is_second and scenario.is_idle)
+        effects[causal] += sizes
+        effects /= X.std(axis=0)
+        X[:, causal[0]] *= not (is_second and scenario.is_monomorphic)
+        y = X @ effects + rng.normal(size=N)
+        has = np.arange(p) != (causal[0] if is_second and scenario.is_unmeasured else -1)
+        variants = pd.DataFrame({"position": np.flatnonzero(has)}, np.flatnonzero(has))
+        if scenario.has_panels:
+            locus.data[f"P{c}"] = smx.SummaryStats(
+                wald_z(X, y), n=N, panel=people[N:], variants=variants
+            )
+        else:
+            locus.data[f"P{c}"] = smx.IndividualData(X[:, has], y, variants=variants)
+        locus.genotypes.append(X)
+        locus.traits.append(y)
+    return locus
+
+
+def one_population(task: Task, locus: Locus) -> smx.IndividualData:
+    """The first cohort's LD in as many people as all have, with effects of the same sizes."""
+    rng, causal = generator("alone", *task), locus.truth.causal
+    X = np.concatenate([locus.genotypes[0]] * len(locus.data))
+    sizes = rng.choice([-1, 1], len(causal)) * rng.uniform(4, 8, len(causal)) / np.sqrt(N)
+    y = X[:, causal] @ (sizes / X[:, causal].std(axis=0)) + rng.normal(size=len(X))
+    return smx.IndividualData(X, y)

@@ -1,0 +1,69 @@
+"""Several cohorts give few false sets, as many effects as sushie, and smaller sets than one."""
+
+import sys
+
+import numpy as np
+
+import susiemix_ppl as smx
+from validation import ancestries, figures, scoring
+from validation.peers import remembered, sushie
+from validation.scoring import Answer, Outcome
+from validation.session import Session, Verdict
+
+OURS, FIT, ALONE = "finemap", "fit", "one population"
+# sushie takes seconds a locus, so it gets the first loci of two scenarios.
+_LOCI_FOR_SUSHIE = {"no background": 100, "1% background": 30}
+
+
+def run(session: Session) -> list[Verdict]:
+    if not sushie.available():
+        sys.stderr.write(sushie.MISSING + "\n")
+    tasks = [(session.seed, number) for number in range(session.size(300, 3))]
+    outcomes = [outcome for some in session.map(_answers, tasks, chunksize=5) for outcome in some]
+    summary = scoring.summarise(outcomes)
+    session.save("rates", summary)
+    session.save("rates", figures.rates(summary))
+
+    verdicts = [
+        scoring.false_sets(
+            f"false sets, {name}", [o for o in outcomes if o.scenario == name], OURS, 0.05
+        )
+        for name in ancestries.SCENARIOS
+    ]
+    plain = [outcome for outcome in outcomes if outcome.scenario == "no background"]
+    size, error = _relative_size(plain, ALONE)
+    verdicts.append(Verdict("set size over one population's", size, at_most=0.8, error=error))
+    if both := [outcome for outcome in plain if sushie.NAME in outcome.answers]:
+        session.save("beside_sushie", scoring.summarise(both))
+        found = scoring.counts(both).groupby("method")["found"]
+        power, error = scoring.ratio(found.get_group(OURS), found.get_group(sushie.NAME))
+        verdicts.append(Verdict("effects found over sushie's", power, at_least=0.95, error=error))
+        size, error = _relative_size(both, sushie.NAME)
+        verdicts.append(Verdict("set size over sushie's", size, at_most=1.1, error=error))
+    return verdicts
+
+
+def _answers(task: tuple[int, int]) -> list[Outcome]:
+    outcomes = []
+    for name in ancestries.SCENARIOS:
+        own = ancestries.Task(task[0], name, task[1])
+        locus = ancestries.simulate(own)
+        data = smx.Cohorts(locus.data)
+        answers = {OURS: Answer.of(smx.finemap(data, cores=1)), FIT: Answer.of(smx.fit(data))}
+        if name == "no background":
+            answers[ALONE] = Answer.of(smx.finemap(ancestries.one_population(own, locus), cores=1))
+        if sushie.available() and own.number < _LOCI_FOR_SUSHIE.get(name, 0):
+            answers |= remembered(sushie.run, {"X": locus.genotypes, "y": locus.traits})
+        # A variant that no cohort can use is still in the union, so indices are the simulation's.
+        outcomes.append(Outcome(name, locus.truth, answers))
+    return outcomes
+
+
+def _relative_size(outcomes: list[Outcome], other: str) -> tuple[float, float]:
+    """The mean size of our sets over another method's, and its standard error."""
+
+    def relative(some: list[Outcome]) -> float:
+        ours, theirs = ([len(s) for o in some for s in o.answers[m].sets] for m in (OURS, other))
+        return float(np.mean(ours) / np.mean(theirs))
+
+    return relative(outcomes), scoring.jackknife(relative, outcomes)
