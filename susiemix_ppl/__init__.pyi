@@ -19,6 +19,9 @@ from .io.ld import read_ld as read_ld
 from .io.summary_locus import read_summary_stats as read_summary_stats
 from .io.sumstats import read_sumstats as read_sumstats
 from .ld.reference import LD as LD
+from .learning.learn import learn_prior as learn_prior
+from .learning.saved import load_prior as load_prior
+from .learning.saved import save_prior as save_prior
 from .model.prior import LogNormal as LogNormal
 from .model.prior import Prior as Prior
 from .ppl.model import build_model as build_model

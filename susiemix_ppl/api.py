@@ -11,7 +11,7 @@ import numpy as np
 from susiemix_ppl.data.locus import Data, locus_of
 from susiemix_ppl.engines.enumeration import refuse_if_too_large
 from susiemix_ppl.errors import FitWarning, InputError
-from susiemix_ppl.inference import Inference
+from susiemix_ppl.inference import TOL, Inference
 from susiemix_ppl.machine import available_cores
 from susiemix_ppl.model.hyperprior import hyperprior_for
 from susiemix_ppl.model.prior import Prior
@@ -26,9 +26,6 @@ if TYPE_CHECKING:
 AnyResult = TypeVar("AnyResult", bound=Result)
 Seed = int | np.random.Generator | None
 
-# The presence that a signal needs to be reported as a set.
-MIN_PRESENCE = 0.7
-_TOL = 1e-3
 
 
 def finemap(  # noqa: PLR0913
@@ -41,11 +38,11 @@ def finemap(  # noqa: PLR0913
     chains: int = 4,
     cores: int | None = None,
     progressbar: bool | None = None,
-    tol: float = _TOL,
+    tol: float = TOL,
     max_iter: int = 1000,
     coverage: float = 0.95,
     min_purity: float = 0.5,
-    min_presence: float = MIN_PRESENCE,
+    min_presence: float | None = None,
 ) -> Result:
     """Fine-map a locus: fit it, and sample it by MCMC if it has a signal or a significant variant.
 
@@ -61,7 +58,8 @@ def finemap(  # noqa: PLR0913
     tol, max_iter
         As in `fit`.
     coverage, min_purity, min_presence
-        What a signal must reach to be reported as a credible set.
+        What a signal must reach to be reported as a credible set. The presence is 0.7 by default,
+        and 0.95 for several cohorts.
 
     Examples
     --------
@@ -74,7 +72,7 @@ def finemap(  # noqa: PLR0913
     """
     _check_ascent(tol, max_iter)
     inference = replace(_inference(data, prior), max_iter=max_iter)
-    rules = _rules(coverage, min_purity, min_presence)
+    rules = checked_rules(SetRules(coverage, min_purity, min_presence))
     settings = _chain_settings(draws, tune, chains, cores, random_seed)
     if not (inference.locus.is_significant and inference.prior.L):
         result = inference.fit(rules, refine=True, tol=tol)
@@ -94,7 +92,7 @@ def fit(  # noqa: PLR0913
     warm_start: Fit | None = None,
     coverage: float = 0.95,
     min_purity: float = 0.5,
-    min_presence: float = MIN_PRESENCE,
+    min_presence: float | None = None,
 ) -> Fit:
     """Fine-map a locus by variational Bayes alone.
 
@@ -106,11 +104,12 @@ def fit(  # noqa: PLR0913
         at its best value, as in susieR.
     tol, max_iter
         Sweeps stop once neither the ELBO nor any probability changes by `tol`, or at the limit.
-        `tol` is 1e-3 by default, and 1e-5 without `refine`.
+        `tol` is 1e-3 by default, and 1e-5 without `refine` or with a given `effect_variance`.
     warm_start
         An earlier fit to the same variants, to start from as well.
     coverage, min_purity, min_presence
-        What a signal must reach to be reported as a credible set.
+        What a signal must reach to be reported as a credible set. The presence is 0.7 by default,
+        and 0.95 for several cohorts.
 
     Examples
     --------
@@ -121,9 +120,9 @@ def fit(  # noqa: PLR0913
     """
     inference = replace(_inference(data, prior), max_iter=max_iter, warm_start=warm_start)
     if tol is None:
-        tol = _TOL if refine else _TOL / 100
+        tol = TOL if refine and inference.prior.effect_variance is None else TOL / 100
     _check_ascent(tol, max_iter)
-    return _announced(inference.fit(_rules(coverage, min_purity, min_presence), refine, tol))
+    return _announced(inference.fit(checked_rules(SetRules(coverage, min_purity, min_presence)), refine, tol))
 
 
 def sample(  # noqa: PLR0913
@@ -139,7 +138,7 @@ def sample(  # noqa: PLR0913
     initial_variants: Sequence[Sequence[int]] | None = None,
     coverage: float = 0.95,
     min_purity: float = 0.5,
-    min_presence: float = MIN_PRESENCE,
+    min_presence: float | None = None,
 ) -> Any:
     """Sample the posterior by collapsed Gibbs, and return a `Posterior`.
 
@@ -163,9 +162,10 @@ def sample(  # noqa: PLR0913
         start at variational fits, with and without a background, and the others at draws from
         the prior.
     coverage, min_purity, min_presence
-        What a signal must reach to be reported as a credible set.
+        What a signal must reach to be reported as a credible set. The presence is 0.7 by default,
+        and 0.95 for several cohorts.
     """
-    rules = _rules(coverage, min_purity, min_presence)
+    rules = checked_rules(SetRules(coverage, min_purity, min_presence))
     settings = _chain_settings(draws, tune, chains, cores, random_seed)
     schedule = _schedule(draws, tune, least=1000)
     if hasattr(data, "free_RVs"):
@@ -188,7 +188,7 @@ def exact(
     *,
     coverage: float = 0.95,
     min_purity: float = 0.5,
-    min_presence: float = MIN_PRESENCE,
+    min_presence: float | None = None,
 ) -> Posterior:
     """The posterior that `sample` approximates, by enumeration. Large problems are refused.
 
@@ -203,7 +203,7 @@ def exact(
     inference = _inference(data, prior)
     cohorts = [cohort.moments for cohort in inference.locus.cohorts]
     refuse_if_too_large(len(inference.locus.kept), hyperprior_for(cohorts, inference.prior))
-    return _announced(inference.exact(_rules(coverage, min_purity, min_presence)))
+    return _announced(inference.exact(checked_rules(SetRules(coverage, min_purity, min_presence))))
 
 
 def check(
@@ -271,10 +271,6 @@ def _inference(data: Data, prior: Prior | None) -> Inference:
             "inside their pm.Model, and then sample(model)."
         )
     return Inference(locus, locus.feasible(prior))
-
-
-def _rules(coverage: float, min_purity: float, min_presence: float) -> SetRules:
-    return checked_rules(SetRules(coverage, min_purity, min_presence))
 
 
 def _chain_settings(

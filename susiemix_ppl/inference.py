@@ -30,6 +30,9 @@ if TYPE_CHECKING:
     from susiemix_ppl.engines.gibbs.kernels import Draw
     from susiemix_ppl.engines.gibbs.sampler import Sampler
 
+# The usual tolerance of a fit, which a sketch's products are accurate enough for.
+TOL = 1e-3
+
 
 @dataclass(frozen=True, eq=False)
 class Inference:
@@ -55,7 +58,7 @@ class Inference:
     def fit(self, rules: SetRules, refine: bool, tol: float) -> Fit:
         labelled: State | None = None
         if refine:
-            run = polish(self.grid, tol)
+            run = polish(self.grid, tol, is_exact=tol < TOL)
             summary = variational.of_grid(self.grid, run)
             if len(self.grid.ratios) == 1 and not self.model.hyperprior.activity:
                 labelled, summary = run.state, variational.of_run(run, self.grid.model)
@@ -137,6 +140,7 @@ class Inference:
         settings: dict[str, Any],
         pip_mcse: np.ndarray | None = None,
     ) -> dict[str, Any]:
+        rules = rules.for_cohorts(len(self.locus.cohorts))
         record = provenance(self.locus, self.prior, method, **settings, **rules._asdict())
         plain: tuple[Signal, ...] = ()
         has_set = select_sets(signals, self.locus.variants.index, rules).sets

@@ -9,6 +9,7 @@ import pandas as pd
 
 import susiemix_ppl as smx
 from susiemix_ppl.arrays import Floats, Ints
+from validation.genotypes import common_variants
 from validation.panels import wald_z
 from validation.scoring import Truth
 from validation.session import generator
@@ -59,23 +60,7 @@ def populations(count: int, n: int, p: int, seed: int) -> list[Ints]:
     for name in (*names, "ancestors"):
         demography.add_population(name=name, initial_size=10_000)
     demography.add_population_split(2000, derived=names, ancestral="ancestors")
-    seed = seed % 2**31 + 1
-    ancestry = msprime.sim_ancestry(
-        dict.fromkeys(names, n),
-        demography=demography,
-        sequence_length=700 * p + 100_000,
-        recombination_rate=1e-8,
-        random_seed=seed,
-    )
-    mutated = msprime.sim_mutations(ancestry, rate=1.5e-8, model="binary", random_seed=seed)
-    columns = []
-    for variant in mutated.variants(copy=False):
-        alleles = variant.genotypes.reshape(count, 2 * n)
-        if np.abs(alleles.mean(axis=1) - 0.5).max() < 0.49:
-            columns.append((alleles[:, ::2] + alleles[:, 1::2]).astype(np.int8))
-            if len(columns) == p:
-                return list(np.transpose(columns, (1, 2, 0)))
-    return populations(count, n, p, seed + 10**6)
+    return np.split(common_variants(demography, dict.fromkeys(names, n), p, seed, count), count)
 
 
 def simulate(task: Task, p: int = 400, count: int | None = None) -> Locus:

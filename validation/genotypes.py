@@ -27,23 +27,39 @@ def coalescent(n: int, p: int, seed: int, n_drifted: int = 0, recombination: flo
     for name in ("study", "drifted", "ancestors"):
         demography.add_population(name=name, initial_size=_POPULATION_SIZE)
     demography.add_population_split(400, derived=["study", "drifted"], ancestral="ancestors")
-    seed = seed % 2**31 + 1
-    ancestry = msprime.sim_ancestry(
-        {"study": n, "drifted": n_drifted},
-        demography=demography,
-        sequence_length=500 * p + 100_000,
-        recombination_rate=recombination,
-        random_seed=seed,
-    )
-    mutated = msprime.sim_mutations(ancestry, rate=1.5e-8, model="binary", random_seed=seed)
-    columns = []
-    for variant in mutated.variants(copy=False):
-        alleles = variant.genotypes
-        if _LEAST_MAF < alleles[: 2 * n].mean() < 1 - _LEAST_MAF:
-            columns.append((alleles[::2] + alleles[1::2]).astype(np.int8))
-            if len(columns) == p:
-                return np.array(columns).T
-    return coalescent(n, p, seed + 10**6, n_drifted, recombination)
+    samples = {"study": n, "drifted": n_drifted}
+    return common_variants(demography, samples, p, seed, recombination=recombination)
+
+
+def common_variants(
+    demography: msprime.Demography,
+    samples: dict[str, int],
+    p: int,
+    seed: int,
+    groups: int = 1,
+    recombination: float = 1e-8,
+) -> Ints:
+    """p consecutive variants of frequency over 1% in each of the first `groups` populations."""
+    seed, n = seed % 2**31 + 1, next(iter(samples.values()))
+    length = 500 * p + 100_000
+    while True:
+        ancestry = msprime.sim_ancestry(
+            samples,
+            demography=demography,
+            sequence_length=length,
+            recombination_rate=recombination,
+            random_seed=seed,
+        )
+        mutated = msprime.sim_mutations(ancestry, rate=1.5e-8, model="binary", random_seed=seed)
+        columns = []
+        for variant in mutated.variants(copy=False):
+            alleles = variant.genotypes
+            frequencies = alleles[: 2 * n * groups].reshape(groups, -1).mean(axis=1)
+            if frequencies.min() > _LEAST_MAF and frequencies.max() < 1 - _LEAST_MAF:
+                columns.append((alleles[::2] + alleles[1::2]).astype(np.int8))
+                if len(columns) == p:
+                    return np.array(columns).T
+        length *= 2
 
 
 @cache

@@ -15,8 +15,8 @@ from susiemix_ppl.ld.genotypes import Genotypes, as_matrix, covariate_basis
 from susiemix_ppl.model.likelihood import Moments
 
 _SKEWED = (
-    "The trait is binary, skewed or has outliers, so z and the Bayes factors allow for its "
-    "tails, by a saddlepoint correction."
+    "The trait is binary, skewed or has outliers, so its outliers were drawn in, and z and the "
+    "Bayes factors have a saddlepoint correction."
 )
 
 
@@ -120,7 +120,7 @@ class IndividualData(Data):
         z, per_allele = np.full(len(self._variants), np.nan), np.zeros(len(self._variants))
         z[genotypes.kept], per_allele[genotypes.kept] = marginal_z(moments), genotypes.scale
         if self._saddlepoint and (
-            tails := allowing_for_tails(moments, residual, genotypes.columns)
+            tails := allowing_for_tails(moments, residual, genotypes)
         ):
             moments, z[genotypes.kept] = tails
             notes += (_SKEWED,)

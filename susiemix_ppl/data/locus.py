@@ -112,8 +112,11 @@ class Locus:
 
     def given_weights(self, prior: Prior) -> Floats:
         """By input variant: from the prior, or else the data's `prior_weight`. NaN is missing."""
+        own = np.asarray(self.variants.get("prior_weight", np.ones(len(self.variants))), float)
         if prior.weights is None:
-            return np.asarray(self.variants.get("prior_weight", np.ones(len(self.variants))), float)
+            return own
+        if callable(prior.weights):
+            return own * prior.weights(self.variants)
         weights, size = as_floats("weights", prior.weights, 1, finite=False), len(self.variants)
         if len(weights) != size:
             raise InputError(
@@ -125,7 +128,7 @@ class Locus:
         """log π over the kept variants. One without a weight gets the median of the others."""
         given = self.given_weights(prior)
         weights = given[self.kept]
-        known = weights[~np.isnan(weights)]
+        known = weights[~np.isnan(weights)] if not np.isnan(weights).all() else np.ones(1)
         if (given < 0).any() or np.isinf(given).any() or not known.any():
             raise InputError(
                 "weights must be finite and not be negative, and some usable variant needs one."

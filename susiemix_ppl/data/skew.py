@@ -1,12 +1,14 @@
 """The likelihood for traits that are binary, skewed or have outliers.
 
 A Gaussian likelihood overstates any contrast that rests on a few extreme people: a rare variant,
-or the difference between two variants in strong LD. So z is given errors of two kinds. One is in
-proportion to what a single extreme person can add. The other brings z² down to twice the log
-likelihood ratio under the trait's own distribution, which is the saddlepoint approximation's.
+or the difference between two variants in strong LD. So outliers are drawn in, and the noise is
+raised along each variant until its z² is twice the log likelihood ratio under the trait's own
+distribution, as in the saddlepoint approximation. Each z also gets an error of its own, in
+proportion to what one extreme person can add to it.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -14,6 +16,8 @@ from scipy.special import ndtri
 from susiemix_ppl.arrays import Floats, Ints, chunks
 from susiemix_ppl.data.sample_sizes import SIGNIFICANT_Z
 from susiemix_ppl.data.weakening import VariantErrors, weakened
+from susiemix_ppl.ld.genotypes import Genotypes
+from susiemix_ppl.ld.gram import Gram
 from susiemix_ppl.model.likelihood import Moments
 
 # A smaller z is no evidence under any distribution.
@@ -30,34 +34,44 @@ Columns = Callable[[Ints], Floats]
 
 
 def allowing_for_tails(
-    moments: Moments, y: Floats, columns: Columns
+    moments: Moments, y: Floats, genotypes: Genotypes
 ) -> tuple[Moments, Floats] | None:
     """The moments to fit and each variant's z, or None if the residualised trait needs neither."""
     if is_gaussian(y):
         return None
-    gram = moments.gram
-    z = moments.xty / np.sqrt(gram.diagonal * y.var())
+    gram, columns, tame = moments.gram, genotypes.columns, genotypes.residual(_drawn_in(y))
+    tame *= (tame @ y) / (tame @ tame)
+    moments = replace(moments, xty=genotypes.cross(tame), yty=float(tame @ tame))
+    z = moments.xty / np.sqrt(gram.diagonal * tame.var())
     strong, squares = np.flatnonzero(np.abs(z) > _LEAST_Z), z**2
-    squares[strong] = np.clip(2 * _log_likelihood_ratios(y, strong, columns), 1, squares[strong])
+    squares[strong] = np.clip(2 * _log_likelihood_ratios(tame, strong, columns), 1, squares[strong])
     if _is_gaussian_but_for(np.flatnonzero(squares > SIGNIFICANT_Z**2), y, columns):
         return None
 
-    excess = z**2 / np.maximum(squares, 1e-300) - 1
-    own = _ERROR_SHARE * _most_from_one_person(y, gram.diagonal, columns)
-    if max(excess.max(), own.max()) < _NEGLIGIBLE:
-        return None
-    # Other variants would give away a strong signal's error, unless the whole locus shares it.
-    lead = squares.argmax()
-    overall = max(excess[lead] - own[lead], 0)
-    sd = np.sqrt(np.maximum(excess - overall, 0))
-    errors = VariantErrors(
-        own + 1e-5,
-        np.flatnonzero(sd),
-        lambda block: gram.correlation(block, block) * np.outer(sd[block], sd[block]),
-    )
-    by_direction = np.full(gram.spectrum.rank, 1 + overall)
-    weaker = weakened(moments, gram.spectrum.loadings, by_direction, errors)
-    return weaker, np.sign(z) * np.sqrt(squares)
+    excess = np.maximum(z**2 / np.maximum(squares, 1e-300) - 1, 0)
+    own = _ERROR_SHARE * _most_from_one_person(tame, gram.diagonal, columns)
+    if max(excess.max(), own.max()) > _NEGLIGIBLE:
+        # A strong effect on such a trait also raises its carriers' variance, at every variant.
+        lead = squares.argmax()
+        overall = max(excess[lead] - own[lead], 0)
+        noise = _noise_along(np.maximum(excess - overall, 0), gram)
+        noise[np.diag_indices_from(noise)] += 1 + overall
+        moments = weakened(moments, gram.spectrum.loadings, noise, VariantErrors(own + 1e-5))
+    return moments, np.sign(z) * np.sqrt(squares)
+
+
+def _drawn_in(y: Floats) -> Floats:
+    """With nobody further out than a Gaussian trait's most extreme person."""
+    limit = y.std() * np.sqrt(2 * np.log(len(y)))
+    return np.clip(y, -limit, limit)
+
+
+def _noise_along(variances: Floats, gram: Gram) -> Floats:
+    """The covariance, by direction, that adds these variances to z. Variants in LD share theirs."""
+    variants = np.flatnonzero(variances)
+    directions = gram.spectrum.loadings[variants] / np.sqrt(gram.diagonal[variants])[:, None]
+    ld_scores = np.einsum("jk,jk->j", directions @ (directions.T @ directions), directions)
+    return directions.T @ (directions * (variances[variants] / ld_scores)[:, None])
 
 
 def _most_from_one_person(y: Floats, diagonal: Floats, columns: Columns) -> Floats:

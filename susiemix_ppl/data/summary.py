@@ -82,7 +82,9 @@ class SummaryStats(Data):
         if ld is None:
             moments = Moments(UnknownGram(sizes - 1), (sizes - 1) * r, dof, dof)
         else:
-            moments = Moments(ld.scaled(dof), dof * r[kept], dof, dof)
+            # Only an `LD` outlives this trait, and is worth a copy of each spectrum.
+            gram = ld.scaled(dof, is_sharing=isinstance(R, LD))
+            moments = Moments(gram, dof * r[kept], dof, dof)
         cohort = Cohort(moments, usual, None, np.full(p, np.nan), ld=LDVerdict("no LD"))
         constant = dict.fromkeys(np.setdiff1d(range(p), kept).tolist(), "does not vary")
         self.locus = Locus(table, kept, (cohort,), constant)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
+from scipy.linalg import cholesky, solve_triangular
 
 from susiemix_ppl.arrays import Floats, Ints, chunks
 from susiemix_ppl.ld import spectrum
@@ -23,8 +23,8 @@ class VariantErrors(NamedTuple):
     """Errors in z: each variant's own variance, and the covariance among some of `sharing`."""
 
     own: Floats
-    sharing: Ints
-    shared: Callable[[Ints], Floats]
+    sharing: Ints = np.empty(0, dtype=int)
+    shared: Callable[[Ints], Floats] = np.zeros_like
 
 
 def weakened(
@@ -32,7 +32,7 @@ def weakened(
 ) -> Moments:
     """X'y is loadings · t plus errors by variant, and t is U'Xb plus errors by direction.
 
-    The variances `by_direction` are multiples of σ², and include the usual noise.
+    The covariance `by_direction` is a multiple of σ², and includes the usual noise.
     """
     require_memory(4 * loadings.size, f"allowing for the errors of {len(loadings):,} variants")
     own, sharing, shared = by_variant
@@ -43,10 +43,9 @@ def weakened(
         factor = cholesky(shared(block) + np.diag(own[block]), lower=True)
         white[block] = solve_triangular(factor, white[block], lower=True)
 
-    # With Q the precision that X'y has about t, and P that of t: P(P + Q)⁻¹Q, and its score.
+    # With Q the precision that X'y has about t, and C the covariance: (I + QC)⁻¹Q, and its score.
     products = white.T @ white
-    both = cho_factor(products[:-1, :-1] + np.diag(1 / by_direction))
-    solved = cho_solve(both, products[:-1]) / by_direction[:, None]
+    solved = np.linalg.solve(np.eye(len(by_direction)) + products[:-1, :-1] @ by_direction, products[:-1])
     information = (solved[:, :-1] + solved[:, :-1].T) / 2 + 1e-9 * np.eye(len(solved))
     weaker = spectrum.of_factor(loadings @ cholesky(information, lower=True))
     return replace(moments, corrected=Corrected(weaker, weaker.rotate(loadings @ solved[:, -1])))

@@ -84,6 +84,10 @@ class Genotypes:
         self.scale = 1 / self.sds[self.kept] if standardize else np.ones(len(self.kept))
         self.gram = (FactorGram if n < p else DenseGram)(matrix).select(self.kept, self.scale)
 
+    def residual(self, y: Floats) -> Floats:
+        """A trait with the intercept and the covariates projected out."""
+        return y - self._basis @ (y @ self._basis)
+
     def cross(self, residual: Floats) -> Floats:
         """X'y for a y from which the covariates are already projected out."""
         if isinstance(self.gram, FactorGram):

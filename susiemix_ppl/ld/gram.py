@@ -77,10 +77,10 @@ class Gram(ABC):
     @abstractmethod
     def _decompose(self) -> Spectrum: ...
 
-    def scaled(self, factor: float) -> "Gram":
-        """A multiple of this matrix. Neither is decomposed again for the other."""
+    def scaled(self, factor: float, is_sharing: bool) -> "Gram":
+        """A multiple of this matrix. If they are sharing, neither is decomposed for the other."""
         multiple = self.select(np.arange(len(self)), np.sqrt(factor))
-        multiple._source = self, factor
+        multiple._source = (self, factor) if is_sharing else None
         return multiple
 
     @cached_property

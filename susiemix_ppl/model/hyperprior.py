@@ -81,8 +81,8 @@ def grid(quantity: LogNormal, size: int, low: float, high: float) -> tuple[Float
 
 
 def effective_n(cohorts: Sequence[Moments]) -> float:
-    """x'x of a typical variant, over all cohorts: n − 1 if the columns are standardised."""
-    return sum(float(m.gram.diagonal[m.gram.diagonal > 0].mean()) for m in cohorts)
+    """x'x of a typical variant in a typical cohort: n − 1 if the columns are standardised."""
+    return float(np.mean([m.gram.diagonal[m.gram.diagonal > 0].mean() for m in cohorts]))
 
 
 def hyperprior_for(cohorts: Sequence[Moments], prior: Prior) -> Hyperprior:
@@ -97,7 +97,7 @@ def hyperprior_for(cohorts: Sequence[Moments], prior: Prior) -> Hyperprior:
         effect_variances, activity = tuple(map(LogNormal, given)), None
 
     if prior.background_ratio is None:
-        chance = prior.background_probability
+        chance = 1 - (1 - prior.background_probability) ** len(cohorts)
         ratio = _times(prior.background_chi_square or default_background(cohorts), 1 / n)
     else:
         chance, ratio = float(prior.background_ratio > 0), LogNormal(float(prior.background_ratio))
@@ -113,7 +113,7 @@ def default_background(cohorts: Sequence[Moments]) -> LogNormal:
 
     In a small study that would be much of the trait, so it is at most a tenth of the variance.
     """
-    total = min(100, 0.1 * sum(moments.degrees_of_freedom for moments in cohorts))
+    total = min(100, 0.1 * float(np.mean([moments.degrees_of_freedom for moments in cohorts])))
     return LogNormal(total / max(len(cohorts[0].xty), _WHOLE_LOCUS), 1.3)
 
 

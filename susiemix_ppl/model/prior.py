@@ -32,7 +32,8 @@ class Prior:
         The most single effects, up to 200. 0 fits the background alone.
     weights
         π: one non-negative weight per variant, on any scale. A Series is matched by label, and
-        NaN stands for the median weight.
+        NaN stands for the median weight. It may also be a function from a locus's table of
+        variants to their weights.
     background_ratio
         ρ = σ₀²/σ². 0 gives plain SuSiE.
     effect_variance
@@ -47,7 +48,7 @@ class Prior:
     effect_correlation
         The correlation of an effect's sizes in two cohorts.
     background_probability
-        The probability that there is a background.
+        The probability that a cohort has a background. Several have one if any does.
     background_chi_square
         The hyperprior of nρ, the z² of one variant's background effect, if there is one. By
         default it follows from n; docs/model.md gives the rule.
@@ -84,6 +85,11 @@ class Prior:
         """The fields that hold PyMC expressions."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return {name: value for name, value in values.items() if hasattr(value, "owner")}
+
+    @property
+    def enrichment(self) -> Any:
+        """For a prior that was learned with annotations, a DataFrame of their log enrichments."""
+        return getattr(self.weights, "enrichment", None)
 
     @property
     def fixes_every_variance(self) -> bool:

@@ -1,7 +1,7 @@
 """Signals, and the credible sets that they give at any coverage."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -77,7 +77,16 @@ class SetRules(NamedTuple):
 
     coverage: float
     min_purity: float
-    min_presence: float
+    min_presence: Any
+
+    def for_cohorts(self, count: int) -> "SetRules":
+        """With the default presence, if none was asked for.
+
+        Cohorts share much of their background, which the model takes to be independent. That makes
+        it surer of a signal than it should be, so more is asked of one.
+        """
+        default = 0.7 if count == 1 else 0.95
+        return self._replace(min_presence=default) if self.min_presence is None else self
 
 
 class Selection(NamedTuple):
@@ -90,7 +99,7 @@ class Selection(NamedTuple):
 
 def checked_rules(rules: SetRules) -> SetRules:
     coverage, *floors = rules
-    if not (0 < coverage < 1 and all(0 <= floor <= 1 for floor in floors)):
+    if not (0 < coverage < 1 and all(0 <= floor <= 1 for floor in floors if floor is not None)):
         raise InputError(
             "coverage, min_purity and min_presence must lie between 0 and 1, such as 0.95 and 0.5."
         )

@@ -17,10 +17,18 @@ def with_a_carrier(kind):
     y = {
         "binary": np.arange(1000) < 10,
         "log-normal": rng.lognormal(size=1000),
-        "outlier": np.append(9, rng.normal(size=999)),
+        "outlier": np.append(9.3, rng.normal(size=999)),
     }[kind].astype(float)
     X[:, -1] = np.arange(1000) == y.argmax()
     return X, y
+
+
+def test_an_outlier_is_no_signal_where_the_variants_span_every_person():
+    rng = np.random.default_rng(1)
+    X, y = rng.binomial(2, 0.3, (300, 1500)), np.append(12.3, rng.normal(size=299))
+    X[:, 0], X[:, 1] = np.arange(300) == 0, X[:, 2] + (np.arange(300) == 0)
+    assert smx.fit(smx.IndividualData(X, y, saddlepoint=False)).credible_sets
+    assert smx.sample(smx.IndividualData(X, y), draws=300, random_seed=1).pip.max() < 0.5
 
 
 @pytest.mark.parametrize("kind", ["binary", "log-normal", "outlier"])
@@ -44,7 +52,9 @@ def test_one_extreme_carrier_is_no_signal(kind, engine):
 def test_the_corrected_z_is_the_root_of_the_tilted_likelihood_ratio():
     X, y = with_a_carrier("log-normal")
     X[:, -2] = np.isin(np.arange(1000), [*np.argsort(-y)[1:4], *range(20)])
-    z, y = smx.IndividualData(X, y).locus.variants["z"], y - y.mean()
+    z = smx.IndividualData(X, y).locus.variants["z"]
+    y = np.minimum(y - y.mean(), y.std() * np.sqrt(2 * np.log(len(y))))
+    y -= y.mean()
     for j in (398, 399):
         x = X[:, j] - X[:, j].mean()
         values, counts = np.unique(x, return_counts=True)

@@ -1,4 +1,4 @@
-"""The default fit against the peers that fit the same model."""
+"""`fit` and `finemap` against SuSiE-inf, on unlike loci, from z and LD to the result."""
 
 from pathlib import Path
 
@@ -7,46 +7,47 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import susiemix_ppl as smx
-from validation.genotypes import DATA
-from validation.peers import susie_inf, susier
+from validation.peers import susie_inf
 from validation.speed import problems
-from validation.speed.timing import fit_seconds, peer_seconds
+from validation.speed.timing import fit_seconds, peer_seconds, seconds
 
-SIZES = (1000, 2000, 5000, 10_000)
-# susieR's `inf` mode is the slower peer by far, and takes many minutes beyond this size.
-_LARGEST_FOR_SUSIER = 2000
+SIZES = (1000, 5000, 10_000)
 
 
 def run(seed: int, out: Path) -> pd.DataFrame:
-    rows = []
-    for p in SIZES:
-        for background in (0.01, 0, 0.3) if p < 10_000 else (0.01,):
-            locus = problems.locus(p, seed, background)
-            row = {
-                "p": p,
-                "background": background,
-                "sufficient statistics": fit_seconds(smx.SufficientStats, locus.sufficient),
-                "z and LD": fit_seconds(smx.SummaryStats, locus.summary),
-                "SuSiE-inf": peer_seconds(susie_inf, locus.summary, repeats=3 if p < 5000 else 1),
-            }
-            if p <= _LARGEST_FOR_SUSIER and background == 0.01:
-                row["susieR inf"] = peer_seconds(susier, locus.sufficient, "inf")
-            rows.append(row)
+    smx.finemap(smx.SummaryStats([9, 0], np.eye(2), 1000))
+    rows = [_timed(p, kind, seed) for p in SIZES for kind in problems.KINDS]
     table = pd.DataFrame(rows)
-    _figure(table[table["background"] == 0.01]).savefig(out / "fit.png", dpi=110)
-    if DATA.exists():
-        arrays = dict(np.load(DATA / "regression" / "polygenic.npz"))
-        arrays = {"X": arrays["X"].astype(float), "y": arrays["y"]}
-        ours, theirs = fit_seconds(smx.IndividualData, arrays), peer_seconds(susier, arrays, "inf")
-        table = pd.DataFrame([*rows, {"p": 5000, "genotypes": ours, "susieR inf": theirs}])
-    return table
+    table.to_csv(out / "fit_by_locus.tsv", sep="\t", index=False, float_format="%.4g")
+    _figure(table).savefig(out / "fit.png", dpi=110)
+    for method in ("fit", "finemap"):
+        table[f"{method} ratio"] = table["SuSiE-inf"] / table[method]
+    times = dict.fromkeys(["fit", "finemap", "SuSiE-inf"], "median")
+    ratios = {name: ["median", "min"] for name in ("fit ratio", "finemap ratio")}
+    summary = table.groupby("p").agg(times | ratios | {"PIP error": "max"})
+    return summary.set_axis(summary.columns.map(" ".join), axis=1).reset_index()
+
+
+def _timed(p: int, kind: str, seed: int) -> dict[str, object]:
+    arrays, results = problems.unlike_locus(p, kind, seed), []
+    repeats = 3 if p < 10_000 else 1
+    return {
+        "p": p,
+        "locus": kind,
+        "fit": fit_seconds(smx.SummaryStats, arrays),
+        "finemap": seconds(
+            lambda: results.append(smx.finemap(smx.SummaryStats(**arrays))), repeats
+        ),
+        "PIP error": results[0].variants.get("pip_mcse", pd.Series([0])).max(),
+        "SuSiE-inf": peer_seconds(susie_inf, arrays, repeats=3 if p < 5000 else 1),
+    }
 
 
 def _figure(table: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(6, 3.8), layout="constrained")
     axes = figure.subplots()
-    table.drop(columns="background").plot(x="p", marker="o", loglog=True, ax=axes)
-    axes.set(xlabel="Variants", ylabel="Seconds")
+    medians = table.groupby("p")[["SuSiE-inf", "finemap", "fit"]].median()
+    medians.plot(marker="o", loglog=True, ax=axes, xlabel="Variants", ylabel="Seconds")
     axes.set_xticks(SIZES, [f"{p:,}" for p in SIZES])
     axes.set_xticks([], minor=True)
     return figure

@@ -1,16 +1,22 @@
-"""Loci to time, on coalescent LD from 20,000 people."""
+"""Loci to time, with the statistics of 20,000 people."""
 
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import msprime
 import numpy as np
 
 import susiemix_ppl as smx
 from susiemix_ppl.arrays import Floats
+from validation import genotypes, loci
 from validation.genotypes import coalescent
 from validation.session import generator
 
 N = 20_000
+# Where the LD is from, and the background's share of the variance.
+KINDS = {"constant size": 0.01, "growth": 0.01, "bottleneck": 0.0, "admixed": 0.003, "real": 0.01}
+# LD from more people is no different, and takes longer to simulate.
+_PEOPLE = 6000
 
 
 class Locus(NamedTuple):
@@ -51,3 +57,42 @@ def locus(p: int, seed: int, background_share: float = 0.01, number: int = 0) ->
     study, _, R = region(p, seed)
     moments = study.with_trait(trait(p, seed, background_share, number)).locus.cohorts[0].moments
     return Locus(R, moments.xty / np.sqrt(moments.gram.diagonal * moments.yty))
+
+
+def unlike_locus(p: int, kind: str, seed: int) -> dict[str, Any]:
+    """z, in-sample R and n, with four effects of |z| 8 to 14."""
+    rng = generator("unlike", p, kind, seed)
+    if kind == "real" and genotypes.real_regions():
+        X = _real(p, rng)
+    else:
+        X = genotypes.common_variants(
+            _demography(kind), {"study": _PEOPLE}, p, int(rng.integers(2**31))
+        )
+    return loci.large_study(X.astype(float), N, rng.uniform(8, 14, 4), KINDS[kind], rng).arrays
+
+
+def _real(p: int, rng: np.random.Generator) -> Floats:
+    """Real regions end to end, each with people drawn from its own."""
+    regions = genotypes.real_regions()
+    order = rng.permutation(len(regions))
+    parts = [regions[k][rng.integers(len(regions[k]), size=_PEOPLE)] for k in order]
+    return np.hstack(parts)[:, :p]
+
+
+def _demography(kind: str) -> msprime.Demography:
+    demography = msprime.Demography()
+    size, rate = (500_000, 0.01) if kind == "growth" else (10_000, 0)
+    demography.add_population(name="study", initial_size=size, growth_rate=rate)
+    if kind == "growth":
+        demography.add_population_parameters_change(400, initial_size=10_000, growth_rate=0)
+    if kind == "bottleneck":
+        demography.add_population_parameters_change(1000, initial_size=1500)
+        demography.add_population_parameters_change(2000, initial_size=12_000)
+    if kind == "admixed":
+        for name in ("first", "second", "ancestors"):
+            demography.add_population(name=name, initial_size=10_000)
+        demography.add_admixture(
+            10, derived="study", ancestral=["first", "second"], proportions=[0.8, 0.2]
+        )
+        demography.add_population_split(2000, derived=["first", "second"], ancestral="ancestors")
+    return demography

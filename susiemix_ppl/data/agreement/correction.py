@@ -24,7 +24,7 @@ def corrected(panel: Panel, noise: Noise) -> Moments:
             lambda block: missing_covariance(moments.gram, block, panel.missing[block]),
         )
         by_direction = panel.directions.variances(errors._replace(scatter=0.0))[:-1]
-        return weakened(moments, own.loadings, by_direction, by_variant)
+        return weakened(moments, own.loadings, np.diag(by_direction), by_variant)
     # Every error is then independent by direction, and the directions stay what they were.
     kept = 1 / panel.directions.variances(errors)[:-1]
     weaker = Spectrum(own.values * kept, own.loadings * np.sqrt(kept), complete=True)

@@ -43,14 +43,9 @@ class Grid:
         self.runs: list[Run] = []
         self.bounds: list[Floats] = []
 
-    def fit(self, start: State, log_weights: Floats | None = None) -> Run:
-        """Ascend at the start's ρ, under other weights if they are given."""
+    def fit(self, start: State) -> Run:
         model = self.model
-        placement = placement_for(
-            model.hyperprior, model.log_weights if log_weights is None else log_weights
-        )
-        update_noise = Profile(model, np.array([start.noise.ratio])).best_noise
-        return ascend(_pruned(start), model, placement, update_noise, _SEARCH_TOL, self.max_iter)
+        return _ascend_at(_pruned(start), model, model.log_weights, _SEARCH_TOL, self.max_iter)
 
     def add(self, run: Run) -> None:
         self.runs.append(run)
@@ -101,8 +96,12 @@ class Grid:
             for index, barred in _entangled(best.state, self.model):
                 log_weights = self.model.log_weights.copy()
                 log_weights[barred] = -np.inf
-                if np.isfinite(log_weights).any():
-                    self.add(self.fit(self.fit(best.state.without([index]), log_weights).state))
+                if np.isinf(log_weights).all():
+                    continue
+                detour = _ascend_at(best.state.without([index]), self.model, log_weights, 1, 4)
+                # If no effect went anywhere new, lifting the bar would only put this one back.
+                if _leads(detour.state) - _leads(best.state):
+                    self.add(self.fit(detour.state))
             if self.log_evidence < before + 1:
                 return
 
@@ -138,15 +137,22 @@ def search(model: Model, start: State | None, max_iter: int) -> Grid:
     return grid
 
 
-def polish(grid: Grid, tol: float) -> Run:
-    """Take the best fit to `tol` with exact products, and add it to the grid."""
-    model, rough = grid.model.as_sketch(False), grid.best.state
-    placement = placement_for(model.hyperprior, model.log_weights)
-    update_noise = Profile(model, np.array([rough.noise.ratio])).best_noise
-    start = State.of(rough.effects, rough.noise, model)
-    run = ascend(start, model, placement, update_noise, tol, grid.max_iter)
+def polish(grid: Grid, tol: float, is_exact: bool) -> Run:
+    """Take the best fit to `tol`, perhaps with exact products, and add it to the grid."""
+    start, model = grid.best.state, grid.model
+    if is_exact:
+        model = model.as_sketch(False)
+        start = State.of(start.effects, start.noise, model)
+    run = _ascend_at(start, model, model.log_weights, tol, grid.max_iter)
     grid.add(run)
     return run
+
+
+def _ascend_at(start: State, model: Model, log_weights: Floats, tol: float, max_iter: int) -> Run:
+    """At the start's own ρ."""
+    update_noise = Profile(model, np.array([start.noise.ratio])).best_noise
+    placement = placement_for(model.hyperprior, log_weights)
+    return ascend(start, model, placement, update_noise, tol, max_iter)
 
 
 def _carried_over(run: Run, model: Model) -> Run:
@@ -158,6 +164,10 @@ def _pruned(state: State) -> State:
     """Without the effects that are more likely off than on, which one of them can replace."""
     faint = [index for index, e in enumerate(state.effects) if e and e.presence <= 0.5]
     return state.without(faint[1:])
+
+
+def _leads(state: State) -> set[int]:
+    return {int(effect.alpha.argmax()) for effect in state.active if effect.presence > 0.9}
 
 
 def _entangled(state: State, model: Model) -> Iterator[tuple[int, Ints]]:

@@ -160,6 +160,7 @@ def ascend(
     """Sweep until the ELBO gains less than `tol` and no probability moves by more."""
     trace: list[float] = []
     whitened = model.whitened(state.noise.ratio)
+    run: Run | None = None
     for _ in range(max_iter):
         previous, state = state, update_effects(state, model, placement, whitened)
         expected = energies(state, model)
@@ -168,12 +169,17 @@ def ascend(
             whitened = model.whitened(noise.ratio)
         state = state._replace(noise=noise)
         divergence = placement.divergence(state.effects) + sum(e.divergence for e in state.active)
+        gain = fit - divergence - run.elbo if run else np.inf
+        if run and gain < 0 and model.problems[0].is_sketch:
+            # What is left to gain is less than the sketch's own error.
+            return run._replace(converged=True)
         trace.append(fit - divergence)
-        gain = trace[-1] - trace[-2] if len(trace) > 1 else np.inf
+        run = Run(state, expected, divergence, tuple(trace), converged=False)
         # The ELBO of a large study is a large number, and has rounding error to match.
         if gain < tol + 1e-13 * abs(fit) and _largest_move(previous, state) < tol:
-            return Run(state, expected, divergence, tuple(trace), converged=True)
-    return Run(state, expected, divergence, tuple(trace), converged=False)
+            return run._replace(converged=True)
+    assert run is not None
+    return run
 
 
 def _set_image(images: Sequence[Floats], index: int, effect: Effect | None, model: Model) -> None:
