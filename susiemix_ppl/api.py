@@ -27,7 +27,6 @@ AnyResult = TypeVar("AnyResult", bound=Result)
 Seed = int | np.random.Generator | None
 
 
-
 def finemap(  # noqa: PLR0913
     data: Data,
     prior: Prior | None = None,
@@ -58,7 +57,7 @@ def finemap(  # noqa: PLR0913
     tol, max_iter
         As in `fit`.
     coverage, min_purity, min_presence
-        What a signal must reach to be reported as a credible set. The presence is 0.7 by default,
+        What a signal must reach to be reported as a credible set. The presence is 0.75 by default,
         and 0.95 for several cohorts.
 
     Examples
@@ -108,7 +107,7 @@ def fit(  # noqa: PLR0913
     warm_start
         An earlier fit to the same variants, to start from as well.
     coverage, min_purity, min_presence
-        What a signal must reach to be reported as a credible set. The presence is 0.7 by default,
+        What a signal must reach to be reported as a credible set. The presence is 0.75 by default,
         and 0.95 for several cohorts.
 
     Examples
@@ -122,7 +121,9 @@ def fit(  # noqa: PLR0913
     if tol is None:
         tol = TOL if refine and inference.prior.effect_variance is None else TOL / 100
     _check_ascent(tol, max_iter)
-    return _announced(inference.fit(checked_rules(SetRules(coverage, min_purity, min_presence)), refine, tol))
+    return _announced(
+        inference.fit(checked_rules(SetRules(coverage, min_purity, min_presence)), refine, tol)
+    )
 
 
 def sample(  # noqa: PLR0913
@@ -162,7 +163,7 @@ def sample(  # noqa: PLR0913
         start at variational fits, with and without a background, and the others at draws from
         the prior.
     coverage, min_purity, min_presence
-        What a signal must reach to be reported as a credible set. The presence is 0.7 by default,
+        What a signal must reach to be reported as a credible set. The presence is 0.75 by default,
         and 0.95 for several cohorts.
     """
     rules = checked_rules(SetRules(coverage, min_purity, min_presence))

@@ -13,7 +13,7 @@ from susiemix_ppl.data.locus import Locus
 from susiemix_ppl.engines.enumeration import enumerate_posterior
 from susiemix_ppl.engines.summary import OFF, Summary, count_frequencies
 from susiemix_ppl.engines.variational import summary as variational
-from susiemix_ppl.engines.variational.grid import Grid, polish, search
+from susiemix_ppl.engines.variational.grid import FINE, Grid, polish, search
 from susiemix_ppl.engines.variational.point import point_estimates
 from susiemix_ppl.engines.variational.sweep import State
 from susiemix_ppl.errors import InputError
@@ -58,6 +58,7 @@ class Inference:
     def fit(self, rules: SetRules, refine: bool, tol: float) -> Fit:
         labelled: State | None = None
         if refine:
+            self.grid.explore(FINE)
             run = polish(self.grid, tol, is_exact=tol < TOL)
             summary = variational.of_grid(self.grid, run)
             if len(self.grid.ratios) == 1 and not self.model.hyperprior.activity:

@@ -151,7 +151,12 @@ def _model(command: ArgumentParser) -> None:
     add("--residual-variance", type=float, metavar="X", help="(learned)")
     add("--coverage", type=float, metavar="X", help="of credible sets (0.95)")
     add("--min-purity", type=float, metavar="X", help="of credible sets (0.5)")
-    add("--min-presence", type=float, metavar="X", help="of credible sets (0.7; with cohorts, 0.95)")
+    add(
+        "--min-presence",
+        type=float,
+        metavar="X",
+        help="of credible sets (0.75; with cohorts, 0.95)",
+    )
     add("--refine", action=Switch, help="off is one run with point estimates, as in susieR (on)")
     add("--tol", type=float, metavar="X", help="(1e-3; with --no-refine, 1e-5)")
     add("--max-iter", type=int, metavar="N", help="(1000)")

@@ -119,9 +119,7 @@ class IndividualData(Data):
             notes += (f"{genotypes.n_missing:,} missing genotypes were filled with the mean.",)
         z, per_allele = np.full(len(self._variants), np.nan), np.zeros(len(self._variants))
         z[genotypes.kept], per_allele[genotypes.kept] = marginal_z(moments), genotypes.scale
-        if self._saddlepoint and (
-            tails := allowing_for_tails(moments, residual, genotypes)
-        ):
+        if self._saddlepoint and (tails := allowing_for_tails(moments, residual, genotypes)):
             moments, z[genotypes.kept] = tails
             notes += (_SKEWED,)
         return Locus(

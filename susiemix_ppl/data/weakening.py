@@ -45,7 +45,9 @@ def weakened(
 
     # With Q the precision that X'y has about t, and C the covariance: (I + QC)⁻¹Q, and its score.
     products = white.T @ white
-    solved = np.linalg.solve(np.eye(len(by_direction)) + products[:-1, :-1] @ by_direction, products[:-1])
+    solved = np.linalg.solve(
+        np.eye(len(by_direction)) + products[:-1, :-1] @ by_direction, products[:-1]
+    )
     information = (solved[:, :-1] + solved[:, :-1].T) / 2 + 1e-9 * np.eye(len(solved))
     weaker = spectrum.of_factor(loadings @ cholesky(information, lower=True))
     return replace(moments, corrected=Corrected(weaker, weaker.rotate(loadings @ solved[:, -1])))

@@ -111,9 +111,10 @@ def hyperprior_for(cohorts: Sequence[Moments], prior: Prior) -> Hyperprior:
 def default_background(cohorts: Sequence[Moments]) -> LogNormal:
     """Of nρ. At its median a locus's background has the z² of four typical effects in all.
 
-    In a small study that would be much of the trait, so it is at most a tenth of the variance.
+    Below about 700 people that would be much of the trait, and could not be told from an effect.
     """
-    total = min(100, 0.1 * float(np.mean([moments.degrees_of_freedom for moments in cohorts])))
+    dof = float(np.mean([moments.degrees_of_freedom for moments in cohorts]))
+    total = min(100, dof**2 / 5000)
     return LogNormal(total / max(len(cohorts[0].xty), _WHOLE_LOCUS), 1.3)
 
 

@@ -85,7 +85,7 @@ class SetRules(NamedTuple):
         Cohorts share much of their background, which the model takes to be independent. That makes
         it surer of a signal than it should be, so more is asked of one.
         """
-        default = 0.7 if count == 1 else 0.95
+        default = 0.75 if count == 1 else 0.95
         return self._replace(min_presence=default) if self.min_presence is None else self
 
 

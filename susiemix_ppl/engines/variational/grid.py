@@ -6,6 +6,7 @@ rests on fits that were made elsewhere.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,12 +18,22 @@ from susiemix_ppl.model.likelihood import Noise
 from susiemix_ppl.model.model import Model
 from susiemix_ppl.model.single_effect import most_probable, relative_odds
 
-# One fit serves a stretch of ρ that is this long in log(1 + ρd₁), for the largest eigenvalue d₁.
-_STRETCH = 1.0
-# The search neglects this much probability, and this much ELBO.
+# The ELBO that a search leaves ungained.
 _SEARCH_TOL = 0.02
 # Only effects in at least this much LD can stand in for each other.
 _ENTANGLED = 0.2
+
+
+class Fineness(NamedTuple):
+    """The stretch of ρ that one fit serves, in log(1 + ρd₁) for the largest eigenvalue d₁, and the
+    probability that may rest on a fit from another stretch."""
+
+    stretch: float
+    neglected: float
+
+
+# Enough for the sampler's proposals, and enough for an answer.
+ROUGH, FINE = Fineness(1.0, 0.02), Fineness(0.4, 0.005)
 
 
 class Grid:
@@ -69,21 +80,21 @@ class Grid:
     def best(self) -> Run:
         return self.runs[self.posterior.sum(axis=1).argmax()]
 
-    def explore(self) -> None:
+    def explore(self, fineness: Fineness) -> None:
         """Refit wherever a fit from another stretch of ρ does better than that stretch's own."""
-        stretches = self._stretch(self.ratios)
+        stretches = self._stretch(self.ratios, fineness)
         members = stretches[:, None] == np.unique(stretches)
         tried: set[tuple[int, int]] = set()
         while True:
             masses = self._masses()
             by_stretch = masses @ members
-            homes = self._stretch(np.array([run.state.noise.ratio for run in self.runs]))
+            homes = self._stretch(np.array([run.state.noise.ratio for run in self.runs]), fineness)
             own = (by_stretch * (homes[:, None] == np.unique(stretches))).max(axis=0)
             gains = by_stretch - own
             for pair in tried:
                 gains[pair] = 0
             run, stretch = map(int, np.unravel_index(gains.argmax(), gains.shape))
-            if gains[run, stretch] < _SEARCH_TOL:
+            if gains[run, stretch] < fineness.neglected:
                 return
             tried.add((run, stretch))
             ratio = np.average(self.ratios, weights=masses[run] * members[:, stretch])
@@ -108,8 +119,10 @@ class Grid:
     def _masses(self) -> Floats:
         return relative_odds(np.array(self.bounds) + self.log_prior, self.log_evidence)
 
-    def _stretch(self, ratios: Floats) -> Ints:
-        return np.rint(np.log1p(ratios * self.model.largest_eigenvalue) / _STRETCH).astype(int)
+    def _stretch(self, ratios: Floats, fineness: Fineness) -> Ints:
+        return np.rint(np.log1p(ratios * self.model.largest_eigenvalue) / fineness.stretch).astype(
+            int
+        )
 
 
 def search(model: Model, start: State | None, max_iter: int) -> Grid:
@@ -131,9 +144,9 @@ def search(model: Model, start: State | None, max_iter: int) -> Grid:
         model, coarse, grid = finer, grid, Grid(finer, max_iter)
         for run in coarse.runs:
             grid.add(_carried_over(run, grid.model))
-    grid.explore()
+    grid.explore(ROUGH)
     grid.refine()
-    grid.explore()
+    grid.explore(ROUGH)
     return grid
 
 

@@ -1,0 +1,1 @@
+"""Empirical Bayes: a prior learned from many loci."""

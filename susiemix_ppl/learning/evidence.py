@@ -1,0 +1,96 @@
+"""What one locus says about the prior: draws from its fit, which can be weighed under any other."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from susiemix_ppl.arrays import Floats, Ints
+from susiemix_ppl.data.locus import Locus
+from susiemix_ppl.engines.variational.grid import FINE
+from susiemix_ppl.inference import Inference
+from susiemix_ppl.learning import parameters
+from susiemix_ppl.learning.parameters import Parameters
+from susiemix_ppl.learning.weights import Annotations
+from susiemix_ppl.model.hyperprior import effective_n
+from susiemix_ppl.model.prior import Prior
+
+DRAWS = 400
+# At most so many variants stand for the whole locus where its annotations are summed.
+_MOST_CONTROLS = 1000
+
+
+class Evidence(NamedTuple):
+    """Arrays only, so that a study can keep it in a file.
+
+    Attributes
+    ----------
+    fitted_under
+        The `Parameters` of the fit.
+    draws, outcomes
+        Pairs of a draw and something that it has: a background, a count, or an effect's size.
+    effect_draws, effect_rows
+        For each effect, its draw and its row of `annotations`.
+    annotations, controls
+        (row, annotation) values, NaN if unknown, and each row's share of the locus's prior weight.
+    """
+
+    fitted_under: Floats
+    draws: Ints
+    outcomes: Ints
+    effect_draws: Ints
+    effect_rows: Ints
+    annotations: Floats
+    controls: Floats
+
+
+def evidence_of(locus: Locus, prior: Prior, annotations: Annotations | None) -> Evidence:
+    grid, rng = Inference(locus, locus.feasible(prior)).grid, np.random.default_rng(0)
+    model, cohorts = grid.model, [cohort.moments for cohort in locus.cohorts]
+    n, unit = effective_n(cohorts), effective_n(cohorts) / cohorts[0].trait_variance
+    grid.explore(FINE)
+    posterior = grid.posterior
+    runs, nodes = np.unravel_index(_spread(posterior.ravel(), DRAWS), posterior.shape)
+
+    found: list[tuple[Ints, Ints, Floats]] = [(runs[:0], runs[:0], np.empty(0))]
+    for run in np.unique(runs):
+        own = np.flatnonzero(runs == run)
+        for effect in grid.runs[run].state.active:
+            places = rng.permutation(
+                _spread(np.append(effect.alpha, 1 - effect.presence), len(own))
+            )
+            is_on = places < model.n_variants
+            mean, square = (moment[:, places[is_on]] for moment in effect.sizes[1:])
+            sizes = rng.normal(mean, np.sqrt(np.maximum(square - mean**2, 0)))
+            found.append((own[is_on], places[is_on], unit * (sizes**2).mean(axis=0)))
+    effect_draws, variants, chi_squares = map(np.concatenate, zip(*found, strict=True))
+
+    everyone = np.arange(DRAWS)
+    pairs = [(everyone[:0], everyone[:0])]
+    if model.hyperprior.ratio.log_sd:
+        pairs.append((everyone, parameters.background_outcomes(n * grid.ratios[nodes])))
+    if model.hyperprior.activity and model.L == prior.L:
+        counts = np.bincount(effect_draws, minlength=DRAWS)
+        pairs.append((everyone, parameters.count_outcomes(counts)))
+        pairs.append((effect_draws, parameters.size_outcomes(chi_squares, prior.L)))
+
+    weights = np.exp(model.log_weights)
+    if len(weights) > _MOST_CONTROLS:
+        weights = np.bincount(_spread(weights, _MOST_CONTROLS), minlength=len(weights))
+    rows = np.union1d(variants, np.flatnonzero(weights))
+    table = locus.variants.iloc[locus.kept[rows]]
+    draws, outcomes = map(np.concatenate, zip(*pairs, strict=True))
+    return Evidence(
+        np.array(Parameters.of(model.hyperprior, n, cohorts[0].trait_variance)),
+        draws,
+        outcomes,
+        effect_draws,
+        np.searchsorted(rows, variants),
+        annotations.of(table).astype(np.float32) if annotations else np.empty((len(rows), 0)),
+        weights[rows] / weights.sum(),
+    )
+
+
+def _spread(probabilities: Floats, count: int) -> Ints:
+    """Draws at evenly spaced quantiles, which vary less than random ones."""
+    total = np.cumsum(probabilities)
+    return np.searchsorted(total, (np.arange(count) + 0.5) * total[-1] / count)
