@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, ArgumentTypeError
 
+from susiemix_ppl.cli import coloc
 from susiemix_ppl.cli.flags import Once, Switch
 from susiemix_ppl.version import __version__
 
@@ -63,6 +64,9 @@ def parser() -> ArgumentParser:
         _batch(study)
         _model(study)
         _sampler(study)
+    coloc.add_arguments(
+        command("coloc", "colocalise two results or studies", "DIR DIR --out DIR [options]")
+    )
     return top
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 import susiemix_ppl as smx
 from susiemix_ppl.analysis import Analysis
+from susiemix_ppl.cli import coloc
 from susiemix_ppl.cli.arguments import COLUMN_ROLES
 from susiemix_ppl.cli.flags import Flags
 from susiemix_ppl.data.locus import Data
@@ -26,6 +27,9 @@ def run(arguments: Namespace) -> bool:
     """Whether everything succeeded."""
     flags = Flags(arguments)
     command = flags.take("command")["command"]
+    if command == "coloc":
+        _print(coloc.run(flags))
+        return True
     if command in {"gwas", "qtl"}:
         study = _study(flags, command)
         flags.refuse_the_rest()
