@@ -21,6 +21,8 @@ _MARKS = {
     "dropped.tsv": rb"\Alocus\tvariant\treason\s",
     "lbf.tsv": rb"\Alocus\tvariant\tchromosome\tposition(\tlbf_variable\d+)*\r?\n",
     "comparison.tsv": rb"\Alocus\tvariant\tfit\tposterior\t",
+    "coloc.tsv": rb"\Alocus_1\tsignal_1\tlead_1\tlocus_2\t",
+    "results.zip": rb"(?s)\APK\x03\x04.{26}susiemix\.json",
     "result.nc": rb'(?s)\A\x89HDF.*"susiemix',
     "posterior.nc": rb'(?s)\A\x89HDF.*"susiemix',
     "report.html": rb"Made by susiemix-ppl",
@@ -29,7 +31,8 @@ _RESULT_FILES = (*_MARKS, "variants.tsv.gz", "lbf.tsv.gz")
 _LONGEST_HEADER = 10_000
 
 _COMMON_FILES = ("loci.tsv", "credible_sets.tsv", "dropped.tsv", "report.html")
-STUDY_FILES = (*_COMMON_FILES, "variants.tsv.gz", "lbf.tsv.gz")
+STUDY_FILES = (*_COMMON_FILES, "variants.tsv.gz", "lbf.tsv.gz", "results.zip")
+COLOC_FILES = ("coloc.tsv", "report.html")
 
 
 def locus_files(method: str) -> tuple[str, ...]:

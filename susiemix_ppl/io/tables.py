@@ -1,6 +1,7 @@
 """The output tables. One locus and many use the same ones."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ from susiemix_ppl.results.sets import listed
 
 _PLACE = ["variant", "chromosome", "position"]
 _EFFECTS = ["sparse_mean", "sparse_sd", "background_mean", "background_sd"]
+_MARGINAL = ["beta", "se", "p", "frequency", "info"]
+_OF_COHORT = ["z", *_EFFECTS]
 _OF_SET = ["lead", "size", "coverage", "purity", "mean_r2", "log10_bf"]
 
 COLUMNS = {
@@ -21,7 +24,7 @@ COLUMNS = {
     ],
     "credible_sets": [
         *("locus", "set", *_PLACE, "effect_allele", "other_allele", "z", "probability", "pip"),
-        *(*_OF_SET, "max_r_with_other_set", "presence"),
+        *(*_OF_SET, "max_r_with_other_set", "presence", *_MARGINAL),
     ],
     "loci": [
         *("locus", "status", "reason", "region", "n", "n_variants", "n_dropped", "n_sets"),
@@ -41,23 +44,31 @@ COLUMNS = {
 }
 
 _FORMULA = re.compile(r"^(?=\s*[=+\-@].)")
+_PLAIN = re.compile(r"[\w:.]*")
 
 
-def columns_of(name: str, L: int) -> list[str]:
+def columns_of(name: str, L: int, cohorts: Iterable[str] = ()) -> list[str]:
     if name == "lbf":
         return ["locus", *_PLACE, *(f"lbf_variable{effect + 1}" for effect in range(L))]
-    return COLUMNS[name]
+    own = _OF_COHORT if name in {"variants", "credible_sets"} else []
+    return [*COLUMNS[name], *(f"{column}_{cohort}" for cohort in cohorts for column in own)]
+
+
+def cohorts_of(result: Result) -> list[str]:
+    return list(result.provenance.get("cohorts", ()))
 
 
 def locus_tables(
     name: str, result: Result, comparison: Comparison | None
 ) -> dict[str, pd.DataFrame]:
     """Each table's rows for one locus."""
-    summary = result.summary()
-    by_signal = np.zeros((result.provenance["prior"]["L"], len(summary)))
+    summary, cohorts, L = result.summary(), cohorts_of(result), result.provenance["prior"]["L"]
+    if len(cohorts) == 1:
+        summary = summary.assign(**{f"{own}_{cohorts[0]}": summary[own] for own in _OF_COHORT})
+    by_signal = np.zeros((L, len(summary)))
     for signal in result.signals:
         by_signal[signal.effect] = signal.lbf_variable
-    lbf = pd.DataFrame(by_signal.T, summary.index, columns_of("lbf", len(by_signal))[4:])
+    lbf = pd.DataFrame(by_signal.T, summary.index, columns_of("lbf", L)[4:])
     set_aside = pd.DataFrame(result.diagnostics.set_aside, columns=["variant", "reason"])
     is_used = ~summary.index.astype(str).isin(set_aside["variant"])
     tables = {
@@ -67,7 +78,10 @@ def locus_tables(
         "dropped": set_aside,
         "lbf": pd.concat([summary.filter(_PLACE), lbf], axis=1)[is_used].reset_index(),
     }
-    return {key: table.assign(locus=name) for key, table in tables.items()}
+    return {
+        key: table.assign(locus=name).reindex(columns=columns_of(key, L, cohorts))
+        for key, table in tables.items()
+    }
 
 
 def _members(result: Result, summary: pd.DataFrame) -> pd.DataFrame:
@@ -132,27 +146,44 @@ def inert(text: str) -> str:
 
 def as_rows(table: pd.DataFrame, columns: list[str]) -> str:
     """Tab-separated lines without a header. What is missing is NA."""
-    cells, formats = [], []
-    for name in columns:
-        values = table.get(name)
-        if values is None or values.isna().all():
-            formats.append("NA")
-            continue
-        formats.append("%s")
-        if values.dtype != np.float64:
-            texts = values.astype(object).where(values.notna(), "").tolist()
-            spelled = {text: inert(str(text)) or "NA" for text in set(texts)}
-            cells.append([spelled[text] for text in texts])
+    formats, cells = [], []
+    for name in columns if len(table) else ():
+        form, values = _spelled(table[name]) if name in table else ("%s", ["NA"])
+        if values.count(values[0]) == len(values):
+            formats.append((form % values[0]).replace("%", "%%"))
         else:
-            digits = "%.10g" if name == "n" else "%.6g"
-            cells.append([digits % v if v == v else "NA" for v in (values + 0.0).tolist()])
+            formats.append(form)
+            cells.append(values)
     line = "\t".join(formats) + "\n"
-    return "".join([line % row for row in zip(*cells, strict=True)])
+    rows = zip(*cells, strict=True) if cells else [()] * len(table)
+    return "".join([line % row for row in rows])
+
+
+def _spelled(column: pd.Series) -> tuple[str, list]:
+    """A format, and the values for it. Most columns need no step for each cell before that."""
+    if column.dtype == np.float64:
+        digits, numbers = "%.10g" if column.name == "n" else "%.6g", column.to_numpy() + 0.0
+        if not np.isnan(numbers).any():
+            return digits, numbers.tolist()
+        return "%s", [digits % v if v == v else "NA" for v in numbers.tolist()]
+    texts = list(map(str, column.to_numpy(object, na_value="").tolist()))
+    if not _PLAIN.fullmatch("".join(texts)):
+        texts = list(map({text: inert(text) for text in set(texts)}.__getitem__, texts))
+    return "%s", [text or "NA" for text in texts]
+
+
+def widened(rows: bytes, columns: list[str], wanted: list[str]) -> bytes:
+    """What `as_rows` gave for `columns`, with NA for the others that are wanted."""
+    places = [columns.index(name) if name in columns else -1 for name in wanted]
+    lines = ([*line.split(b"\t"), b"NA"] for line in rows.splitlines())
+    return b"".join(b"\t".join([cells[place] for place in places]) + b"\n" for cells in lines)
 
 
 def header(columns: list[str]) -> str:
-    return "\t".join(columns) + "\n"
+    return "\t".join(map(inert, columns)) + "\n"
 
 
 def write(path: Path, table: pd.DataFrame, columns: list[str]) -> None:
+    """`columns` come first, and are NA if the table lacks them. Its other columns follow."""
+    columns = list(dict.fromkeys([*columns, *table]))
     path.write_text(header(columns) + as_rows(table, columns), encoding="utf-8")

@@ -1,35 +1,20 @@
-"""Results as netCDF files. docs/results.md describes the format."""
+"""Saving a result as netCDF, and loading any result. docs/results.md describes the formats."""
 
 import json
-from dataclasses import asdict, fields
+from contextlib import closing
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from susiemix_ppl.data.agreement.verdict import LDVerdict
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.files import replacing
 from susiemix_ppl.results import format1
-from susiemix_ppl.results.diagnostics import Diagnostics
+from susiemix_ppl.results.archive import ARCHIVE, Archive
+from susiemix_ppl.results.record import FORMAT_VERSION, Record, as_record, as_result, require_known
 from susiemix_ppl.results.result import Fit, Posterior, Result
-from susiemix_ppl.results.sets import Signal
-
-FORMAT_VERSION = 2
-
-_KINDS = {"Fit": Fit, "Posterior": Posterior}
-_DIMENSIONS = {
-    "alpha": ("effect", "variant"),
-    "mu": ("effect", "variant"),
-    "lbf_variable": ("effect", "variant"),
-    "effect_variances": ("effect",),
-    "lbf": ("effect",),
-    "elbo": ("sweep",),
-    "effect_count_probabilities": ("effect_count",),
-}
 
 
 def save(result: Result, path: str | PathLike[str]) -> None:
@@ -38,25 +23,13 @@ def save(result: Result, path: str | PathLike[str]) -> None:
         raise InputError(f"Only the result of an engine can be saved: {result!r}.")
     if not Path(path).parent.is_dir():
         raise InputError(f"The folder {Path(path).parent} does not exist.")
+    variants, matrices, about = as_record(result)
     arrays = {
-        name: (dims, getattr(result, name))
-        for name, dims in _DIMENSIONS.items()
-        if hasattr(result, name)
+        name: ((name.rpartition(".")[0] or "effect", "variant"), matrix)
+        for name, matrix in matrices.items()
     }
-    attributes = {
-        "format_version": FORMAT_VERSION,
-        "background_probability": result.background_probability,
-        "kind": type(result).__name__,
-        "provenance": json.dumps(result.provenance),
-        "diagnostics": json.dumps(asdict(result.diagnostics)),
-    }
-    groups = {
-        "/": xr.Dataset(arrays, attrs=attributes),
-        "/variants": _from_table(result.variants),
-        "/variances": _from_table(result.variances),
-        "/signals": _from_signals(result.signals, len(result.variants)),
-        "/plain_signals": _from_signals(result.plain_signals, len(result.variants)),
-    }
+    attributes = {"format_version": FORMAT_VERSION, "about": json.dumps(about)}
+    groups = {"/": xr.Dataset(arrays, attrs=attributes), "/variants": _from_table(variants)}
     if isinstance(result, Posterior) and result.idata is not None:
         groups |= {f"/idata/{name}": node.to_dataset() for name, node in result.idata.items()}
     # HDF5 can crash the process when a disk fills up, so it writes to memory only.
@@ -65,9 +38,34 @@ def save(result: Result, path: str | PathLike[str]) -> None:
         draft.write_bytes(content)
 
 
-def load(path: str | PathLike[str]) -> Result:
-    """Read what `save` wrote, or the result in an output folder."""
-    path = Path(path, "result.nc") if Path(path).is_dir() else path
+def load(path: str | PathLike[str], locus: str | None = None) -> Result:
+    """Read what `save` wrote, the result in an output folder, or one `locus` of a study's folder.
+
+    A study keeps its numbers to eight significant digits, and keeps no draws.
+    """
+    file = saved_in(Path(path))
+    if file.name == ARCHIVE:
+        with closing(Archive(file)) as archive:
+            return archive.result(locus)
+    if locus is not None:
+        raise InputError(f"{file} holds one result, not a study. Leave locus= out.")
+    return _from_netcdf(file)
+
+
+def saved_in(path: Path) -> Path:
+    """The file that has the numbers, given it or its output folder."""
+    if not path.is_dir():
+        return path
+    for file in (path / "result.nc", path / ARCHIVE):
+        if file.exists():
+            return file
+    raise InputError(
+        f"{path} has neither result.nc nor {ARCHIVE}. If it is a study in shards, run it without "
+        "--shard to merge; if version 0.1.0 made it, run it again."
+    )
+
+
+def _from_netcdf(path: Path) -> Result:
     try:
         with xr.open_datatree(path, engine="h5netcdf") as opened:
             tree = opened.load()
@@ -76,30 +74,18 @@ def load(path: str | PathLike[str]) -> Result:
     version = tree.attrs.get("format_version")
     if version is None:
         raise InputError(f"{path} is a netCDF file, but not a saved susiemix result.")
-    if version > FORMAT_VERSION:
-        raise InputError(f"{path} has format version {version}. Upgrade susiemix-ppl to read it.")
+    require_known(version, path)
 
-    own: dict[str, Any] = {str(name): array.to_numpy() for name, array in tree.data_vars.items()}
-    if "idata" in tree.children:
-        nodes = tree.children["idata"].children.items()
-        own["idata"] = xr.DataTree.from_dict({name: node.to_dataset() for name, node in nodes})
-    provenance = json.loads(tree.attrs["provenance"])
-    plain: tuple[Signal, ...]
+    variants = _to_table(tree.children["variants"])
     if version == 1:
-        (signals, chance), plain = format1.migrated(tree, provenance), ()
+        record = format1.migrated(tree, variants, _to_table(tree.children["variances"]))
     else:
-        signals, chance = tree["signals"].to_dataset(), tree.attrs["background_probability"]
-        plain = _to_signals(tree["plain_signals"].to_dataset())
-    return _KINDS[tree.attrs["kind"]](
-        _to_table(tree.children["variants"]),
-        _to_signals(signals),
-        _to_table(tree.children["variances"]),
-        float(chance),
-        plain,
-        _to_diagnostics(json.loads(tree.attrs["diagnostics"])),
-        provenance,
-        **own,
-    )
+        matrices = {str(name): array.to_numpy() for name, array in tree.data_vars.items()}
+        record = Record(variants, matrices, json.loads(tree.attrs["about"]))
+    if "idata" not in tree.children:
+        return as_result(record)
+    nodes = tree.children["idata"].children.items()
+    return as_result(record, idata=xr.DataTree.from_dict({k: v.to_dataset() for k, v in nodes}))
 
 
 def _from_table(table: pd.DataFrame) -> xr.Dataset:
@@ -127,32 +113,3 @@ def _to_table(group: xr.DataTree) -> pd.DataFrame:
     names = [tuple(name) if isinstance(name, list) else name for name in layout["index"]]
     index = pd.Index(names, name=layout["index_name"], tupleize_cols=False)
     return pd.DataFrame(columns)[layout["columns"]].set_axis(index)
-
-
-def _from_signals(signals: tuple[Signal, ...], n_variants: int) -> xr.Dataset:
-    variables = {}
-    for field in fields(Signal):
-        values = np.array([getattr(signal, field.name) for signal in signals])
-        if field.type in {int, float}:
-            variables[field.name] = xr.Variable("signal", values)
-        else:
-            variables[field.name] = xr.Variable(("signal", "row"), values.reshape(-1, n_variants))
-    return xr.Dataset(variables)
-
-
-def _to_signals(group: xr.Dataset) -> tuple[Signal, ...]:
-    columns = (group[field.name].to_numpy() for field in fields(Signal))
-    return tuple(
-        Signal(int(effect), float(presence), float(lbf), *arrays)
-        for effect, presence, lbf, *arrays in zip(*columns, strict=True)
-    )
-
-
-def _to_diagnostics(stored: dict[str, Any]) -> Diagnostics:
-    restored: dict[str, Any] = {
-        "warnings": tuple(stored["warnings"]),
-        "notes": tuple(stored["notes"]),
-        "set_aside": tuple(map(tuple, stored["set_aside"])),
-        "ld": LDVerdict(**stored["ld"]),
-    }
-    return Diagnostics(**(stored | restored))

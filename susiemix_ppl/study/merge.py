@@ -1,9 +1,10 @@
-"""The parts of all loci, joined into the study's tables and page."""
+"""The parts of all loci, joined into the study's tables, results and page."""
 
 import gzip
 import io
+import json
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -11,6 +12,7 @@ import pandas as pd
 from susiemix_ppl.io import tables
 from susiemix_ppl.io.folder import publishing
 from susiemix_ppl.report.page import overview_html
+from susiemix_ppl.results import archive
 from susiemix_ppl.study.task import COMPRESSED_TABLES, Job, Task, compress
 
 # Given all sets' members: locus → set → the reason why it repeats a set of another locus.
@@ -21,9 +23,21 @@ _NAMES = ("locus", "variant", "lead", "top_variant", "chromosome", "effect_allel
 
 def merge(job: Job, tasks: list[Task], out: Path, find_repeats: FindRepeats | None) -> pd.DataFrame:
     """Publish the tables, holding one locus in memory at a time. Returns that of the loci."""
+    L = job.settings.prior.L
+    covering = {task: json.loads(_member(job, task, "cohorts") or "[]") for task in tasks}
+    cohorts = sorted(set().union(*covering.values()))
+    columns = {name: tables.columns_of(name, L, cohorts) for name in (*tables.COLUMNS, "lbf")}
+
+    def rows(task: Task, name: str) -> bytes:
+        content, own = _member(job, task, name), tables.columns_of(name, L, covering[task])
+        if not content or own == columns[name]:
+            return content
+        if name in COMPRESSED_TABLES:
+            return compress(tables.widened(gzip.decompress(content), own, columns[name]))
+        return tables.widened(content, own, columns[name])
 
     def small(name: str) -> pd.DataFrame:
-        return _parse(b"".join(_member(job, task, name) for task in tasks), name)
+        return _parse(b"".join(rows(task, name) for task in tasks), columns[name])
 
     loci, members = small("loci"), small("credible_sets")
     repeats = find_repeats(members) if find_repeats else {}
@@ -38,37 +52,52 @@ def merge(job: Job, tasks: list[Task], out: Path, find_repeats: FindRepeats | No
 
     with publishing(out, overwrite=True) as draft:
         for name, table in {"loci": loci, "credible_sets": members}.items():
-            tables.write(draft / f"{name}.tsv", table, tables.COLUMNS[name])
+            tables.write(draft / f"{name}.tsv", table, columns[name])
         for name in ("dropped", *COMPRESSED_TABLES):
             is_compressed = name in COMPRESSED_TABLES
-            header = tables.header(tables.columns_of(name, job.settings.prior.L)).encode()
+            header = tables.header(columns[name]).encode()
             with (draft / f"{name}.tsv{'.gz' * is_compressed}").open("wb") as file:
                 file.write(compress(header) if is_compressed else header)
                 for task, locus in zip(tasks, loci["locus"], strict=True):
-                    content = _member(job, task, name)
+                    content = rows(task, name)
                     if name == "variants" and locus in repeats:
-                        content = _without_sets(content, repeats[locus])
+                        content = _without_sets(content, columns[name], repeats[locus])
                     file.write(content)
+        entries = [
+            archive.Entry(task.name, status, reason, *task.region, repeats.get(locus, {}))
+            for task, (locus, status, reason) in zip(tasks, _statuses(loci), strict=True)
+        ]
+        results = (_members(job, task, archive.MEMBERS) for task in tasks)
+        archive.write(draft / archive.ARCHIVE, entries, results)
         (draft / "report.html").write_text(overview_html(loci, members), encoding="utf-8")
     return loci
 
 
-def _member(job: Job, task: Task, name: str) -> bytes:
+def _statuses(loci: pd.DataFrame) -> list[list[str]]:
+    return loci[["locus", "status", "reason"]].to_numpy(object, na_value="").tolist()
+
+
+def _members(job: Job, task: Task, names: Iterable[str]) -> dict[str, bytes]:
     with zipfile.ZipFile(job.part(task)) as part:
-        return part.read(name) if name in part.namelist() else b""
+        return {name: part.read(name) for name in names if name in part.namelist()}
 
 
-def _parse(rows: bytes, name: str) -> pd.DataFrame:
-    text = io.BytesIO(tables.header(tables.COLUMNS[name]).encode() + rows)
+def _member(job: Job, task: Task, name: str) -> bytes:
+    return _members(job, task, [name]).get(name, b"")
+
+
+def _parse(rows: bytes, columns: list[str]) -> pd.DataFrame:
+    text = io.BytesIO(tables.header(columns).encode() + rows)
     types = dict.fromkeys(_NAMES, object) | {"position": "Int64"}
     table = pd.read_csv(text, sep="\t", dtype=types, na_values="NA", keep_default_na=False)
+    table.columns = columns
     return table.astype(dict.fromkeys(table.filter(regex="^(n_|size$)"), "Int64"))
 
 
-def _without_sets(content: bytes, names: Mapping[str, str]) -> bytes:
-    table = _parse(gzip.decompress(content), "variants")
+def _without_sets(content: bytes, columns: list[str], names: Mapping[str, str]) -> bytes:
+    table = _parse(gzip.decompress(content), columns)
     table["set"] = [
         ",".join(name for name in sets.split(",") if name not in names)
         for sets in table["set"].astype(object).fillna("")
     ]
-    return compress(tables.as_rows(table, tables.COLUMNS["variants"]).encode())
+    return compress(tables.as_rows(table, columns).encode())

@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+import json
 import threading
 import zipfile
 from collections.abc import Sequence
@@ -19,9 +20,13 @@ from susiemix_ppl.errors import InputError, NotCoveredError
 from susiemix_ppl.files import is_whole_zip, replacing
 from susiemix_ppl.io import tables
 from susiemix_ppl.io.region import Region
+from susiemix_ppl.results.archive import packed
 
 COMPRESSED_TABLES = ("variants", "lbf")
 WORKER_DIED = "Its worker was killed or crashed. Did it run out of memory?"
+
+# A part's members: each table's rows, and the others as bytes.
+Outcome = tuple[dict[str, pd.DataFrame], dict[str, bytes]]
 
 # PyMC, BLAS limits and warning filters are all global to a process, and Dask may run threads.
 _ONE_AT_A_TIME = threading.Lock()
@@ -55,7 +60,7 @@ class Job:
     parts: Path
 
     def part(self, task: Task) -> Path:
-        """The file of a task's rows. Users' names are never used as paths."""
+        """The file of a task's rows and result. Users' names are never used as paths."""
         return self.parts / f"{_digest(task.name)[:32]}.zip"
 
     def starts(self, task: Task) -> Path:
@@ -93,7 +98,7 @@ def work(job: Job, tasks: Sequence[Task], threads: int, tries: int | None = None
             if tries and _count_start(job.starts(task)) > tries:
                 record_failure(job, task, WORKER_DIED)
                 continue
-            _write(job, task, _outcome(job, source, task))
+            _write(job, task, *_outcome(job, source, task))
             job.starts(task).unlink(missing_ok=True)
 
 
@@ -104,34 +109,38 @@ def _count_start(starts: Path) -> int:
 
 
 def record_failure(job: Job, task: Task, reason: str) -> None:
-    _write(job, task, _status(task, "failed", reason))
+    _write(job, task, *_without_result(task, "failed", reason))
 
 
-def _outcome(job: Job, source: Source, task: Task) -> dict[str, pd.DataFrame]:
+def _outcome(job: Job, source: Source, task: Task) -> Outcome:
     if task.excluded:
-        return _status(task, "excluded", task.excluded)
+        return _without_result(task, "excluded", task.excluded)
     try:
         done = analysis.run(source.load(task), job.settings_for(task), check_only_signals=True)
-        return done.tables(task.name)
+        cohorts = json.dumps(tables.cohorts_of(done.result)).encode()
+        return done.tables(task.name), {"cohorts": cohorts, **packed(done.result)}
     except NotCoveredError as error:
-        return _status(task, "not covered", str(error))
+        return _without_result(task, "not covered", str(error))
     except InputError as error:
-        return _status(task, "failed", str(error))
+        return _without_result(task, "failed", str(error))
     except Exception as error:  # One locus must not end a run of thousands.
-        return _status(task, "failed", f"{type(error).__name__}: {error}")
+        return _without_result(task, "failed", f"{type(error).__name__}: {error}")
 
 
-def _status(task: Task, status: str, reason: str) -> dict[str, pd.DataFrame]:
-    return {"loci": pd.DataFrame([{"locus": task.name, "status": status, "reason": reason}])}
+def _without_result(task: Task, status: str, reason: str) -> Outcome:
+    row = {"locus": task.name, "status": status, "reason": reason}
+    return {"loci": pd.DataFrame([row], columns=tables.COLUMNS["loci"])}, {}
 
 
-def _write(job: Job, task: Task, rows: dict[str, pd.DataFrame]) -> None:
+def _write(job: Job, task: Task, rows: dict[str, pd.DataFrame], others: dict[str, bytes]) -> None:
     rows["loci"]["region"] = str(task.region)
     with replacing(job.part(task)) as draft, zipfile.ZipFile(draft, "w") as part:
         part.comment = rows["loci"]["status"].item().encode()
         for name, table in rows.items():
-            content = tables.as_rows(table, tables.columns_of(name, job.settings.prior.L)).encode()
+            content = tables.as_rows(table, list(table)).encode()
             part.writestr(name, compress(content) if name in COMPRESSED_TABLES else content)
+        for name, content in others.items():
+            part.writestr(name, content)
 
 
 def compress(content: bytes) -> bytes:

@@ -18,6 +18,7 @@ from susiemix_ppl.study import runner
 from susiemix_ppl.study.task import Job, Task
 
 TABLES = ("loci.tsv", "credible_sets.tsv", "dropped.tsv", "variants.tsv.gz", "lbf.tsv.gz")
+TABLES += ("results.zip",)
 
 
 def tables(folder):
