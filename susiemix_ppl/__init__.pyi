@@ -34,6 +34,7 @@ from .results.result import Result as Result
 from .results.sets import CredibleSet as CredibleSet
 from .results.storage import load as load
 from .results.storage import save as save
+from .study.coloc import coloc as coloc
 from .study.gwas import gwas as gwas
 from .study.loci import LocusRules as LocusRules
 from .study.qtl import qtl as qtl

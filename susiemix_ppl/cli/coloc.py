@@ -1,9 +1,13 @@
 """`susiemix coloc`: its flags and its work."""
 
+import sys
 from argparse import ArgumentParser
+from pathlib import Path
 
+import susiemix_ppl as smx
 from susiemix_ppl.cli.flags import Flags
-from susiemix_ppl.errors import InputError
+
+_LIKELY, _SHOWN = 0.9, 10
 
 
 def add_arguments(command: ArgumentParser) -> None:
@@ -18,5 +22,23 @@ def add_arguments(command: ArgumentParser) -> None:
 
 
 def run(flags: Flags) -> str:
-    """What to print."""
-    raise InputError("coloc is not available yet. Give lbf.tsv to R's coloc.bf_bf.")
+    """What to print: the likeliest shared signals, or why nothing could be compared."""
+    options = flags.take("first", "second", "out", "overwrite", "p1", "p2", "p12")
+    flags.refuse_the_rest()
+    table = smx.coloc(**options)
+    sys.stderr.write(f"Wrote {Path(options['out'], 'coloc.tsv')}.\n")
+    tested, others = table[table["H4"].notna()], table[table["H4"].isna()]
+    likely = tested[tested["H4"] > _LIKELY]
+    lines = [
+        f"{len(tested):,} pair(s) of signals compared. {len(likely):,} have H4 over {_LIKELY}, "
+        f"of which {likely['tentative'].sum():,} rest on a tentative signal."
+    ]
+    if len(tested):
+        best = tested.nlargest(_SHOWN, "H4").filter(regex="^(locus|lead|H3|H4|tentative)")
+        lines.append(best.round(3).to_string(index=False))
+    if len(others):
+        lines.append(f"{len(others):,} row(s) say why there is no comparison, such as:")
+        # Notes that differ only in their numbers are of one kind.
+        kinds = others.groupby(others["note"].str.replace(r"[\d,]", "", regex=True).str[:25])
+        lines += [f"  {note}" for note in kinds["note"].first()[kinds.size().nlargest(3).index]]
+    return "\n".join(lines)
