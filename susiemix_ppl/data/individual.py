@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr, stdtr
 
 from susiemix_ppl import checks
 from susiemix_ppl.arrays import Floats
@@ -120,6 +121,12 @@ class IndividualData(Data):
             notes += (f"{genotypes.n_missing:,} missing genotypes were filled with the mean.",)
         z, per_allele = np.full(len(self._variants), np.nan), np.zeros(len(self._variants))
         z[genotypes.kept], per_allele[genotypes.kept] = marginal_z(moments), genotypes.scale
+        beta, se = np.full((2, len(z)), np.nan)
+        slopes, dof = xty / genotypes.gram.diagonal, moments.degrees_of_freedom - 1
+        unexplained = np.maximum(yty - slopes * xty, 0) / dof
+        beta[genotypes.kept] = genotypes.scale * slopes
+        se[genotypes.kept] = genotypes.scale * np.sqrt(unexplained / genotypes.gram.diagonal)
+        p = 2 * stdtr(dof, -np.abs(z))
         if self._saddlepoint:
             scores = xty / np.sqrt(genotypes.gram.diagonal * yty / len(residual))
             corrections = log_corrections(residual, scores, genotypes.columns)
@@ -127,9 +134,12 @@ class IndividualData(Data):
             moments = replace(moments, log_corrections=corrections)
             squares = np.maximum(scores[changed] ** 2 + 2 * corrections[changed], 0)
             z[genotypes.kept[changed]] = np.sign(scores[changed]) * np.sqrt(squares)
+            p[genotypes.kept[changed]] = 2 * ndtr(-np.sqrt(squares))
             notes += (_SKEWED.format(len(changed)),) * bool(len(changed))
+        marginal = {"beta": beta, "se": se, "p": p}
+        marginal = {name: values for name, values in marginal.items() if name not in self._variants}
         return Locus(
-            self._variants.assign(z=z),
+            self._variants.assign(z=z, **marginal),
             genotypes.kept,
             (Cohort(moments, len(residual), per_allele, genotypes.means, intercept=mean),),
             set_aside=genotypes.set_aside,

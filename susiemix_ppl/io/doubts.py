@@ -60,6 +60,15 @@ def about_unknown_z(table: pd.DataFrame, names: pd.Index) -> list[str]:
     )
 
 
+def about_dropped(name: str, reason: str, z: float, best_kept: float) -> list[str]:
+    if not abs(z) > 1.001 * best_kept:
+        return []
+    return [
+        f"The top variant, {name} (z = {z:.1f}), was dropped: {reason}. If it is causal, the "
+        "credible sets miss it."
+    ]
+
+
 def refuse_unsigned_z(locus: Locus) -> None:
     """A file may give every effect for its risk allele, but the LD then agrees with it."""
     z = locus.variants["z"]

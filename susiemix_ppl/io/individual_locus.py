@@ -1,21 +1,35 @@
 """One locus from genotype, phenotype and covariate files."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from susiemix_ppl.arrays import Floats
+from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.data.individual import IndividualData
+from susiemix_ppl.data.sample_sizes import SIGNIFICANT_Z
 from susiemix_ppl.errors import InputError, NotCoveredError
+from susiemix_ppl.io import doubts
+from susiemix_ppl.io.filters import NONE_LEFT, Filters, frequency_and_info
 from susiemix_ppl.io.genotypes import open_genotypes
+from susiemix_ppl.io.genotypes.base import GenotypeFile
 from susiemix_ppl.io.locus_variants import covered, decodable, named, on_one_chromosome
 from susiemix_ppl.io.people import read_covariates, read_phenotype
 from susiemix_ppl.io.region import Region
+from susiemix_ppl.ld.genotypes import covariate_basis
 
 
-def read_individual_data(
+class Measured(NamedTuple):
+    """The people with complete data, as rows of a genotype file, and their values."""
+
+    rows: Ints
+    y: Floats
+    covariates: Floats
+    notes: list[str]
+
+
+def read_individual_data(  # noqa: PLR0913
     genotypes: str | Path,
     phenotype: str | Path,
     covariates: str | Path | None = None,
@@ -24,48 +38,76 @@ def read_individual_data(
     region: str | Region | None = None,
     trait: str | None = None,
     min_maf: float = 0.0,
+    min_info: float = 0.0,
+    keep: str | Path | None = None,
 ) -> IndividualData:
     """One locus from genotypes, a phenotype file and a covariate file, matched by sample ID.
 
-    `sample` is the .sample file of a BGEN, if that is not beside it under the same name.
+    `sample` is the .sample file of a BGEN, if that is not beside it under the same name. `keep`
+    lists the people to use, and `min_maf` and `min_info` hold among those.
     """
-    require_maf(min_maf)
-    file = open_genotypes(genotypes, sample)
+    filters, file = Filters(min_maf, min_info, keep), open_genotypes(genotypes, sample)
+    people = measured(file, phenotype, covariates, trait, filters)
+    variants = on_one_chromosome(covered(file, region))
+    dosages = file.dosages(decodable(variants), people.rows)
+    data = individual_data(variants, dosages, people.y, people.covariates, filters)
+    return data.with_history(notes=people.notes)
+
+
+def measured(
+    file: GenotypeFile,
+    phenotype: str | Path,
+    covariates: str | Path | None,
+    trait: str | None,
+    filters: Filters,
+) -> Measured:
     y, notes = read_phenotype(Path(phenotype), file.people, trait)
-    adjusters = None
+    adjusters, wanted = pd.DataFrame(index=y.index), filters.people(file)
     if covariates is not None:
         adjusters, more = read_covariates(Path(covariates), file.people)
-        y, notes = y[y.index.isin(adjusters.index)], notes + more
-        adjusters = adjusters.loc[y.index].to_numpy()
+        notes += more
+    y = y[y.index.isin(adjusters.index) & y.index.isin(wanted)]
+    who = "genotyped people" + (" in --keep" if filters.keep else "")
     if len(y) < 3:
-        raise InputError(f"Only {len(y)} genotyped people have the trait and every covariate.")
+        raise InputError(f"Only {len(y)} {who} have the trait and every covariate.")
     if len(y) < len(file.people):
-        notes.append(f"{len(y):,} of {len(file.people):,} genotyped people have complete data.")
-    variants = on_one_chromosome(covered(file, region))
-    dosages = file.dosages(decodable(variants), y.index.to_numpy())
-    data = individual_data(variants, dosages, y.to_numpy(), adjusters, min_maf)
-    return data.with_history(notes=notes)
-
-
-def require_maf(min_maf: float) -> None:
-    if not 0 <= min_maf <= 0.5:
-        raise InputError(f"min_maf must be from 0 to 0.5, such as 0.01 for 1%; got {min_maf!r}.")
+        notes.append(f"{len(y):,} of {len(wanted):,} {who} have complete data.")
+    return Measured(y.index.to_numpy(), y.to_numpy(), adjusters.loc[y.index].to_numpy(float), notes)
 
 
 def individual_data(
-    variants: pd.DataFrame, dosages: Any, y: Floats, covariates: Floats | None, min_maf: float
+    variants: pd.DataFrame, dosages: Any, y: Floats, covariates: Floats, filters: Filters
 ) -> IndividualData:
     """`dosages` has a column for each of the `decodable` variants."""
     table = named(variants.reset_index(drop=True))
     usable = decodable(table)
     dropped = [(name, "multi-allelic") for name in table.index.difference(usable.index)]
-    if min_maf:
-        dosages = dosages[:]
-        ploidy = max(2, np.round(np.nanmax(dosages, initial=0)))
-        frequency = pd.DataFrame(dosages).mean().to_numpy() / ploidy
-        is_common = np.minimum(frequency, 1 - frequency) >= min_maf
-        dropped += [(name, f"MAF below {min_maf:g}") for name in usable.index[~is_common]]
-        usable, dosages = usable[is_common], dosages[:, is_common]
-    if not len(usable):
-        raise NotCoveredError("No variant of the region is left after filtering.")
-    return IndividualData(dosages, y, covariates, variants=usable).with_history(dropped)
+    usable = usable.join(
+        frequency_and_info(dosages).set_axis(usable.index).dropna(axis=1, how="all")
+    )
+    if filters.min_info and len(usable) and "info" not in usable:
+        raise InputError("--min-info needs imputed dosages, and these are calls. Leave it out.")
+    reasons = filters.reasons(usable)
+    fails = reasons != ""
+    if fails.all():
+        raise NotCoveredError(NONE_LEFT)
+    kept = dosages[:, ~fails] if fails.any() else dosages
+    data = IndividualData(kept, y, covariates, variants=usable[~fails])
+    if not fails.any():
+        return data.with_history(dropped)
+    lost = list(zip(usable.index[fails], reasons[fails], strict=True))
+    z = _wald_z(dosages[:, fails], y, covariates)
+    top, best_kept = np.argmax(np.abs(z)), max(data.locus.variants["z"].abs().max(), SIGNIFICANT_Z)
+    warnings = doubts.about_dropped(*lost[top], z[top], best_kept)
+    return data.with_history(dropped + lost, warnings=warnings)
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _wald_z(dosages: Floats, y: Floats, covariates: Floats) -> Floats:
+    """For variants that were dropped, whose LD is not worth working out. 0 if one is constant."""
+    basis = covariate_basis(covariates)
+    X = np.nan_to_num(dosages - np.nanmean(dosages, axis=0))
+    squares = np.einsum("ij,ij->j", X, X, dtype=float) - ((basis.T @ X) ** 2).sum(axis=0)
+    residual = y - basis @ (y @ basis)
+    r = residual @ X / np.sqrt(np.where(squares > 1e-4, squares, np.inf) * (residual @ residual))
+    return r * np.sqrt((len(y) - basis.shape[1] - 1) / np.maximum(1 - r**2, 1e-16))

@@ -69,6 +69,13 @@ def by_person(rows: list[list[str]], people: pd.DataFrame, path: Path) -> tuple[
     return table.sort_index(), is_in_rows
 
 
+def listed_people(rows: list[list[str]], people: pd.DataFrame) -> Ints:
+    """The rows of `people` that a list of IDs names, as for PLINK's --keep."""
+    # The last column is never taken for the IDs, so an empty one stands in for the values.
+    _, found = _id_column([*map(list, zip(*rows, strict=True)), [""] * len(rows)], people)
+    return np.unique(found[found >= 0])
+
+
 def _count(found: Ints) -> int:
     return len(np.unique(found[found >= 0]))
 

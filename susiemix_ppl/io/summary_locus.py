@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr
 
 from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.data.sample_sizes import CaseControl
@@ -22,6 +22,7 @@ from susiemix_ppl.io.alleles import (
     why_absent,
 )
 from susiemix_ppl.io.counted_alleles import likeliest_signs
+from susiemix_ppl.io.filters import NONE_LEFT, Filters, frequency_and_info, has_frequency
 from susiemix_ppl.io.genotypes import open_genotypes
 from susiemix_ppl.io.genotypes.base import GenotypeFile
 from susiemix_ppl.io.ld import read_ld
@@ -31,6 +32,7 @@ from susiemix_ppl.io.region import Region
 from susiemix_ppl.io.sumstats import Sumstats, read_sumstats
 
 _IF_SIGNED = f"If it is signed r, it counts other alleles than z is for. {doubts.ALLELE_ADVICE}"
+_MARGINAL = ["beta", "se", "p", "frequency", "info"]
 
 
 def read_summary_stats(  # noqa: PLR0913
@@ -45,6 +47,9 @@ def read_summary_stats(  # noqa: PLR0913
     ld_variants: str | Path | None = None,
     in_sample: bool | None = None,
     assume_aligned: bool = False,
+    min_maf: float = 0.0,
+    min_info: float = 0.0,
+    keep: str | Path | None = None,
 ) -> SummaryStats:
     """One locus from association results and an LD matrix, a panel of genotypes, or neither.
 
@@ -61,48 +66,115 @@ def read_summary_stats(  # noqa: PLR0913
         The variants of the LD matrix, in its order. Without them, it must be that of the file.
     assume_aligned
         Whether to skip the comparison of alleles.
+    min_maf, min_info
+        The least that a variant may have. If the file has no frequencies, the panel's are used.
+    keep
+        A file that lists the people of the panel to use, such as those of one ancestry.
     """
     if ld is not None and panel is not None:
         raise InputError("Give either an LD matrix or a panel, not both.")
+    if ld_variants is not None and ld is None:
+        raise InputError(
+            "ld_variants lists the variants of an LD matrix. Give ld, or leave it out."
+        )
+    if keep is not None and panel is None:
+        raise InputError("keep chooses among the people of a panel. Give panel, or leave it out.")
     region = None if region is None else Region.parse(region)
-    options = {"n": n, "in_sample": in_sample}
-    read = partial(read_sumstats, sumstats, columns=columns, trait=trait)
+    filters, options = Filters(min_maf, min_info, keep), {"n": n, "in_sample": in_sample}
+
+    def read(region: Region | None) -> Sumstats:
+        stats = read_sumstats(sumstats, region, columns, trait)
+        filters.require_columns(stats.table, has_panel=panel is not None)
+        return stats
+
     if panel is not None:
         stats = read(region)
-        data = with_panel(stats, open_genotypes(panel), region, assume_aligned, **options)
+        data = with_panel(stats, open_genotypes(panel), region, assume_aligned, filters, **options)
     elif ld is None:
         stats = read(region)
-        data = _summary_stats(stats, _in_order(on_one_chromosome(stats.table)), **options)
+        matches = _in_order(on_one_chromosome(stats.table))
+        _drop_filtered(matches, stats.table, filters)
+        data = _summary_stats(stats, matches, **options)
     else:
         R, listed = read_ld(ld, ld_variants)
-        is_stated = listed is not None and "effect_allele" in listed
         if listed is None:
             stats, matches = _matched_by_order(read, region, len(R))
+            _prepare_matrix(stats, matches, R, None, False, assume_aligned, filters)
+            data = _with_matrix(stats, matches, R, None, **options)
         else:
-            stats, listed = read(region), variant_names.with_places(listed)
-            if not is_stated and "effect_allele" in stats.table:
-                listed = variant_names.with_alleles(listed)
-            stats, matches = _matched(stats, listed, region, assume_aligned)
-        _drop_invariant(matches, R)
-        if not assume_aligned:
-            _settle_signs(stats, matches, R, listed, is_stated)
-        data = _with_matrix(stats, matches, R, listed, **options)
+            data = with_listed(read(region), R, listed, region, assume_aligned, filters, **options)
     return data.with_history(warnings=doubts.about_edge(data.locus.variants, region))
 
 
 def with_panel(
-    stats: Sumstats, file: GenotypeFile, region: Region | None, assume_aligned: bool, **options: Any
+    stats: Sumstats,
+    file: GenotypeFile,
+    region: Region | None,
+    assume_aligned: bool,
+    filters: Filters,
+    **options: Any,
 ) -> SummaryStats:
     listed = covered(file, region)
     if region and (moved := on_build_of(listed, region, stats.table)) != region:
         listed = covered(file, moved)
     listed = decodable(listed)
     stats, matches = _matched(stats, listed, region, assume_aligned)
-    order = _kept(matches)
-    dosages = file.dosages(listed.iloc[matches.rows[order]])[:]
+    _drop_filtered(matches, stats.table, filters)
+    order, people = _kept(matches), filters.people(file)
+    dosages = file.dosages(listed.iloc[matches.rows[order]], people)[:]
+    if filters.min_maf and not has_frequency(stats.table):
+        in_panel = frequency_and_info(dosages)[["frequency"]].set_axis(order)
+        _drop_filtered(matches, in_panel.reindex(range(len(stats.table))), filters)
+        dosages, order = dosages[:, matches.rows[order] >= 0], _kept(matches)
+        matches.notes.append("The summary statistics have no frequencies, so MAF is the panel's.")
+    if filters.keep:
+        matches.notes.append(f"LD is from {len(people):,} of the panel's {file.n_people:,} people.")
     # The panel is turned to the study's alleles, so that effects stay the user's own.
     dosages *= matches.signs[order].astype(np.float32)
     return _summary_stats(stats, matches, listed, panel=dosages, **options)
+
+
+def with_listed(
+    stats: Sumstats,
+    R: Floats,
+    listed: pd.DataFrame,
+    region: Region | None,
+    assume_aligned: bool,
+    filters: Filters,
+    **options: Any,
+) -> SummaryStats:
+    """With an LD matrix and the list of its variants. R may be overwritten."""
+    is_stated, listed = "effect_allele" in listed, variant_names.with_places(listed)
+    if not is_stated and "effect_allele" in stats.table:
+        listed = variant_names.with_alleles(listed)
+    stats, matches = _matched(stats, listed, region, assume_aligned)
+    _prepare_matrix(stats, matches, R, listed, is_stated, assume_aligned, filters)
+    return _with_matrix(stats, matches, R, listed, **options)
+
+
+def _prepare_matrix(
+    stats: Sumstats,
+    matches: Matches,
+    R: Floats,
+    listed: pd.DataFrame | None,
+    is_stated: bool,
+    assume_aligned: bool,
+    filters: Filters,
+) -> None:
+    _drop_invariant(matches, R)
+    _drop_filtered(matches, stats.table, filters)
+    if not assume_aligned:
+        _settle_signs(stats, matches, R, listed, is_stated)
+
+
+def _drop_filtered(matches: Matches, variants: pd.DataFrame, filters: Filters) -> None:
+    """This follows the matching, so that strict filters do not pass for a poor match."""
+    reasons = filters.reasons(variants)
+    failing = np.flatnonzero((matches.rows >= 0) & (reasons != ""))
+    for row in failing:
+        matches.rows[row], matches.reasons[row] = -1, reasons[row]
+    if len(failing) and (matches.rows < 0).all():
+        raise NotCoveredError(NONE_LEFT)
 
 
 def _drop_invariant(matches: Matches, R: Floats) -> None:
@@ -230,16 +302,17 @@ def _summary_stats(
     labelled = named(table)
     kept, warnings = table.iloc[order], [*stats.warnings, *matches.warnings]
     warnings += doubts.about_unknown_z(table, labelled.index)
+    marginal = kept.reindex(columns=_MARGINAL)
+    marginal["p"] = marginal["p"].fillna(2 * ndtr(-kept["z"].abs()))
     variants = labelled.iloc[order]
+    variants = variants.join(marginal.dropna(axis=1, how="all").set_axis(variants.index))
     if "weight" in kept:
         variants = variants.assign(prior_weight=kept["weight"].to_numpy())
 
-    strongest = int(np.argmax(table["z"].abs().fillna(0)))
-    if matches.rows[strongest] < 0 and abs(table["z"][strongest]) > 1.001 * kept["z"].abs().max():
-        warnings.append(
-            f"The top variant, {labelled.index[strongest]} (z = {table['z'][strongest]:.1f}), was "
-            f"dropped: {matches.reasons[strongest]}. If it is causal, the credible sets miss it."
-        )
+    top = int(np.argmax(table["z"].abs().fillna(0)))
+    warnings += doubts.about_dropped(
+        labelled.index[top], matches.reasons[top], table["z"][top], kept["z"].abs().max()
+    )
     options |= {"n": sample_size(kept) if n is None else n, "variants": variants}
     options["statistic"] = "wald" if stats.is_wald and not isinstance(n, CaseControl) else "score"
     z, se = kept["z"].to_numpy(), kept["se"].to_numpy()

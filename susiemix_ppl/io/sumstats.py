@@ -20,7 +20,10 @@ from susiemix_ppl.io.region import Region
 from susiemix_ppl.io.roles import Reading, reading_for, reading_of
 from susiemix_ppl.io.zscores import z_scores
 
-_KEPT = ("chromosome", "position", "n", "cases", "controls", "weight", "p", "frequency", "info")
+_KEPT = (
+    *("chromosome", "position", "n", "cases", "controls", "weight", "p"),
+    *("frequency", "maf", "info"),
+)
 _NO_FAULT = ("", "UNFINISHED")
 # REGENIE's HTP layout adds the method to the name of the test.
 _ADDITIVE = r"(?i)ADD(?:-WGR)?(?:-(?:LR|LOG|FIRTH|SPA|COX))*"
@@ -36,8 +39,8 @@ class Sumstats:
         `variant`, `z`, `se`, and `fault`, which says why a row is unusable or is empty. Where the
         file has them: `chromosome`, `position`, `effect_allele`, `other_allele`,
         `reference_allele`, `beta` (or the log odds ratio), `p`, `frequency` (of the effect
-        allele), `info`, `n`, `cases`, `controls` and `weight`. Where z is unknown, `most_z` is
-        the most that its size can be.
+        allele), `maf`, `info`, `n`, `cases`, `controls` and `weight`. Where z is unknown,
+        `most_z` is the most that its size can be.
     is_wald
         Whether z is beta/se from a linear regression.
     notes, warnings

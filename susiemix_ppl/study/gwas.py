@@ -17,6 +17,7 @@ from susiemix_ppl.errors import InputError, NotCoveredError
 from susiemix_ppl.files import is_whole_zip, replacing
 from susiemix_ppl.io import doubts, text
 from susiemix_ppl.io.alleles import match_variants, require_effect_allele, settle_positions
+from susiemix_ppl.io.filters import Filters
 from susiemix_ppl.io.genotypes import open_genotypes
 from susiemix_ppl.io.numbering import Numbering, named_like
 from susiemix_ppl.io.region import Region
@@ -52,7 +53,7 @@ class GwasSource:
         if table.empty:
             raise NotCoveredError(f"The summary statistics have no variants in {task.region}.")
         stats = Sumstats(table, self.format, self.is_wald)
-        data = with_panel(stats, file, task.region, self.assume_aligned, **self.options)
+        data = with_panel(stats, file, task.region, self.assume_aligned, Filters(), **self.options)
         # A locus that was found has its peak inside, even where the variants end near it.
         region = task.region if self.has_users_regions else None
         return data.with_history(warnings=doubts.about_edge(data.locus.variants, region))

@@ -14,9 +14,10 @@ from susiemix_ppl.data.individual import IndividualData
 from susiemix_ppl.errors import InputError, NotCoveredError
 from susiemix_ppl.files import replacing
 from susiemix_ppl.io import text
+from susiemix_ppl.io.filters import Filters
 from susiemix_ppl.io.genotypes import open_genotypes
 from susiemix_ppl.io.genotypes.base import GenotypeFile
-from susiemix_ppl.io.individual_locus import individual_data, require_maf
+from susiemix_ppl.io.individual_locus import individual_data
 from susiemix_ppl.io.locus_variants import decodable
 from susiemix_ppl.io.people import read_covariates, rows_of
 from susiemix_ppl.io.phenotype_bed import read_phenotype_bed
@@ -82,7 +83,7 @@ class QtlSource:
             raise InputError(f"Only {has.sum()} people have a value of this phenotype.")
         if not has.all():
             dosages, y, covariates = dosages[has], y[has], covariates[has]
-        return individual_data(variants, dosages, y, covariates, self.min_maf)
+        return individual_data(variants, dosages, y, covariates, Filters(self.min_maf))
 
     def memory(self, task: Task) -> float:
         return self.genotypes.memory(task.region)
@@ -108,7 +109,7 @@ def qtl(  # noqa: PLR0913
     settings, batch = settings or Settings(), batch or Batch()
     if window < 0:
         raise InputError("window must not be negative.")
-    require_maf(min_maf)
+    Filters(min_maf)
     files = GenotypeFiles.checked(genotypes, sample)
     people = open_genotypes(files.paths()[0], files.sample).people
     features, samples, values = read_phenotype_bed(Path(phenotypes))

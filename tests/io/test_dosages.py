@@ -8,6 +8,7 @@ import twins
 from numpy.testing import assert_allclose
 
 import susiemix_ppl as smx
+from susiemix_ppl.io.filters import Filters
 from susiemix_ppl.io.genotypes import open_genotypes
 from susiemix_ppl.io.individual_locus import individual_data
 from susiemix_ppl.io.region import Region
@@ -75,7 +76,9 @@ def test_unusable_dosages_are_explained(tmp_path, record, cause):
 def test_the_frequency_of_a_tetraploid(tmp_path):
     file = open_genotypes(write_vcf(tmp_path / "g.vcf", "GT", "0/0/0/0 0/0/1/1 1/1/1/1 " * 3))
     variants = file.variants()
-    data = individual_data(variants, file.dosages(variants), np.arange(9.0), None, min_maf=0.4)
+    data = individual_data(
+        variants, file.dosages(variants), np.arange(9.0), np.empty((9, 0)), Filters(0.4)
+    )
     assert len(data.locus.variants) == 1
 
 
