@@ -23,7 +23,7 @@ from .model.prior import LogNormal as LogNormal
 from .model.prior import Prior as Prior
 from .ppl.model import build_model as build_model
 from .ppl.step import CollapsedGibbs as CollapsedGibbs
-from .report.page import report_html as report_html
+from .report.locus import report_html as report_html
 from .report.plots import plot_comparison as plot_comparison
 from .report.plots import plot_locus as plot_locus
 from .results.comparison import Comparison as Comparison

@@ -16,6 +16,7 @@ from susiemix_ppl.io import tables
 from susiemix_ppl.io.folder import locus_files, publishing, require_free
 from susiemix_ppl.io.region import Region
 from susiemix_ppl.model.prior import Prior
+from susiemix_ppl.report.page import Inputs
 from susiemix_ppl.results.comparison import Comparison
 from susiemix_ppl.results.result import Result
 from susiemix_ppl.results.sets import SetRules
@@ -90,21 +91,29 @@ def analyse(
     *,
     name: str | None = None,
     overwrite: bool = False,
+    inputs: Inputs | None = None,
 ) -> Analysis:
     """Fine-map one locus, and write its tables, saved result and report to the folder `out`.
 
     `name` fills the tables' locus column. By default it is the region that the variants span.
+    `inputs` are the files that the report names, such as `{"summary statistics": "ldl.txt"}`.
+    `overwrite` replaces an earlier result in `out`.
     """
     out, settings = Path(out), settings or Settings()
     require_free(out, locus_files(settings.method), overwrite)
     with locked(out):
-        return _analyse(data, out, settings, name, overwrite)
+        return _analyse(data, out, settings, name, overwrite, inputs)
 
 
 def _analyse(
-    data: Data, out: Path, settings: Settings, name: str | None, overwrite: bool
+    data: Data,
+    out: Path,
+    settings: Settings,
+    name: str | None,
+    overwrite: bool,
+    inputs: Inputs | None,
 ) -> Analysis:
-    from susiemix_ppl.report.page import report_html
+    from susiemix_ppl.report.locus import report_html
     from susiemix_ppl.results.storage import save
 
     analysis = run(data, settings)
@@ -112,7 +121,7 @@ def _analyse(
     name = name or _region_of(result.variants) or "locus"
     plain = None
     if result.background_ratio:
-        # One run from zero, which is what susieR would report.
+        # One run from zero, as in susieR.
         without = replace(settings.prior, background_ratio=0)
         options = {**settings.fit_options, "refine": False, "tol": 1e-3}
         plain = run(data, Settings(prior=without, fit_options=options)).result
@@ -127,7 +136,9 @@ def _analyse(
             pips = comparison.pips.reset_index().assign(locus=name)
             tables.write(draft / "comparison.tsv", pips, ["locus", "variant", *comparison.pips])
             save(comparison.posterior, draft / "posterior.nc")
-        page = report_html(result, name, without_background=plain, comparison=comparison)
+        page = report_html(
+            result, name, without_background=plain, comparison=comparison, inputs=inputs
+        )
         (draft / "report.html").write_text(page, encoding="utf-8")
     return analysis
 

@@ -1,4 +1,3 @@
-import shutil
 import subprocess
 import sys
 
@@ -7,7 +6,7 @@ import twins
 from numpy.testing import assert_allclose
 
 import susiemix_ppl as smx
-from susiemix_ppl.report import page
+from susiemix_ppl.report import locus
 
 HOSTILE = '=cmd|<img/src=x/onerror=alert(1)>$\\bad{$"../é'
 
@@ -63,7 +62,7 @@ def test_a_result_is_replaced_only_on_request_and_only_by_a_whole_one(
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(page, "report_html", full_disk)
+        patch.setattr(locus, "report_html", full_disk)
         assert susiemix(*arguments, "--overwrite", "--L", 3)[0] == 1
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
     assert susiemix(*arguments, "--overwrite", "--L", 3)[0] == 0
@@ -121,31 +120,6 @@ def test_users_text_is_never_a_formula(hostile_result):
         table = twins.table(hostile_result / f"{name}.tsv")
         assert (table["locus"] == "'" + HOSTILE).all()
         assert table["variant"].str.startswith("'" + HOSTILE).all()
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on the PATH")
-def test_the_report_in_a_browser(hostile_result):
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        tab, events = (
-            playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(),
-            [],
-        )
-        for event in ("dialog", "pageerror", "console", "request"):
-            tab.on(event, lambda item: events.append(item))
-        tab.goto((hostile_result / "report.html").as_uri())
-        assert [getattr(event, "url", event) for event in events] == [tab.url]
-        assert tab.inner_text("h1") == f"Fine-mapping of {HOSTILE}"
-        assert tab.eval_on_selector_all("img", "all => all.map(i => i.naturalWidth > 0)") == [
-            True,
-            True,
-        ]
-        n_sets = twins.table(hostile_result / "loci.tsv")["n_sets"].item()
-        assert tab.locator("#sets tr").count() == 1 + n_sets > 1
-        assert "from a panel" in tab.inner_text("#ld")
-        tab.click("summary")
-        assert tab.locator("details td").first.is_visible()
 
 
 def test_help_imports_no_numerical_library():

@@ -6,7 +6,7 @@ import os
 import re
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -29,9 +29,14 @@ _MARKS = {
 }
 _RESULT_FILES = (*_MARKS, "variants.tsv.gz", "lbf.tsv.gz")
 _LONGEST_HEADER = 10_000
+# The folder of a study's pages. Each is signed with its name, so a renamed copy is the user's.
+PAGES = "pages"
 
 _COMMON_FILES = ("loci.tsv", "credible_sets.tsv", "dropped.tsv", "report.html")
-STUDY_FILES = (*_COMMON_FILES, "variants.tsv.gz", "lbf.tsv.gz", "results.zip")
+STUDY_FILES = (
+    *(*_COMMON_FILES, "variants.tsv.gz", "lbf.tsv.gz", "results.zip"),
+    *(f"{PAGES}/susiemix.js", f"{PAGES}/susiemix.css"),
+)
 COLOC_FILES = ("coloc.tsv", "report.html")
 
 
@@ -41,8 +46,24 @@ def locus_files(method: str) -> tuple[str, ...]:
 
 
 def results_in(folder: Path) -> list[Path]:
-    """The files that an earlier run wrote there."""
+    """The files that an earlier run wrote there, but for those in `PAGES`."""
     return [folder / name for name in _RESULT_FILES if _is_result(folder / name)]
+
+
+def write_signed(path: Path, text: str) -> None:
+    """Write a file of `PAGES`, so that later runs know it as ours."""
+    path.write_bytes(_signature(path) + text.encode())
+
+
+def _signature(path: Path) -> bytes:
+    words = f"susiemix-ppl wrote {path.name}"
+    return os.fsencode(f"<!-- {words} -->\n" if path.suffix == ".html" else f"/* {words} */\n")
+
+
+def _is_signed(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(len(_signature(path))) == _signature(path)
+    return False
 
 
 def _is_result(path: Path) -> bool:
@@ -59,11 +80,13 @@ def _is_result(path: Path) -> bool:
 
 def require_free(folder: Path, names: Iterable[str], overwrite: bool) -> None:
     """Refuse if writing files of these names would cost the user anything not asked for."""
-    if any(path.exists() and not path.is_dir() for path in (folder, *folder.parents)):
-        raise InputError(f"{folder} cannot be a folder: a file is in its way.")
+    paths = [folder / name for name in names]
+    for place in sorted({folder, *(path.parent for path in paths)}):
+        if any(path.exists() and not path.is_dir() for path in (place, *place.parents)):
+            raise InputError(f"{place} cannot be a folder: a file is in its way.")
     results = results_in(folder)
-    for path in (folder / name for name in names):
-        if path not in results and path.exists():
+    for path in paths:
+        if path not in results and path.exists() and not _is_signed(path):
             raise InputError(
                 f"{path} has the name of a result, but is not one that susiemix wrote, or is "
                 "damaged. It will not be replaced: move it, or use another --out."
@@ -85,8 +108,12 @@ def require_spared(inputs: Iterable[Path], doomed: Iterable[Path]) -> None:
 
 
 def remove_results(folder: Path) -> None:
-    for path in results_in(folder):
+    pages = list(filter(_is_signed, folder.glob(f"{PAGES}/*")))
+    for path in (*results_in(folder), *pages):
         path.unlink(missing_ok=True)
+    if pages:
+        with suppress(OSError):
+            (folder / PAGES).rmdir()
 
 
 @contextmanager
@@ -94,9 +121,11 @@ def publishing(folder: Path, overwrite: bool) -> Iterator[Path]:
     """A place to write. If all goes well, its files replace the folder's earlier result."""
     with TemporaryDirectory(prefix=".draft-", dir=folder) as draft:
         yield Path(draft)
-        files = sorted(Path(draft).iterdir(), key=lambda file: file.name == "loci.tsv")
+        files = (str(path.relative_to(draft)) for path in Path(draft).rglob("*") if path.is_file())
+        names = sorted(files, key=lambda name: name == "loci.tsv")
         # The folder may have changed since the run began, and locks may not reach other machines.
-        require_free(folder, [file.name for file in files], overwrite)
+        require_free(folder, names, overwrite)
         remove_results(folder)
-        for file in files:
-            os.replace(file, folder / file.name)
+        for name in names:
+            (folder / name).parent.mkdir(exist_ok=True)
+            os.replace(Path(draft, name), folder / name)

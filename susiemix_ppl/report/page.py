@@ -1,71 +1,81 @@
-"""Self-contained HTML pages: one for a locus, one for a whole study."""
+"""What all pages share: the frame, the libraries, and the data that the browser draws."""
 
 import base64
+import gzip
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import TYPE_CHECKING
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
 
 import jinja2
 import pandas as pd
+from markupsafe import Markup
 
-from susiemix_ppl.results.comparison import Comparison
-from susiemix_ppl.results.result import Result
+from susiemix_ppl.report.terms import TERMS
 from susiemix_ppl.version import __version__
 
-if TYPE_CHECKING:
-    from susiemix_ppl.report.plots import Picture
+# What each input is → its file, if it was given. Pages show the name alone, never the folder.
+Inputs = Mapping[str, str | Path | None]
 
 
-def report_html(
-    result: Result,
-    name: str = "locus",
-    *,
-    without_background: Result | None = None,
-    comparison: Comparison | None = None,
+def render(template: str, **context: Any) -> str:
+    return _templates().get_template(template).render(context)
+
+
+def framed(
+    title: str, body: str, libraries: str | None = None, warnings: Sequence[str] = ()
 ) -> str:
-    """The report of one locus. `without_background` is a fit with `background_ratio=0`."""
-    from susiemix_ppl.report import plots
-
-    plain_sets = [
-        (found, min(result.pip.iloc[found.indices].sum(), 1))
-        for found in (without_background.credible_sets if without_background else [])
-    ]
-    return (
-        _templates()
-        .get_template("locus.html")
-        .render(
-            name=name,
-            result=result,
-            summary=result.summary(),
-            colours=plots.set_colours(result),
-            locus_plot=_embedded(plots.plot_locus(result)),
-            plain=without_background,
-            plain_sets=plain_sets,
-            comparison=comparison,
-            comparison_plot=comparison and _embedded(plots.plot_comparison(comparison)),
-        )
+    """A whole page. It holds its libraries, unless `libraries` is the way to their folder."""
+    script, style = (library(kind) if libraries is None else "" for kind in ("js", "css"))
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    parts = {"body": Markup(body), "script": Markup(script), "style": Markup(style)}
+    return render(
+        "frame.html", title=title, libraries=libraries, digest=digest, warnings=warnings, **parts
     )
 
 
-def overview_html(loci: pd.DataFrame, members: pd.DataFrame) -> str:
-    """The page of a study, from its loci.tsv and credible_sets.tsv."""
-    sets: dict[str, list] = {}
-    for row in members.drop_duplicates(["locus", "set"]).itertuples():
-        sets.setdefault(row.locus, []).append(row)
-    return _templates().get_template("overview.html").render(loci=loci, sets=sets)
+@cache
+def library(kind: str) -> str:
+    """All the "js" or all the "css", ours last."""
+    root = Path(str(files(__package__)))
+    paths = [*sorted(root.glob(f"vendor/*/*.{kind}")), *sorted(root.glob(f"static/*.{kind}"))]
+    text = "\n".join(path.read_text(encoding="utf-8") for path in paths)
+    return re.sub(r"(?m)^/[/*]# sourceMappingURL=.*$", "", text)
 
 
-def _embedded(picture: "Picture") -> str:
-    return "data:image/png;base64," + base64.b64encode(picture.png()).decode()
+def packed(**members: str) -> str:
+    """Pieces of JSON as one object, compressed. As base64, no text in it can end its element."""
+    text = "{" + ",".join(f'"{name}":{member}' for name, member in members.items()) + "}"
+    return base64.b64encode(gzip.compress(text.encode(), compresslevel=2, mtime=0)).decode()
+
+
+def page_name(locus: str) -> str:
+    """A file name of its own for each locus, even on a disk that ignores case."""
+    safe = re.sub(r"[^\w-]", "_", locus, flags=re.ASCII)[:80]
+    return f"{safe}-{hashlib.sha256(locus.encode()).hexdigest()[:8]}.html"
 
 
 def _number(value: float, spec: str = ".3g") -> str:
     return "–" if pd.isna(value) else format(value, spec)
 
 
+def _count(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
 @cache
 def _templates() -> jinja2.Environment:
     loader = jinja2.PackageLoader("susiemix_ppl.report")
-    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
-    environment.filters["number"] = _number
-    environment.globals["version"] = __version__
+    environment = jinja2.Environment(
+        loader=loader, autoescape=True, trim_blocks=True, auto_reload=False
+    )
+    environment.filters |= {
+        "number": _number,
+        "counted": _count,
+        "file_name": lambda f: Path(f).name,
+    }
+    environment.globals |= {"version": __version__, "terms": TERMS}
     return environment

@@ -4,16 +4,18 @@ import gzip
 import io
 import json
 import zipfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 
 import pandas as pd
 
 from susiemix_ppl.io import tables
-from susiemix_ppl.io.folder import publishing
-from susiemix_ppl.report.page import overview_html
+from susiemix_ppl.io.folder import PAGES, publishing
+from susiemix_ppl.report.overview import overview_html
 from susiemix_ppl.results import archive
+from susiemix_ppl.study import pages
 from susiemix_ppl.study.task import COMPRESSED_TABLES, Job, Task, compress
+from susiemix_ppl.study.workspace import report_folder
 
 # Given all sets' members: locus → set → the reason why it repeats a set of another locus.
 FindRepeats = Callable[[pd.DataFrame], Mapping[str, Mapping[str, str]]]
@@ -21,8 +23,21 @@ FindRepeats = Callable[[pd.DataFrame], Mapping[str, Mapping[str, str]]]
 _NAMES = ("locus", "variant", "lead", "top_variant", "chromosome", "effect_allele", "other_allele")
 
 
-def merge(job: Job, tasks: list[Task], out: Path, find_repeats: FindRepeats | None) -> pd.DataFrame:
-    """Publish the tables, holding one locus in memory at a time. Returns that of the loci."""
+def merge(
+    job: Job,
+    tasks: list[Task],
+    out: Path,
+    find_repeats: FindRepeats | None,
+    *,
+    reports: Collection[str] = (),
+    enrichment: pd.DataFrame | None = None,
+    prior_summary: str = "",
+) -> pd.DataFrame:
+    """Publish the tables, holding one locus in memory at a time. Returns that of the loci.
+
+    `reports` are the loci that are about to get a folder of their own. The other keywords are
+    those of `overview_html`.
+    """
     L = job.settings.prior.L
     covering = {task: json.loads(_member(job, task, "cohorts") or "[]") for task in tasks}
     cohorts = sorted(set().union(*covering.values()))
@@ -69,7 +84,30 @@ def merge(job: Job, tasks: list[Task], out: Path, find_repeats: FindRepeats | No
         ]
         results = (_members(job, task, archive.MEMBERS) for task in tasks)
         archive.write(draft / archive.ARCHIVE, entries, results)
-        (draft / "report.html").write_text(overview_html(loci, members), encoding="utf-8")
+
+        pages.write_libraries(draft)
+        links, outside, tops = {}, [], []
+        for task, (locus, status, _) in zip(tasks, _statuses(loci), strict=True):
+            own = _members(job, task, ["page", "outside", "top"])
+            tops.append(float(own.get("top", "nan")))
+            outside.append(own.get("outside", b""))
+            report = report_folder(out, task.name) / "report.html"
+            if "page" in own:
+                repeated = list(repeats.get(locus, {}).values())
+                links[locus] = pages.write_page(draft, task.name, own["page"], repeated)
+            elif status == "ok" and (task.name in reports or report.exists()):
+                links[locus] = report.relative_to(out).as_posix()
+        overview = overview_html(
+            loci.assign(minus_log10_p=tops),
+            members,
+            libraries=PAGES,
+            outside=_parse(b"".join(outside), pages.OUTSIDE_COLUMNS),
+            links=links,
+            inputs=job.inputs,
+            enrichment=enrichment,
+            prior_summary=prior_summary,
+        )
+        (draft / "report.html").write_text(overview, encoding="utf-8")
     return loci
 
 

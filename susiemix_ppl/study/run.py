@@ -103,9 +103,15 @@ def run_study(
     run_tasks(job, tasks, batch.cores or available_cores(), batch.scheduler)
     if batch.shard:
         return pd.DataFrame([(t.name, job.status(t)) for t in tasks], columns=["locus", "status"])
-    loci = merge(job, tasks, out, find_repeats)
+    loci = merge(job, tasks, out, find_repeats, reports=batch.reports)
+    refusals = []
     for name in batch.reports:
-        task = by_name[name]
-        folder = report_folder(out, name)
-        analyse(job.source.load(task), folder, job.settings_for(task), name=name, overwrite=True)
+        task, folder = by_name[name], report_folder(out, name)
+        try:
+            data, settings = job.source.load(task), job.settings_for(task)
+            analyse(data, folder, settings, name=name, overwrite=True, inputs=job.inputs)
+        except InputError as error:
+            refusals.append(f"There can be no report of {name}. {error}")
+    if refusals:
+        raise InputError(" ".join([*refusals, f"All else was written to {out}."]))
     return loci

@@ -6,7 +6,7 @@ import json
 import threading
 import zipfile
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -20,7 +20,9 @@ from susiemix_ppl.errors import InputError, NotCoveredError
 from susiemix_ppl.files import is_whole_zip, replacing
 from susiemix_ppl.io import tables
 from susiemix_ppl.io.region import Region
+from susiemix_ppl.report.page import Inputs
 from susiemix_ppl.results.archive import packed
+from susiemix_ppl.study import pages
 
 COMPRESSED_TABLES = ("variants", "lbf")
 WORKER_DIED = "Its worker was killed or crashed. Did it run out of memory?"
@@ -53,11 +55,15 @@ class Source(Protocol):
 
 @dataclass(frozen=True)
 class Job:
-    """All that a worker needs besides its tasks. It holds no matrices."""
+    """All that a worker needs besides its tasks. It holds no matrices.
+
+    `inputs` are for the pages: what each input is → its file.
+    """
 
     source: Source
     settings: Settings
     parts: Path
+    inputs: Inputs = field(default_factory=dict)
 
     def part(self, task: Task) -> Path:
         """The file of a task's rows and result. Users' names are never used as paths."""
@@ -118,7 +124,8 @@ def _outcome(job: Job, source: Source, task: Task) -> Outcome:
     try:
         done = analysis.run(source.load(task), job.settings_for(task), check_only_signals=True)
         cohorts = json.dumps(tables.cohorts_of(done.result)).encode()
-        return done.tables(task.name), {"cohorts": cohorts, **packed(done.result)}
+        page = pages.prepared(done, task.name, job.inputs)
+        return done.tables(task.name), {"cohorts": cohorts, **packed(done.result), **page}
     except NotCoveredError as error:
         return _without_result(task, "not covered", str(error))
     except InputError as error:

@@ -34,7 +34,7 @@ def test_a_study_from_files_to_tables(susiemix, gwas_study, tmp_path, flags, col
     assert loci["status"].tolist() == ["ok", "ok", "not covered", "excluded"]
     assert loci[column][:2].tolist() == [expected] * 2
     assert {"v1_30075000", "v2_30075000"} <= set(sets["variant"])
-    assert sets["lead"][0] in (tmp_path / "report.html").read_text()
+    assert any(sets["lead"][0] in page.read_text() for page in tmp_path.glob("pages/*.html"))
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,209 @@
+"""The page of one locus."""
+
+import json
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from susiemix_ppl.report import appearance
+from susiemix_ppl.report.columns import NOTABLE_PIP, Column, as_json, digits_for
+from susiemix_ppl.report.page import Inputs, framed, packed, render
+from susiemix_ppl.results.comparison import MATERIAL_PIP_GAP, Comparison
+from susiemix_ppl.results.result import Result
+from susiemix_ppl.results.sets import CredibleSet
+
+
+def report_html(
+    result: Result,
+    name: str = "locus",
+    *,
+    without_background: Result | None = None,
+    comparison: Comparison | None = None,
+    inputs: Inputs | None = None,
+) -> str:
+    """The report of one locus, as a page that needs no other file and no network.
+
+    Parameters
+    ----------
+    name
+        What the page and its figures call the locus.
+    without_background
+        A fit with `background_ratio=0`, whose sets are shown beside the result's.
+    comparison
+        What `check` returned for this result.
+    inputs
+        The files that the page names, such as `{"summary statistics": "ldl.txt"}`.
+    """
+    body = locus_body(result, name, without_background, comparison, inputs)
+    return framed(f"Fine-mapping of {name}", body)
+
+
+def locus_body(
+    result: Result,
+    name: str,
+    without_background: Result | None,
+    comparison: Comparison | None,
+    inputs: Inputs | None,
+) -> str:
+    """The words and the data of a locus's page, without the frame."""
+    diagnostics, colours = result.diagnostics, appearance.signal_colours(result)
+    plain = (
+        without_background.credible_sets if without_background else result.sets_without_background
+    )
+    tables = {"variants": _variants(result)}
+    if result.credible_sets:
+        tables["sets"] = as_json(_sets(result, result.credible_sets, colours))
+    if result.tentative_sets:
+        tentative = _sets(result, result.tentative_sets, colours)
+        tables["tentative"] = as_json(
+            tentative.assign(reason=tentative["set"].map(diagnostics.no_set))
+        )
+    if plain:
+        tables["plain"] = _supported(plain, result, "Probability with a background")
+    if comparison:
+        tables |= _of_comparison(comparison)
+    listed = {"left_out": diagnostics.set_aside, "suspects": tuple(diagnostics.ld.suspects.items())}
+    for key, pairs in listed.items():
+        if pairs:
+            tables[key] = as_json(pd.DataFrame(pairs, columns=["variant", "reason"]))
+
+    z = result.variants["z"]
+    return render(
+        "locus.html",
+        result=result,
+        inputs=inputs,
+        top=(z.abs().idxmax(), z.abs().max()),
+        n_used=int((~appearance.is_set_aside(result)).sum()),
+        plain=plain,
+        has_plain=bool(plain or without_background),
+        comparison=comparison,
+        gap=MATERIAL_PIP_GAP,
+        reasons=_counted([reason for _, reason in diagnostics.set_aside]),
+        data=packed(locus=json.dumps(_figure(result, name, colours)), **tables),
+    )
+
+
+def _variants(result: Result) -> str:
+    summary, cohorts = result.summary(), result.provenance.get("cohorts", {})
+    table = summary.filter(["pip", "set", "z"]).assign(p=appearance.association(summary))
+    table = table.join(
+        summary.filter(["position", "effect_allele", "other_allele", "r2_with_lead"])
+    )
+    unit = "allele" if result.provenance["per_allele"] else "SD"
+    columns = {"x": Column(digits=6)}
+    for c, cohort in enumerate(cohorts or [""]):
+        suffix, where = (f"_{cohort}", f" in {cohort}") if cohorts else ("", "")
+        if cohorts:
+            table[f"z{c}"] = summary[f"z{suffix}"]
+            table[f"p{c}"] = appearance.minus_log10_p(summary[f"z{suffix}"])
+            columns[f"z{c}"] = Column(f"z{where}", term="z")
+        table[f"effect{c}"] = effects = summary[f"sparse_mean{suffix}"]
+        title = f"Effect per {unit}{where}"
+        columns[f"effect{c}"] = Column(title, digits=digits_for(effects), term="Effect")
+
+    rows = np.arange(len(table))
+    is_notable = (table["set"] != "") | (table["pip"] >= NOTABLE_PIP)
+    is_notable |= table["z"].abs() == table["z"].abs().max()
+    views = {f"Sets, PIP ≥ {NOTABLE_PIP} and the top z": is_notable.to_numpy()}
+    views |= {found.name: np.isin(rows, found.indices) for found in result.credible_sets}
+    for found in result.tentative_sets:
+        label = f"{found.name} (tentative)"
+        views[label] = np.isin(rows, found.indices)
+        table["set"] = table["set"].mask(views[label] & (table["set"] == ""), label)
+    table = table.assign(x=appearance.abscissa(result)[0], aside=appearance.is_set_aside(result))
+    table = table.assign(**{f"r2_{n}": r2 for n, r2 in appearance.r2_with_leads(result).items()})
+    table = table.assign(order=np.argsort(np.lexsort((-table["p"], -table["pip"]))))
+    return as_json(table.rename_axis("variant").reset_index(), columns, views)
+
+
+def _figure(result: Result, name: str, colours: Mapping[str, str]) -> dict[str, object]:
+    signals = [
+        {
+            "name": found.name,
+            "colour": colours[found.name],
+            "members": found.indices.tolist(),
+            "isTentative": index >= len(result.credible_sets),
+        }
+        for index, found in enumerate((*result.credible_sets, *result.tentative_sets))
+    ]
+    return {
+        "title": name,
+        "axis": appearance.abscissa(result)[1],
+        "signals": signals,
+        "cohorts": list(result.provenance.get("cohorts", {})),
+        "r2Colours": list(appearance.R2_COLOURS.items()),
+        "genomeWide": appearance.GENOME_WIDE,
+    }
+
+
+def _sets(result: Result, sets: list[CredibleSet], colours: Mapping[str, str]) -> pd.DataFrame:
+    leads = result.variants.iloc[[found.indices[0] for found in sets]]
+    return pd.DataFrame(
+        {
+            "set": found.name,
+            "lead": found.lead,
+            "size": len(found),
+            "presence": found.presence,
+            "lead_pip": pip,
+            "p": p,
+            "coverage": found.coverage,
+            "purity": found.purity,
+            "log10_bf": found.log_bayes_factor / np.log(10),
+            "colour": colours[found.name],
+        }
+        for found, pip, p in zip(sets, leads["pip"], appearance.association(leads), strict=True)
+    )
+
+
+def _supported(sets: list[CredibleSet], other: Result, title: str) -> str:
+    """Another analysis's sets, each with the sum of `other`'s PIPs over it."""
+    table = pd.DataFrame(
+        {
+            "lead": found.lead,
+            "size": len(found),
+            "support": min(other.pip.iloc[found.indices].sum(), 1),
+            "purity": found.purity,
+            "variants": ", ".join(map(str, found.variants)),
+        }
+        for found in sets
+    )
+    return as_json(table, {"support": Column(title), "variants": Column("Members", "line")})
+
+
+def _of_comparison(comparison: Comparison) -> dict[str, str]:
+    pips = comparison.pips.sort_values("difference", key=abs, ascending=False)
+    pips = pips[pips[["fit", "posterior"]].max(axis=1) >= 0.001]
+    views = {"PIPs that differ": pips["differs"]} if pips["differs"].any() else {}
+    views |= {
+        f"PIP ≥ {NOTABLE_PIP} in either": pips[["fit", "posterior"]].max(axis=1) >= NOTABLE_PIP
+    }
+    of_pips = {
+        "fit": Column("PIP in the fit", digits=3, term="Variational fit"),
+        "posterior": Column("PIP by MCMC", digits=3, term="MCMC"),
+        "difference": Column("Difference", digits=3),
+        "mcse": Column("Monte Carlo error", digits=3, term="MCMC"),
+    }
+    pips = pips.rename(columns={"differs": "trouble"}).rename_axis("variant").reset_index()
+    titles = {"fit": "Fit", "posterior": "MCMC", "lower": "2.5%", "upper": "97.5%"}
+    variances = comparison.variances.filter(titles).map("{:.3g}".format)
+    variances.insert(0, "quantity", variances.index.str.replace("_", " ").str.capitalize())
+    of_variances = {name: Column(title, "word") for name, title in titles.items()}
+    tables = {
+        "pips": as_json(pips, of_pips, views),
+        "variances": as_json(variances, of_variances | {"quantity": Column("Quantity", "name")}),
+        "gap": json.dumps(MATERIAL_PIP_GAP),
+    }
+    if sets := comparison.posterior.credible_sets:
+        tables["sampled_sets"] = _supported(sets, comparison.fit, "Probability in the fit")
+    return tables
+
+
+def _counted(reasons: list[str]) -> list[tuple[str, int]]:
+    """The commonest first. Reasons that differ only in their numbers count as one."""
+    if not reasons:
+        return []
+    texts = pd.Series(reasons)
+    kinds = texts.groupby(texts.str.replace(r"-?\b\d+([.,]\d+)*", "…", regex=True))
+    counts = [(kind if same.nunique() > 1 else same.iloc[0], len(same)) for kind, same in kinds]
+    return sorted(counts, key=lambda pair: -pair[1])
