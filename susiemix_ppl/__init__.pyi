@@ -14,6 +14,7 @@ from .data.summary import SummaryStats as SummaryStats
 from .errors import FitWarning as FitWarning
 from .errors import InputError as InputError
 from .example import demo as demo
+from .io.cohort_table import read_cohorts as read_cohorts
 from .io.individual_locus import read_individual_data as read_individual_data
 from .io.ld import read_ld as read_ld
 from .io.summary_locus import read_summary_stats as read_summary_stats

@@ -9,13 +9,28 @@ from susiemix_ppl.version import __version__
 COLUMN_ROLES = (
     *("variant", "chromosome", "position", "effect_allele", "other_allele", "z", "beta"),
     *("odds_ratio", "se", "p", "minus_log10_p", "n", "cases", "controls", "weight"),
+    *("frequency", "info"),
 )
 
 _INPUTS = """input is one of:
   --sumstats FILE --ld MATRIX       [--n N] [--region CHR:START-END]
   --sumstats FILE --panel GENOTYPES [--n N] [--region CHR:START-END]
   --sumstats FILE --no-ld           [--n N] [--region CHR:START-END]
-  --genotypes FILE --phenotype FILE [--covariates FILE] [--region CHR:START-END]"""
+  --genotypes FILE --phenotype FILE [--covariates FILE] [--region CHR:START-END]
+  --cohorts TABLE                   [--region CHR:START-END]"""
+_GWAS_INPUTS = """input is one of:
+  --sumstats FILE --panel GENOTYPES [--n N] [--regions BED]
+  --sumstats FILE --ld 'BLOCKS'     [--n N] [--regions BED]
+  --genotypes FILE --phenotype FILE [--covariates FILE] --regions BED
+  --cohorts TABLE                   [--regions BED]"""
+_QTL_INPUTS = """input is one of:
+  --genotypes FILE --phenotypes BED [--covariates FILE]
+  --sumstats ALL_PAIRS --panel GENOTYPES [--n N]
+  --sumstats ALL_PAIRS --ld 'BLOCKS'     [--n N]"""
+_COHORTS = (
+    "several cohorts or ancestries, which must not share people: a column 'name', and one for "
+    "each input flag, with paths relative to the table"
+)
 _GENOTYPES = ".bed, .pgen, .bgen, VCF or BCF"
 _SAMPLE = "a BGEN's .sample file, if not beside it under the same name"
 
@@ -51,13 +66,13 @@ def parser() -> ArgumentParser:
     gwas = command(
         "gwas",
         "fine-map every locus of a GWAS",
-        "--sumstats FILE --panel FILES --out DIR [options]",
+        f"INPUT --out DIR [options]\n\n{_GWAS_INPUTS}",
     )
     _gwas(gwas)
     qtl = command(
         "qtl",
         "fine-map every phenotype of a QTL study",
-        "--genotypes FILES --phenotypes BED --out DIR [options]",
+        f"INPUT --out DIR [options]\n\n{_QTL_INPUTS}",
     )
     _qtl(qtl)
     for study in (gwas, qtl):
@@ -75,24 +90,43 @@ def _one_locus(command: ArgumentParser) -> None:
         "--region", metavar="CHR:START-END", help="by default, all shared variants"
     )
     command.add_argument("--name", help="for the tables' locus column; by default, the region")
+    command.add_argument("--cohorts", metavar="TABLE", help=_COHORTS)
+    _inputs(command, "--phenotype", is_study=False)
+
+
+def _inputs(command: ArgumentParser, phenotype: str, is_study: bool) -> None:
+    each = "; may hold {chrom}" * is_study
     command.add_argument("--trait", metavar="NAME", help="which one, if the file has several")
+    add = command.add_argument_group("filters").add_argument
+    add("--min-maf", type=float, metavar="X", help="drop rarer variants (0)")
+    add("--min-info", type=float, metavar="X", help="drop variants that are imputed worse (0)")
+    add(
+        "--keep",
+        metavar="FILE",
+        help="the people of the genotypes or panel to use: IID, or FID IID",
+    )
     add = command.add_argument_group("genotypes and a trait").add_argument
-    add("--genotypes", metavar="FILE", help=_GENOTYPES)
-    add("--phenotype", metavar="FILE", help="in PLINK's or tensorQTL's layout")
+    add("--genotypes", metavar="FILE", help=_GENOTYPES + each)
+    if phenotype == "--phenotypes":
+        add(phenotype, metavar="BED", help="in tensorQTL's or QTLtools' layout")
+    else:
+        add(phenotype, metavar="FILE", help="in PLINK's or tensorQTL's layout")
     add("--covariates", metavar="FILE", help="in PLINK's or tensorQTL's layout")
     add("--sample", metavar="FILE", help=_SAMPLE)
-    add("--min-maf", type=float, metavar="X", help="drop rarer variants (0)")
     add = command.add_argument_group("LD for summary statistics").add_argument
-    add("--ld", metavar="MATRIX", help="signed r as text, .npy, .npz or PLINK's .bin")
-    add("--ld-variants", metavar="FILE", help="its variants, in order: .bim, .pvar, table or IDs")
-    add("--panel", metavar="GENOTYPES", help=f"reference genotypes: {_GENOTYPES}")
-    add("--no-ld", action="store_true", default=None, help="fit one signal without LD")
-    _summary_statistics(command, required=False)
-
-
-def _summary_statistics(command: ArgumentParser, required: bool) -> None:
+    add("--panel", metavar="GENOTYPES", help=f"reference genotypes: {_GENOTYPES}{each}")
+    if is_study:
+        add(
+            "--ld",
+            metavar="BLOCKS",
+            help="matrices with their lists, as in 'blocks/*.npz' (quoted)",
+        )
+    else:
+        add("--ld", metavar="MATRIX", help="signed r as text, .npy, .npz or PLINK's .bin")
+        add("--no-ld", action="store_true", default=None, help="fit one signal without LD")
+    add("--ld-variants", metavar="FILE", help="a matrix's variants: .bim, .pvar, table or IDs")
     add = command.add_argument_group("summary statistics").add_argument
-    add("--sumstats", metavar="FILE", required=required, help="in any common format")
+    add("--sumstats", metavar="FILE", help=f"in any common format{each}")
     add("--n", type=float, help="the sample size, if the file has none")
     add("--cases", type=float, metavar="N", help="with --controls, in place of --n")
     add("--controls", type=float, metavar="N")
@@ -105,10 +139,9 @@ def _summary_statistics(command: ArgumentParser, required: bool) -> None:
 
 
 def _gwas(command: ArgumentParser) -> None:
-    command.add_argument("--trait", metavar="NAME", help="which one, if the file has several")
-    _summary_statistics(command, required=True)
+    command.add_argument("--cohorts", metavar="TABLE", help=_COHORTS)
+    _inputs(command, "--phenotype", is_study=True)
     add = command.add_argument_group("loci").add_argument
-    add("--panel", required=True, metavar="FILES", help=f"{_GENOTYPES}; may hold {{chrom}}")
     add("--regions", metavar="BED", help="analyse these, in place of finding loci")
     add("--threshold", type=float, metavar="P", help="the p-value that makes a locus (5e-8)")
     add("--window", type=_whole, metavar="BP", help="either side of such variants (500000)")
@@ -117,13 +150,9 @@ def _gwas(command: ArgumentParser) -> None:
 
 
 def _qtl(command: ArgumentParser) -> None:
-    add = command.add_argument_group("input").add_argument
-    add("--genotypes", required=True, metavar="FILES", help=f"{_GENOTYPES}; may hold {{chrom}}")
-    add("--sample", metavar="FILE", help=_SAMPLE)
-    add("--phenotypes", required=True, metavar="BED", help="in tensorQTL's or QTLtools' layout")
-    add("--covariates", metavar="FILE", help="in tensorQTL's or PLINK's layout")
+    _inputs(command, "--phenotypes", is_study=True)
+    add = command.add_argument_group("loci").add_argument
     add("--window", type=_whole, metavar="BP", help="either side of each phenotype (1000000)")
-    add("--min-maf", type=float, metavar="X", help="drop rarer variants (0)")
 
 
 def _batch(command: ArgumentParser) -> None:

@@ -3,6 +3,7 @@
 import sys
 from argparse import Namespace
 from collections.abc import Callable
+from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,11 +17,11 @@ from susiemix_ppl.cli.arguments import COLUMN_ROLES
 from susiemix_ppl.cli.flags import Flags
 from susiemix_ppl.data.locus import Data
 from susiemix_ppl.errors import InputError
+from susiemix_ppl.io.cohort_table import cohort_inputs
 from susiemix_ppl.io.folder import locus_files, require_free, require_spared, results_in
+from susiemix_ppl.io.inputs import Inputs, keywords
 
 _SET_RULES = ("coverage", "min_purity", "min_presence")
-_INPUT_FILES = ("sumstats", "ld", "ld_variants", "phenotype", "covariates", "sample")
-_SIZE_ROLES = ("n", "cases", "controls")
 
 
 def run(arguments: Namespace) -> bool:
@@ -39,17 +40,21 @@ def run(arguments: Namespace) -> bool:
     else:
         settings = _settings(flags, "auto" if command == "finemap" else command)
         options = flags.take("out", "name", "overwrite")
-        analysis = partial(_one_locus, arguments, _reader(flags), settings, options)
+        analysis = partial(_one_locus, arguments, *_reader(flags), settings, options)
     flags.refuse_the_rest()
     _show(analysis(), arguments)
     return True
 
 
 def _one_locus(
-    arguments: Namespace, read: Callable[[], Data], settings: "smx.Settings", options: Any
+    arguments: Namespace,
+    read: Callable[[], Data],
+    inputs: list[Path],
+    settings: "smx.Settings",
+    options: Any,
 ) -> Analysis:
-    out, inputs = Path(arguments.out), (getattr(arguments, name) for name in _INPUT_FILES)
-    require_spared(map(Path, filter(None, inputs)), results_in(out))
+    out = Path(arguments.out)
+    require_spared(inputs, results_in(out))
     require_free(out, locus_files(settings.method), arguments.overwrite)
     data = read()
     if arguments.region and "position" not in data.locus.variants:
@@ -83,38 +88,20 @@ def _settings(flags: Flags, method: Any) -> "smx.Settings":
     )
 
 
-def _reader(flags: Flags) -> Callable[[], Data]:
-    options = flags.take("region", "trait")
-    if flags.peek("genotypes") and flags.peek("phenotype"):
-        flags.context = "with --genotypes"
-        options |= flags.take("genotypes", "phenotype", "covariates", "sample", "min_maf")
-        return partial(smx.read_individual_data, **options)
-    ld = flags.take("ld", "panel", "no_ld")
-    if not flags.peek("sumstats") or len(ld) != 1:
-        raise InputError(
-            "Give --sumstats with one of --ld, --panel and --no-ld, or else --genotypes with "
-            "--phenotype."
-        )
-    flags.context = f"with --sumstats and --{next(iter(ld)).replace('_', '-')}"
-    if "no_ld" not in ld:
-        options |= ld | flags.take("in_sample", "assume_aligned")
-    if "ld" in ld:
-        options |= flags.take("ld_variants")
-    return partial(smx.read_summary_stats, **options, **_summary_statistics(flags))
+def _reader(flags: Flags) -> tuple[Callable[[], Data], list[Path]]:
+    """How to read the locus, and the files that it is in."""
+    region, options = flags.take("region").get("region"), _inputs(flags)
+    if table := flags.take("cohorts").get("cohorts"):
+        cohorts = cohort_inputs(Path(table), options).values()
+        paths = [Path(table), *(path for inputs in cohorts for path in inputs.paths())]
+        return partial(smx.read_cohorts, table, region=region, **options), paths
+    inputs = Inputs(**options)
+    return partial(inputs.read, region), inputs.paths()
 
 
-def _summary_statistics(flags: Flags) -> dict[str, Any]:
-    size = flags.take(*_SIZE_ROLES)
-    if set(size) not in (set(), {"n"}, {"cases", "controls"}):
-        raise InputError("Give either --n, or both --cases and --controls.")
-    if size:
-        columns = (f"{role}_column" for role in _SIZE_ROLES)
-        flags.refuse(*columns, when=f"with --{next(iter(size))}, which replaces it")
-    named = flags.take(*(f"{role}_column" for role in COLUMN_ROLES))
-    return flags.take("sumstats") | {
-        "n": smx.CaseControl(**size) if "cases" in size else size.get("n"),
-        "columns": {flag.removesuffix("_column"): name for flag, name in named.items()},
-    }
+def _inputs(flags: Flags) -> dict[str, Any]:
+    names = [field.name for field in fields(Inputs)] + [f"{role}_column" for role in COLUMN_ROLES]
+    return keywords(flags.take(*names, "cases", "controls"))
 
 
 def _study(flags: Flags, command: str) -> Callable[[], pd.DataFrame]:
@@ -123,12 +110,10 @@ def _study(flags: Flags, command: str) -> Callable[[], pd.DataFrame]:
     batch = flags.build(smx.Batch, reports=flags.take("report").get("report", ()))
     common = {**flags.take("out"), "batch": batch, "settings": _settings(flags, method)}
     if command == "qtl":
-        files = flags.take("genotypes", "sample", "phenotypes", "covariates")
-        return partial(smx.qtl, **files, **flags.take("window", "min_maf"), **common)
+        return partial(smx.qtl, **flags.take("phenotypes", "window"), **_inputs(flags), **common)
     if flags.peek("regions"):
         flags.refuse("threshold", "window", "max_width", when="with --regions")
-    options = flags.take("panel", "regions", "trait", "in_sample", "assume_aligned")
-    options |= _summary_statistics(flags)
+    options = flags.take("cohorts", "regions") | _inputs(flags)
     return partial(smx.gwas, **options, rules=flags.build(smx.LocusRules), **common)
 
 
@@ -155,7 +140,9 @@ def _show_study(loci: pd.DataFrame, arguments: Namespace) -> bool:
     )
     is_in_vain = (loci["status"] == "not covered").any() and not (loci["status"] == "ok").any()
     if is_in_vain:
-        _print("No locus was analysed. Are the genotypes for these chromosomes and this build?")
+        _print(
+            "No locus was analysed. Are the genotypes or LD for these chromosomes and this build?"
+        )
     folders = [arguments.out, *(report_folder(arguments.out, n) for n in arguments.report or ())]
     sys.stderr.writelines(f"Wrote {Path(folder, 'report.html')}.\n" for folder in folders)
     return failed.empty and not is_in_vain

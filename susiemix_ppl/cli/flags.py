@@ -4,7 +4,7 @@ from argparse import Action, ArgumentError, BooleanOptionalAction, Namespace
 from dataclasses import fields
 from typing import Any
 
-from susiemix_ppl.errors import InputError
+_FOR_SEVERAL = ". For several cohorts that share no people, finemap and gwas take --cohorts TABLE"
 
 
 class Once(Action):
@@ -14,7 +14,10 @@ class Once(Action):
         if value == "":
             raise ArgumentError(self, "its value is empty")
         if (earlier := getattr(namespace, self.dest)) not in (None, value):
-            raise ArgumentError(self, f"given twice, as {earlier!r} and {value!r}. Give it once")
+            cure = _FOR_SEVERAL if self.dest in {"sumstats", "genotypes"} else ""
+            raise ArgumentError(
+                self, f"given twice, as {earlier!r} and {value!r}. Give it once{cure}"
+            )
         setattr(namespace, self.dest, value)
 
 
@@ -26,11 +29,10 @@ class Switch(BooleanOptionalAction):
 
 
 class Flags:
-    """The flags that were given and are not yet taken. `context` says why any would be left."""
+    """The flags that were given and are not yet taken."""
 
     def __init__(self, arguments: Namespace) -> None:
         self._left = {name: value for name, value in vars(arguments).items() if value is not None}
-        self.context = "in this command"
 
     def peek(self, name: str) -> Any:
         return self._left.get(name)
@@ -43,9 +45,9 @@ class Flags:
         return kind(**self.take(*(field.name for field in fields(kind))), **more)
 
     def refuse(self, *names: str, when: str) -> None:
-        if given := [f"--{name.replace('_', '-')}" for name in self.take(*names)]:
-            verb, pronoun = ("has", "it") if len(given) == 1 else ("have", "them")
-            raise InputError(f"{', '.join(given)} {verb} no effect {when}. Leave {pronoun} out.")
+        from susiemix_ppl.io.inputs import refuse
+
+        refuse(self.take(*names), when)
 
     def refuse_the_rest(self) -> None:
-        self.refuse(*self._left, when=self.context)
+        self.refuse(*self._left, when="in this command")

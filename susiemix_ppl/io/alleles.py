@@ -37,8 +37,12 @@ def settle_positions(study: pd.DataFrame, reference: pd.DataFrame) -> pd.DataFra
     builds = [name for name in study if name.startswith("position ")]
     if not builds or "position" not in reference:
         return study
-    best = max(builds, key=lambda name: study[name].isin(reference["position"]).sum())
-    return study.assign(position=study[best]).drop(columns=builds)
+    return study.assign(position=study[likeliest_build(study, reference)]).drop(columns=builds)
+
+
+def likeliest_build(study: pd.DataFrame, reference: pd.DataFrame) -> str:
+    builds = [name for name in study if name.startswith("position ")]
+    return max(builds, key=lambda name: study[name].isin(reference["position"]).sum())
 
 
 def on_build_of(reference: pd.DataFrame, region: Region, study: pd.DataFrame) -> Region:
@@ -141,6 +145,12 @@ def _compare_alleles(
         identity=[frozenset(theirs) for theirs in sides[1]],
         is_snv=[set(ours) <= _COMPLEMENT.keys() for ours in sides[0]],
     )
+
+
+def signs_between(ours: pd.DataFrame, theirs: pd.DataFrame) -> Floats:
+    """Row by row of effect and other alleles: 1 if they agree, −1 if swapped, and 0 if neither."""
+    pairs = (table.itertuples(index=False, name=None) for table in (ours, theirs))
+    return np.array([sign for sign, *_ in map(_relation, *pairs)])
 
 
 def _relation(ours: tuple[str, str], theirs: tuple[str, str]) -> tuple[float, int, bool, bool]:

@@ -47,6 +47,10 @@ LABELS = "geneid gene genename genesymbol probe probeid protein pop celltype coh
 Mending = Callable[[pd.DataFrame, list[str]], pd.DataFrame]
 
 
+def _as_it_is(rows: pd.DataFrame, _: list[str]) -> pd.DataFrame:
+    return rows
+
+
 @dataclass(frozen=True)
 class Format:
     """A format is known by the columns of its `signature`; `roles` override the ordinary names.
@@ -59,7 +63,7 @@ class Format:
     signature: str
     roles: Mapping[str, str] = field(default_factory=dict)
     is_score: bool = False
-    mend: Mending = lambda rows, _: rows
+    mend: Mending = _as_it_is
 
 
 def _mend_htp(rows: pd.DataFrame, _: list[str]) -> pd.DataFrame:
@@ -78,6 +82,14 @@ def _mend_daner(rows: pd.DataFrame, header: list[str]) -> pd.DataFrame:
 
 def _mend_vcf(rows: pd.DataFrame, _: list[str]) -> pd.DataFrame:
     return rows.assign(controls=rows["n"] - rows.get("cases", np.nan)) if "n" in rows else rows
+
+
+def _mend_catalogue(rows: pd.DataFrame, _: list[str]) -> pd.DataFrame:
+    """The eQTL Catalogue counts alleles, and not people."""
+    if "all_copies" not in rows:
+        return rows
+    counted = {"n": rows["all_copies"] / 2, "frequency": rows["copies"] / rows["all_copies"]}
+    return rows.assign(**{role: values for role, values in counted.items() if role not in rows})
 
 
 _ALLELE1_COUNTS = {"effect_allele": "allele1", "other_allele": "allele0"}
@@ -139,6 +151,12 @@ FORMATS = (
     ),
     Format("daner", "snp a1 a2 frqa frqu", {"frequency": "frqu"}, mend=_mend_daner),
     Format("GWAS-VCF", "chrom pos id ref alt lp eaf n ncases", mend=_mend_vcf),
+    Format(
+        "eQTL Catalogue",
+        "moleculartraitid ref alt ac an",
+        {"copies": "ac", "all_copies": "an", "info": "r2"},
+        mend=_mend_catalogue,
+    ),
     Format("GTEx", "geneid variantid slope", {"trait gene": "geneid"}),
     Format(
         "GWAS Catalog (old)",

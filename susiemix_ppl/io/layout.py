@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -107,13 +108,20 @@ def parts(
 
     Rows whose first cell `is_wanted` rejects may be left out, which saves parsing a sorted file.
     """
+    return (read() for read in unread_parts(layout, columns, is_wanted))
+
+
+def unread_parts(
+    layout: Layout, columns: Sequence[int], is_wanted: Callable[[str], bool] | None = None
+) -> Iterator[Callable[[], pd.DataFrame]]:
+    """The same, as functions that need be called only for the parts that are of use."""
     if is_parquet(layout.path):
         for part in _parquet_parts(layout.path):
-            yield part.iloc[:, list(columns)].set_axis(columns, axis=1)
+            yield partial(part.iloc[:, list(columns)].set_axis, columns, axis=1)
     else:
         for block in blocks(layout):
             if not is_wanted or (only := block.shared_first_cell()) is None or is_wanted(only):
-                yield block.read(columns)
+                yield partial(block.read, columns)
 
 
 def _parquet_parts(path: Path) -> Iterator[pd.DataFrame]:

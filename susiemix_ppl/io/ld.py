@@ -2,18 +2,21 @@
 
 import re
 import zipfile
-from contextlib import suppress
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from math import isqrt
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from susiemix_ppl.arrays import Floats, chunks
+from susiemix_ppl.arrays import Floats, Ints, chunks
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io import text
 from susiemix_ppl.io.numbers import to_numbers
+from susiemix_ppl.io.sparse_ld import SparseFile
 from susiemix_ppl.io.variant_lists import read_variant_list
 from susiemix_ppl.machine import require_memory
 
@@ -29,6 +32,40 @@ def read_ld(
     PolyFun leaves beside it.
     """
     path = text.existing(path)
+    stored, names = _stored(path)
+    matrix = _whole(stored, path)
+    listing = Path(variants) if variants else list_beside(path)
+    table = read_variant_list(listing) if listing else None
+    if table is None and names:
+        table = pd.DataFrame({"variant": names}, dtype=object)
+    if table is not None and len(table) != len(matrix):
+        raise InputError(
+            f"{listing or 'Its header'} lists {len(table):,} variants, but {path} has "
+            f"{len(matrix):,} rows. They must be from the same run, and neither truncated."
+        )
+    return matrix, table
+
+
+def read_ld_parts(path: Path, parts: Sequence[Ints], size: int) -> list[Floats]:
+    """The LD within each set of ascending rows, of a matrix that must have `size` rows.
+
+    PolyFun's files, .npy and square .bin files are never held whole.
+    """
+    stored, _ = _stored(text.existing(path))
+    if stored.shape[0] != size:
+        raise InputError(
+            f"{path} has {stored.shape[0]:,} rows, but its list has {size:,} variants. They must "
+            "be from the same run, and neither truncated."
+        )
+    require_memory(1.5 * sum(len(rows) ** 2 for rows in parts), f"the LD matrix in {path}")
+    with _damage_as_input_error(path):
+        if isinstance(stored, SparseFile):
+            return list(map(_mended, stored.parts(parts)))
+        return [_mended(np.asarray(stored[np.ix_(rows, rows)], dtype=float)) for rows in parts]
+
+
+def _stored(path: Path) -> tuple[Any, list[str] | None]:
+    """The matrix, left on the disk where its format allows, and any names in its header."""
     if ".vcor2" in path.suffixes:
         raise InputError(f"{path} holds r² (squared correlations). Use PLINK 2's --r-unphased.")
     names = None
@@ -42,57 +79,59 @@ def read_ld(
         raise InputError(f"{path} is LDstore's own format. Convert it with ldstore --bcor-to-text.")
     else:
         matrix, names = _text(path)
-    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+    if len(matrix.shape) != 2 or matrix.shape[0] != matrix.shape[1]:
         raise InputError(f"{path} must hold a square matrix, but has shape {matrix.shape}.")
-    _mirror_if_triangular(matrix)
-
-    listing = Path(variants) if variants else _list_beside(path)
-    table = read_variant_list(listing) if listing else None
-    if table is None and names:
-        table = pd.DataFrame({"variant": names}, dtype=object)
-    if table is not None and len(table) != len(matrix):
-        raise InputError(
-            f"{listing or 'Its header'} lists {len(table):,} variants, but {path} has "
-            f"{len(matrix):,} rows. They must be from the same run, and neither truncated."
-        )
-    return matrix, table
+    return matrix, names
 
 
-def _list_beside(path: Path) -> Path | None:
+def _whole(stored: Any, path: Path) -> Floats:
+    if type(stored) is np.ndarray and stored.dtype == np.float64:
+        return _mended(stored)
+    size = stored.shape[0]
+    require_memory(size**2, f"the LD matrix in {path}")
+    with _damage_as_input_error(path):
+        is_sparse = isinstance(stored, SparseFile)
+        return _mended(stored.parts([np.arange(size)])[0] if is_sparse else np.array(stored, float))
+
+
+def list_beside(path: Path) -> Path | None:
     candidates = [Path(f"{path}.vars"), Path(f"{path}".removesuffix(".zst") + ".vars")]
     if path.suffix == ".npz":
         candidates += [path.with_suffix(".gz"), path.with_suffix(".parquet")]
     return next((candidate for candidate in candidates if candidate.exists()), None)
 
 
-def _numpy(path: Path) -> Floats:
+@contextmanager
+def _damage_as_input_error(path: Path) -> Iterator[None]:
     try:
-        loaded = np.load(path)
-        if path.suffix == ".npz":
-            with loaded as archive:
-                loaded = _from_archive(archive, path)
-        if loaded.dtype != np.float64:
-            require_memory(loaded.size, f"the LD matrix in {path}")
-        return np.asarray(loaded, dtype=float)
+        yield
     except InputError:
         raise
-    except (ValueError, OSError, EOFError, TypeError, zipfile.BadZipFile) as error:
+    except (
+        ValueError,
+        OSError,
+        EOFError,
+        TypeError,
+        LookupError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
         raise InputError(f"{path} is truncated, or is not a NumPy matrix: {error}") from None
 
 
-def _from_archive(archive: np.lib.npyio.NpzFile, path: Path) -> Floats:
-    if {"format", "shape", "data"} <= set(archive):
-        stored = sparse.load_npz(path)
-        require_memory(1.5 * stored.shape[0] ** 2, f"the LD matrix in {path}")
-        matrix = stored.toarray()
-        # PolyFun keeps one triangle, with the diagonal halved.
-        if abs(np.nanmedian(matrix.diagonal()) - 0.5) < 0.02:
-            np.fill_diagonal(matrix, 2 * matrix.diagonal())
-        return matrix
-    named = [name for name in archive if name.lower() in {"r", "ld"}] or list(archive)
-    if len(named) != 1:
-        raise InputError(f"{path} holds several arrays ({', '.join(archive)}). Name the LD R.")
-    return archive[named[0]]
+def _numpy(path: Path) -> Any:
+    with _damage_as_input_error(path):
+        if path.suffix == ".npy":
+            return np.load(path, mmap_mode="r")
+        with path.open("rb") as file, np.load(file) as archive:
+            if {"format", "shape", "data"} <= set(archive):
+                return SparseFile(path, tuple(archive["shape"].tolist()), "row" in archive)
+            named = [name for name in archive if name.lower() in {"r", "ld"}] or list(archive)
+            if len(named) != 1:
+                raise InputError(
+                    f"{path} holds several arrays ({', '.join(archive)}). Name the LD R."
+                )
+            return archive[named[0]]
 
 
 def _binary(path: Path) -> Floats:
@@ -105,8 +144,7 @@ def _binary(path: Path) -> Floats:
         values = np.memmap(path, dtype, "r")
         p = isqrt(count)
         if p * p == count and _is_unit(values[:: p + 1]):
-            require_memory(count, f"the LD matrix in {path}")
-            return np.array(values, dtype=float).reshape(p, p)
+            return values.reshape(p, p)
         p = isqrt(2 * count)
         ends = np.cumsum(np.arange(1, p + 1))
         if ends[-1] == count and _is_unit(values[ends - 1]):
@@ -218,11 +256,13 @@ def _assemble(rows: list[Floats], path: Path) -> Floats:
     return matrix
 
 
-def _mirror_if_triangular(matrix: Floats) -> None:
+def _mended(matrix: Floats) -> Floats:
+    """Mirrored in place, if it is triangular."""
     for half in (matrix, matrix.T):
         if not any(np.nan_to_num(row[index + 1 :]).any() for index, row in enumerate(half)):
             for part in chunks(len(half), 256):
                 half[: part.start, part] = half[part, : part.start].T
                 corner = half[part, part]
                 corner[:] = np.tril(corner) + np.tril(corner, -1).T
-            return
+            break
+    return matrix

@@ -1,7 +1,8 @@
 """Summary statistics of any format as one table."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -14,7 +15,15 @@ from susiemix_ppl.io.columns import converted
 from susiemix_ppl.io.extras import optional
 from susiemix_ppl.io.formats import gives_z, looks_like_header
 from susiemix_ppl.io.indexes import has_tabix_index
-from susiemix_ppl.io.layout import Block, Layout, is_parquet, parts, with_header, without_header
+from susiemix_ppl.io.layout import (
+    Block,
+    Layout,
+    is_parquet,
+    parts,
+    unread_parts,
+    with_header,
+    without_header,
+)
 from susiemix_ppl.io.numbers import decimal_mark
 from susiemix_ppl.io.region import Region
 from susiemix_ppl.io.roles import Reading, reading_for, reading_of
@@ -26,7 +35,7 @@ _KEPT = (
 )
 _NO_FAULT = ("", "UNFINISHED")
 # REGENIE's HTP layout adds the method to the name of the test.
-_ADDITIVE = r"(?i)ADD(?:-WGR)?(?:-(?:LR|LOG|FIRTH|SPA|COX))*"
+ADDITIVE = r"(?i)ADD(?:-WGR)?(?:-(?:LR|LOG|FIRTH|SPA|COX))*"
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,24 +74,68 @@ def read_sumstats(
     `columns` maps a role, such as "z" or "effect_allele", to the name of its column. `trait`
     chooses one of several genes, phenotypes or populations.
     """
-    path, named = text.existing(path), columns or {}
     region = None if region is None else Region.parse(region)
-    layout = with_header(path, lambda names: looks_like_header(names, named)) or _bare(path)
-    if gwas_vcf.is_one(layout):
-        sample = gwas_vcf.sample_column(layout, trait)
-        reading = reading_of(gwas_vcf.unpacked_layout(layout), named)
-        cells = _cells(layout, [*gwas_vcf.FIXED, sample], reading, region, named)
-        cells, trait = map(gwas_vcf.unpacked, cells), None
-    else:
-        reading = reading_for(trait, layout, named)
-        cells = _cells(layout, sorted(set(reading.roles.values())), reading, region, named)
-    if not gives_z(reading.roles):
-        raise InputError(
-            f"{path} gives no signed z: it needs z, or beta or an odds ratio with se or p. "
-            f"Its columns are {', '.join(layout.columns)}. Name them, as in --z-column NAME."
-        )
-    rows = _rows(cells, reading, region, None if reading.tag else trait)
-    return _sumstats(rows, reading, named)
+    file = SumstatsFile.open(path, columns, trait)
+    cells = _cells(file.layout, file.wanted, file.reading, region, file.named)
+    return file.parsed(map(file.unpacked, cells), region)
+
+
+@dataclass(frozen=True)
+class SumstatsFile:
+    """How a file's cells become statistics. `trait` is that to choose among its rows."""
+
+    layout: Layout
+    reading: Reading
+    wanted: list[int]
+    named: Mapping[str, str]
+    trait: str | None
+
+    @classmethod
+    def open(
+        cls, path: str | Path, columns: Mapping[str, str] | None, trait: str | None
+    ) -> "SumstatsFile":
+        path, named = text.existing(path), columns or {}
+        layout = with_header(path, lambda names: looks_like_header(names, named)) or _bare(path)
+        if gwas_vcf.is_one(layout):
+            wanted = [*gwas_vcf.FIXED, gwas_vcf.sample_column(layout, trait)]
+            reading, trait = reading_of(gwas_vcf.unpacked_layout(layout), named), None
+        else:
+            reading = reading_for(trait, layout, named)
+            wanted = sorted(set(reading.roles.values()))
+        if not gives_z(reading.roles):
+            raise InputError(
+                f"{path} gives no signed z: it needs z, or beta or an odds ratio with se or p. "
+                f"Its columns are {', '.join(layout.columns)}. Name them, as in --z-column NAME."
+            )
+        return cls(layout, reading, wanted, named, None if reading.tag else trait)
+
+    def blocks(self) -> Iterator[Callable[[], pd.DataFrame]]:
+        """For each block of rows, a function that gives its cells."""
+        for read in unread_parts(self.layout, self.wanted):
+            yield lambda read=read: self.unpacked(read())  # type: ignore[misc]
+
+    def unpacked(self, cells: pd.DataFrame) -> pd.DataFrame:
+        return gwas_vcf.unpacked(cells) if gwas_vcf.is_one(self.layout) else cells
+
+    def values(self, cells: pd.DataFrame, *roles: str) -> pd.DataFrame:
+        """Only these roles, or kinds of role, which is far quicker than all."""
+        own = self.reading.roles
+        some = {role: at for role, at in own.items() if role in roles or role.split()[0] in roles}
+        needed = cells[list(dict.fromkeys(some.values()))]
+        table = converted(needed, replace(self.reading, roles=some), self._mark)
+        return pd.DataFrame() if table is None else table
+
+    @cached_property
+    def _mark(self) -> str | None:
+        return decimal_mark(self.reading.layout.sample)
+
+    def parsed(
+        self, cells: Iterable[pd.DataFrame], region: Region | None = None, is_one_trait: bool = True
+    ) -> Sumstats:
+        rows = _rows(cells, self.reading, region, self.trait, self._mark)
+        if is_one_trait:
+            _require_one_trait(rows, self.trait)
+        return _sumstats(rows, self.reading, self.named)
 
 
 def _bare(path: Path) -> Layout:
@@ -123,17 +176,21 @@ def _cells(
 
 
 def _rows(
-    cells: Iterator[pd.DataFrame], reading: Reading, region: Region | None, trait: str | None
+    cells: Iterable[pd.DataFrame],
+    reading: Reading,
+    region: Region | None,
+    trait: str | None,
+    mark: str | None,
 ) -> pd.DataFrame:
     """The rows of one trait, test and region, with a column for each role."""
-    tables, labels, mark = [], [], decimal_mark(reading.layout.sample)
+    tables, labels = [], []
     for part in cells:
         rows = converted(_near(region, part, reading, mark), reading, mark)
         if rows is None:
             continue
         if "test" in rows:
             tests = rows["test"].drop_duplicates()
-            rows = rows[rows["test"].isin(tests[tests.str.fullmatch(_ADDITIVE)])]
+            rows = rows[rows["test"].isin(tests[tests.str.fullmatch(ADDITIVE)])]
         rows = variant_names.with_places(rows)
         rows = rows[_may_hold(region, rows)] if region else rows
         labels.append(rows.filter(regex="^(trait|label) ").drop_duplicates())
@@ -145,7 +202,6 @@ def _rows(
             raise traits.ask_which(traits.names_of(pd.concat(labels)), trait)
         where = f" in {region}. Are they on the same genome build?" if region else "."
         raise InputError(f"{reading.layout.path} has no variants with an additive test{where}")
-    _require_one_trait(table, trait)
     return table
 
 

@@ -37,11 +37,15 @@ class LocusRules:
                 "threshold must be between 0 and 1, and max_width at least twice the window."
             )
 
+    @property
+    def least_z(self) -> float:
+        return -ndtri(self.threshold / 2)
+
 
 def find_loci(table: pd.DataFrame, rules: LocusRules) -> list[Task]:
     # A peak without a z is still a locus, whose fit will then say what is lacking.
     size = table["z"].abs().where(table["fault"] == "", table.get("most_z", 0))
-    hits = table[size > -ndtri(rules.threshold / 2)]
+    hits = table[size > rules.least_z]
     hits, tasks = hits.dropna(subset="position"), []
     if not rules.keep_mhc and MHC.holds(hits).any():
         tasks.append(Task(str(MHC), MHC, excluded=_MHC_REASON))

@@ -1,4 +1,4 @@
-"""Genotypes that may be one file or a file per chromosome."""
+"""Inputs that may be one file or a file per chromosome."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from susiemix_ppl.errors import InputError, NotCoveredError
+from susiemix_ppl.io import text
 from susiemix_ppl.io.genotypes import files_of, locate, open_genotypes
 from susiemix_ppl.io.genotypes.base import GenotypeFile
 from susiemix_ppl.io.numbering import Numbering, has_other_names
@@ -14,6 +15,21 @@ from susiemix_ppl.io.region import Region
 _PLACEHOLDER = "{chrom}"
 _USUAL_CHROMOSOMES = (*map(str, range(1, 100)), "X", "Y", "XY", "MT")
 _LARGEST_UNINDEXED_BYTES = 100_000_000
+
+
+def per_chromosome(pattern: str | Path) -> list[Path]:
+    """The files of a path in which {chrom} may stand for the chromosome."""
+    if _PLACEHOLDER not in str(pattern):
+        return [text.existing(pattern)]
+    names = (spelling for name in _USUAL_CHROMOSOMES for spelling in _spellings(name))
+    paths = dict.fromkeys(Path(str(pattern).replace(_PLACEHOLDER, name)) for name in names)
+    if not any(map(Path.is_file, paths)):
+        raise InputError(f"No file matches {pattern}.")
+    return list(filter(Path.is_file, paths))
+
+
+def _spellings(chromosome: str) -> tuple[str, ...]:
+    return chromosome, f"chr{chromosome}", chromosome.zfill(2)
 
 
 @dataclass(frozen=True)
@@ -56,12 +72,15 @@ class GenotypeFiles:
     def path(self, chromosome: str) -> Path | None:
         if not chromosome.replace("_", "").isalnum() and _PLACEHOLDER in self.pattern:
             return None
-        spellings = chromosome, f"chr{chromosome}", chromosome.zfill(2)
+        spellings = _spellings(chromosome)
         found = (locate(self.pattern.replace(_PLACEHOLDER, name)) for name in spellings)
         return next(filter(None, found), None)
 
     def paths(self) -> list[Path]:
         return list(dict.fromkeys(filter(None, map(self.path, _USUAL_CHROMOSOMES))))
+
+    def first(self) -> GenotypeFile:
+        return open_genotypes(self.paths()[0], self.sample)
 
     def all_files(self) -> list[Path]:
         return [file for path in self.paths() for file in files_of(path)]

@@ -4,7 +4,7 @@ import pytest
 import twins
 
 from susiemix_ppl.cli import main
-from susiemix_ppl.study import study
+from susiemix_ppl.study import run as study
 
 
 def contents(folder):
@@ -55,7 +55,7 @@ def test_only_the_runs_own_files_are_discarded(susiemix, small, out):
     assert [path.name for path in (out / "reports" / "g1").iterdir()] == ["notes.txt"]
 
 
-@pytest.mark.parametrize("pattern", ["run.json", "*/*.zip", "*/phenotypes.npy"])
+@pytest.mark.parametrize("pattern", ["run.json", "*/*.zip", "*/*-phenotypes.npy"])
 @pytest.mark.parametrize(
     "damage",
     [lambda b: b[: len(b) // 2], lambda b: b[:60] + bytes(200) + b[260:]],
@@ -80,7 +80,7 @@ def test_a_damaged_record_does_not_let_runs_mix(susiemix, small, out):
 def test_a_gwas_recovers_from_a_damaged_slice(susiemix, gwas_study, tmp_path):
     arguments = *gwas_study, "--cores", 1, "--out", tmp_path
     assert susiemix(*arguments, "--shard", "4/4")[0] == 0
-    next(tmp_path.glob("parts/*/sumstats-0.npz")).write_text("PK")
+    next(tmp_path.glob("parts/*/input0-0.cells")).write_text("PK")
     assert susiemix(*arguments)[0] == 0
 
 

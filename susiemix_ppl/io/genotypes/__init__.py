@@ -45,7 +45,8 @@ def files_of(path: Path) -> list[Path]:
     return [file for file in (path, *map(path.with_suffix, suffixes)) if file.exists()]
 
 
-@lru_cache(maxsize=2)
+# Each cohort of a study has one open.
+@lru_cache(maxsize=5)
 def _opened(path: Path, sample: Path | None, _stamps: tuple[int, ...]) -> GenotypeFile:
     if sample:
         if path.suffix.lower() != ".bgen":

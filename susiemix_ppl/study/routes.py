@@ -1,0 +1,95 @@
+"""What all studies share: each cohort has a route from its files to a source of loci."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Protocol
+
+import pandas as pd
+
+from susiemix_ppl.analysis import Settings
+from susiemix_ppl.data.cohorts import Cohorts
+from susiemix_ppl.errors import InputError, NotCoveredError
+from susiemix_ppl.io.cohort_table import blaming
+from susiemix_ppl.io.inputs import PATHS, Inputs
+from susiemix_ppl.study.references import Reference
+from susiemix_ppl.study.repeats import repeated_sets
+from susiemix_ppl.study.run import Batch, claim, run_study
+from susiemix_ppl.study.task import Job, Source, Task
+
+
+class Route(Protocol):
+    """Making one checks all that it can of a cohort's files, and writes nothing."""
+
+    inputs: Inputs
+    notes: list[str]
+
+    @property
+    def reference(self) -> Reference: ...
+
+    def plan(self, tasks: Sequence[Task]) -> list[Path]:
+        """Settle how these loci will be read, and return the files that they depend on."""
+
+    def source(self, stem: Path, tasks: Sequence[Task], doubts_edges: bool) -> Source:
+        """Write what workers need to files whose names begin with `stem`."""
+
+
+@dataclass(frozen=True)
+class CohortsSource:
+    sources: Mapping[str, Source]
+
+    def load(self, task: Task) -> Cohorts:
+        cohorts, gaps = {}, []
+        for name, source in self.sources.items():
+            try:
+                with blaming(name):
+                    cohorts[name] = source.load(task)
+            except NotCoveredError as error:
+                gaps.append(str(error))
+        if not cohorts:
+            raise NotCoveredError(" ".join(gaps))
+        warnings = [f"{' '.join(gaps)} Only {', '.join(cohorts)} could be used."] if gaps else []
+        return Cohorts(cohorts).with_history(warnings=warnings)
+
+    def memory(self, task: Task) -> float:
+        return sum(source.memory(task) for source in self.sources.values())
+
+
+def require_out(out: str | Path | None) -> Path:
+    if out is None:
+        raise InputError("out is needed: the folder for the results.")
+    return Path(out)
+
+
+def run_routes(
+    routes: Mapping[str, Route],
+    tasks: list[Task],
+    out: Path,
+    settings: Settings | None,
+    batch: Batch | None,
+    *,
+    is_one_trait: bool,
+    files: Sequence[Path] = (),
+    **choices: Any,
+) -> pd.DataFrame:
+    """A lone cohort has the name "". `files` and `choices` are what else decided the tasks."""
+    settings, batch, files = settings or Settings(), batch or Batch(), list(files)
+    has_users_regions = bool(choices.get("regions"))
+    for name, route in routes.items():
+        with blaming(name):
+            files += [*route.plan(tasks), *map(Path, filter(None, [route.inputs.keep]))]
+        # Files are known by their content, so they may move.
+        given = {k: k in PATHS or value for k, value in route.inputs.given().items()}
+        choices |= {f"cohort {name}": given} if name else given
+    with claim(out, files, tasks, settings, batch, **choices) as parts:
+        sources = {}
+        for number, (name, route) in enumerate(routes.items()):
+            with blaming(name):
+                # A locus that was found has its peak inside, even where the variants end near it.
+                sources[name] = route.source(parts / f"input{number}", tasks, has_users_regions)
+            sys.stderr.writelines(f"{name}{': ' * bool(name)}{note}\n" for note in route.notes)
+        job = Job(sources.get("") or CohortsSource(sources), settings, parts)
+        repeats = partial(repeated_sets, [route.reference for route in routes.values()])
+        return run_study(job, tasks, batch, repeats if is_one_trait else None)
