@@ -20,6 +20,7 @@ CHECKS = (
     "reference_panel",
     "in_sample_ld",
     "leading_spectrum",
+    "coloc",
 )
 
 

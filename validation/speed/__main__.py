@@ -7,7 +7,7 @@ from pathlib import Path
 
 from validation.peers import pysusie, susie_inf, susier
 
-BENCHMARKS = ("fit", "plain", "panel", "sampler", "qtl", "commands", "reading", "limits")
+BENCHMARKS = ("fit", "plain", "panel", "sampler", "qtl", "commands", "reading", "limits", "coloc")
 
 
 def main() -> None:
