@@ -59,7 +59,8 @@ class Catalogue:
             batches.append(pa.ipc.read_record_batch(content, self._schema))
         # A variant has a row for each of its rsIDs.
         table = pa.Table.from_batches(batches).to_pandas().drop_duplicates("variant")
-        lbf = table.filter(like="lbf_variable").dropna(axis="columns", how="all")
+        effects = sorted(table.filter(like="lbf_variable"), key=lambda name: (len(name), name))
+        lbf = table[effects].dropna(axis="columns", how="all")
         if not np.isfinite(lbf.to_numpy()).all():
             return Trait(note="has Bayes factors that are missing or infinite.")
         lbf = lbf.loc[:, lbf.max() >= _STRONG]

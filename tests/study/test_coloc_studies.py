@@ -118,7 +118,7 @@ def catalogue():
 @pytest.mark.parametrize("name", ["lbf.txt.gz", "by_position.parquet"])
 def test_the_catalogues_files_are_read_in_any_order(gwas, catalogue, tmp_path, name):
     if name.endswith("parquet"):
-        catalogue.sort_values("position").to_parquet(tmp_path / name)
+        catalogue.sort_values("position").iloc[:, ::-1].to_parquet(tmp_path / name)
     else:
         catalogue.to_csv(tmp_path / name, sep="\t", index=False)
     table = smx.coloc(gwas, tmp_path / name).query("locus_1 == 'a'").set_index("locus_2")
