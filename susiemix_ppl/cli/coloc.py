@@ -26,7 +26,7 @@ def run(flags: Flags) -> str:
     options = flags.take("first", "second", "out", "overwrite", "p1", "p2", "p12")
     flags.refuse_the_rest()
     table = smx.coloc(**options)
-    sys.stderr.write(f"Wrote {Path(options['out'], 'coloc.tsv')}.\n")
+    sys.stderr.write(f"Wrote {Path(options['out'], 'report.html')} and coloc.tsv beside it.\n")
     tested, others = table[table["H4"].notna()], table[table["H4"].isna()]
     likely = tested[tested["H4"] > _LIKELY]
     lines = [

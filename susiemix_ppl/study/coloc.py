@@ -18,6 +18,7 @@ from susiemix_ppl.io.catalogue import Catalogue
 from susiemix_ppl.io.folder import COLOC_FILES, publishing, require_free, require_spared, results_in
 from susiemix_ppl.io.numbering import Numbering
 from susiemix_ppl.io.region import Region, chromosome_name
+from susiemix_ppl.report import coloc_html
 from susiemix_ppl.results.archive import ARCHIVE, Archive
 from susiemix_ppl.results.coloc import COLUMNS, HYPOTHESES, NEEDED, ColocPrior, Row, Trait, compared
 from susiemix_ppl.results.record import as_record
@@ -61,7 +62,7 @@ def coloc(
         A result, a saved one, the output folder of a locus or a study, or an lbf_variable file
         of the eQTL Catalogue.
     out
-        A folder in which to write the table too.
+        A folder in which to write coloc.tsv and report.html.
     p1, p2, p12
         The prior probability that a variant affects only the first trait, only the second, or both.
 
@@ -83,6 +84,7 @@ def coloc(
         table = _table(sources, prior)
         with publishing(out, overwrite) as draft:
             tables.write(draft / "coloc.tsv", table, COLUMNS)
+            (draft / "report.html").write_text(coloc_html(table), encoding="utf-8")
     return table
 
 

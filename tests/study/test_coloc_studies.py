@@ -75,7 +75,7 @@ def test_every_locus_meets_every_gene_that_it_overlaps(susiemix, gwas, genes, tm
     }
     assert set(table["note"].dropna().index) == set(notes)
     assert all(text in table["note"][pair] for pair, text in notes.items())
-    assert set(results_in(tmp_path)) == set(tmp_path.iterdir())
+    assert {path.name for path in results_in(tmp_path)} == {"coloc.tsv", "report.html"}
 
 
 def test_folders_and_results_give_the_same_answer_either_way_round(gwas, genes, tmp_path):

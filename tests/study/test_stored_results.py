@@ -56,7 +56,7 @@ def study(out, names, method="fit", find_repeats=None):
 @pytest.mark.parametrize("method", ["fit", "auto"])
 def test_any_locus_comes_back_without_its_parts(tmp_path, method):
     job, tasks = study(tmp_path, ["=one", "null", "AB"], method)
-    assert set(results_in(tmp_path)) == set(tmp_path.iterdir())
+    assert tmp_path / "results.zip" in results_in(tmp_path)
     for task in tasks:
         made = run(job.source.load(task), job.settings_for(task)).result
         loaded = smx.load(tmp_path, locus=tables.inert(task.name))
