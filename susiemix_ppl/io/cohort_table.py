@@ -18,11 +18,13 @@ from susiemix_ppl.io.formats import ORDINARY
 from susiemix_ppl.io.genotypes import locate, open_genotypes
 from susiemix_ppl.io.individual_locus import measured
 from susiemix_ppl.io.inputs import PATHS, Inputs, keywords, refuse, with_shared
-from susiemix_ppl.io.numbers import numbers
+from susiemix_ppl.io.numbers import decimal_mark, numbers
 from susiemix_ppl.io.region import Region
 
 _FLAGS = [field.name for field in fields(Inputs) if field.name not in {"columns", "no_ld"}]
 _COLUMNS = ["name", *_FLAGS, "cases", "controls"]
+# Any other column is refused, since it may be a flag that is misspelt.
+_IGNORED = ("", "unnamed:_0", "note", "notes", "comment", "comments", "remarks", "description")
 _COUNTS = ("n", "cases", "controls")
 _SWITCHES = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
@@ -91,20 +93,20 @@ def _rows(path: Path) -> dict[str, dict[str, Any]]:
                 f"but the header has {width}. Write NA where a cohort has no value."
             )
     table = pd.DataFrame([row[:width] for row in rows], columns=header[:width], dtype=object)
-    table = table.drop(columns=["", "unnamed:_0"], errors="ignore")
+    table = table.drop(columns=list(_IGNORED), errors="ignore")
     if table.columns.has_duplicates:
         raise InputError(f"{path} has two columns {table.columns[table.columns.duplicated()][0]}.")
     names = table.pop("name")
     if (names == "").any() or names.duplicated().any():
         raise InputError(f"Every cohort in {path} needs a name of its own.")
-    values = {flag: _values(flag, cells, path) for flag, cells in table.items()}
+    values = {flag: _values(flag, cells, path, decimal_mark(rows)) for flag, cells in table.items()}
     return {
         name: {flag: column[row] for flag, column in values.items() if row in column}
         for row, name in names.items()
     }
 
 
-def _values(flag: str, cells: pd.Series, path: Path) -> dict[int, Any]:
+def _values(flag: str, cells: pd.Series, path: Path, mark: str | None) -> dict[int, Any]:
     """By row, for those that have one."""
     if flag not in _COLUMNS and flag not in {f"{role}_column" for role in ORDINARY}:
         raise InputError(
@@ -116,7 +118,7 @@ def _values(flag: str, cells: pd.Series, path: Path) -> dict[int, Any]:
     if flag in PATHS:
         return {row: path.parent / Path(cell).expanduser() for row, cell in cells.items()}
     if flag in {*_COUNTS, "min_maf", "min_info"}:
-        return numbers(cells, where, is_count=flag in _COUNTS).to_dict()
+        return numbers(cells, where, mark, is_count=flag in _COUNTS).to_dict()
     if flag in {"in_sample", "assume_aligned"}:
         switches = cells.str.lower().map(_SWITCHES)
         if switches.isna().any():

@@ -54,10 +54,10 @@ def converted(cells: pd.DataFrame, reading: Reading, mark: str | None) -> pd.Dat
 def _p_values(cells: pd.Series, where: str, mark: str | None) -> tuple[pd.Series, pd.Series]:
     """p and its logarithm. As written, p can lie below the smallest float, or be "<1e-300"."""
     is_text = not pd.api.types.is_numeric_dtype(cells)
-    if is_text:
-        cells = cells.mask(cells.str.startswith("<", na=False), "0")
+    if is_text and (is_bound := cells.str.startswith("<", na=False)).any():
+        cells = cells.mask(is_bound, "0")
     p = numbers(cells, where, mark)
-    p = p.mask(p.isin(_MISSING_P))
+    p = p.mask(np.isin(p, _MISSING_P))
     if ((p < 0) | (p > 1 + 1e-6)).any():
         raise InputError(
             f"{where} has values outside 0 to 1. If it is −log10 p, name it with "

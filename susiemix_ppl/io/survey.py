@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import count, islice
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import log_ndtr, ndtri
 
-from susiemix_ppl.arrays import Bools
+from susiemix_ppl.arrays import Bools, Ints
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io import traits
 from susiemix_ppl.io.sumstats import ADDITIVE, Sumstats, SumstatsFile
@@ -17,7 +18,7 @@ _STATISTICS = (
     *("z", "chi_square", "beta", "odds_ratio", "se", "lower", "upper", "limits"),
     *("p", "minus_log10_p", "signed_log10_p"),
 )
-_SAMPLED_PER_BLOCK = 100
+_BLOCKS_PER_BATCH, _SAMPLED_PER_BATCH = 16, 1000
 # The final z may differ a little from each of its routes.
 _MARGIN = 0.9
 
@@ -68,14 +69,21 @@ class SumstatsFiles:
         reading = replace(reading, roles=roles | {"position": reading.roles[role]})
         return SumstatsFiles(tuple(replace(file, reading=reading) for file in self.files))
 
-    def blocks(self, only: set[int] | None = None) -> Iterator[tuple[int, pd.DataFrame]]:
-        """The numbered blocks of cells. Those that are not wanted are not parsed."""
+    def batches(self, only: set[int] | None = None) -> Iterator[tuple[Ints, pd.DataFrame]]:
+        """The number of each row's block, and the cells. Blocks that are not wanted are not parsed.
+
+        Small blocks let most of a sorted file be skipped, and large batches are quick to convert.
+        """
         readers = (read for file in self.files for read in file.blocks())
-        for number, read in enumerate(readers):
-            if only is not None and number > max(only, default=-1):
-                return
-            if only is None or number in only:
-                yield number, read()
+        numbers = count() if only is None else range(max(only, default=-1) + 1)
+        wanted = (
+            (number, read())
+            for number, read in zip(numbers, readers, strict=False)
+            if only is None or number in only
+        )
+        while batch := dict(islice(wanted, _BLOCKS_PER_BATCH)):
+            sizes = list(map(len, batch.values()))
+            yield np.repeat(list(batch), sizes), pd.concat(batch.values(), ignore_index=True)
 
     def chosen(self, cells: pd.DataFrame) -> pd.DataFrame:
         """The rows of the additive test, and of the trait if one was asked for."""
@@ -91,19 +99,19 @@ class SumstatsFiles:
 
     def survey(self, least_z: float, locate: Locate, is_one_trait: bool) -> Survey:
         kept, spans = [], []
-        for number, cells in self.blocks():
+        for blocks, cells in self.batches():
             chosen = self.chosen(cells)
             places = locate(chosen)
-            is_kept = np.zeros(len(cells), bool)
             # A file of one block is checked as a whole.
-            is_kept[:: max(len(cells) // _SAMPLED_PER_BLOCK, 1) if number else 1] = True
-            is_kept[chosen.index[:: max(len(chosen) // _SAMPLED_PER_BLOCK, 1)]] = True
+            is_kept = blocks == 0
+            for rows in (cells.index, chosen.index):
+                is_kept[rows[:: max(len(rows) // _SAMPLED_PER_BATCH, 1)]] = True
             if np.isfinite(least_z):
                 values = self.first.values(chosen, *_STATISTICS)
                 is_kept[values.index[_may_reach(values, _MARGIN * least_z)]] = True
-            kept.append(cells[is_kept])
+            kept.append(cells.take(np.flatnonzero(is_kept)))
             if len(places):
-                spans.append(_spans(places).assign(block=number))
+                spans.append(_spans(places.assign(block=blocks[places.index])))
         stats = self.first.parsed(
             [pd.concat(kept, ignore_index=True)] if kept else [], None, is_one_trait
         )
@@ -112,7 +120,7 @@ class SumstatsFiles:
     def at(self, positions: pd.Series, locate: Locate) -> pd.DataFrame:
         """The statistics at these positions, on whichever chromosome."""
         wanted, kept = pd.Index(positions.dropna().unique()), []
-        for _, cells in self.blocks():
+        for _, cells in self.batches():
             if len(places := locate(self.chosen(cells))):
                 kept.append(cells.loc[places.index[wanted.get_indexer(places["position"]) >= 0]])
         if not sum(map(len, kept)):
@@ -121,8 +129,18 @@ class SumstatsFiles:
 
 
 def _spans(places: pd.DataFrame) -> pd.DataFrame:
-    groups = places.groupby(list(places.columns.drop("position")), sort=False)["position"]
-    return pd.DataFrame({"start": groups.min(), "end": groups.max()}).dropna().reset_index()
+    keys = list(places.columns.drop("position"))
+    # Neighbouring rows mostly share their keys, so runs of them are reduced first.
+    columns = (places[key].to_numpy() for key in keys)
+    starts = np.flatnonzero(np.r_[True, np.any([key[1:] != key[:-1] for key in columns], axis=0)])
+    positions = places["position"].to_numpy(float)
+    runs = (
+        places[keys]
+        .iloc[starts]
+        .assign(start=np.fmin.reduceat(positions, starts), end=np.fmax.reduceat(positions, starts))
+    )
+    groups = runs.groupby(keys, sort=False)
+    return groups.agg({"start": "min", "end": "max"}).dropna().reset_index()
 
 
 @np.errstate(all="ignore")

@@ -27,6 +27,7 @@ from susiemix_ppl.study.references import Pairs, find
 
 _POLYFUN_NAME = re.compile(r"chr([^_]+)_(\d+)_(\d+)\.npz")
 _LIST_SUFFIXES = (".bim", ".pvar")
+_NO_MATRIX = (*_LIST_SUFFIXES, ".vars", ".log", ".nosex")
 _MOST_CELLS_AHEAD, _MOST_BLOCKS_AHEAD = 50_000_000, 3
 
 Part = tuple[Floats, pd.DataFrame]
@@ -62,7 +63,8 @@ class Blocks:
         )
         paths = sorted(Path(name).absolute() for name in names if Path(name).is_file())
         lists = {path: Path(listing).absolute() if listing else _list_of(path) for path in paths}
-        matrices = [path for path in paths if not _is_list(path, lists)]
+        others = {*lists.values(), *(path for path in paths if path.suffix in _NO_MATRIX)}
+        matrices = [path for path in paths if path not in others]
         if not matrices:
             raise InputError(f"No LD matrix matches {pattern}.")
         if listing and len(matrices) > 1:
@@ -212,10 +214,6 @@ def _list_of(matrix: Path) -> Path | None:
         del stems[2]
     candidates = (Path(f"{stem}{suffix}") for stem in stems for suffix in _LIST_SUFFIXES)
     return next(filter(Path.is_file, candidates), None) or list_beside(matrix)
-
-
-def _is_list(path: Path, lists: dict[Path, Path | None]) -> bool:
-    return path.suffix in {*_LIST_SUFFIXES, ".vars", ".log", ".nosex"} or path in lists.values()
 
 
 def _listed(matrix: Path, listing: Path | None) -> pd.DataFrame:

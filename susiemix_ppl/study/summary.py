@@ -147,10 +147,10 @@ class SummaryRoute:
         )
         both = spans.merge(loci, on="chromosome")
         both = both[(both["first"] <= both["end"]) & (both["last"] >= both["start"])]
-        by_block = both.groupby("block")
-        for number, cells in self.sumstats.blocks(set(both["block"])):
+        for blocks, cells in self.sumstats.batches(set(both["block"])):
+            near = both[both["block"].between(blocks[0], blocks[-1])]
             places = self._locate(self.sumstats.chosen(cells))
-            rows, owners = _within(places, by_block.get_group(number))
+            rows, owners = _within(places, near.drop_duplicates(["chromosome", "task"]))
             yield cells.take(rows), owners
 
 
@@ -158,6 +158,15 @@ class AllPairsRoute(SummaryRoute):
     """Loci are the phenotypes of a QTL study, each with all the variants that it was tested for."""
 
     is_one_trait = False
+
+    def __init__(self, inputs: Inputs) -> None:
+        self._named: set[str] = set()
+        super().__init__(inputs)
+        if unplaced := sorted(self._named - set(self.survey.spans["phenotype"])):
+            self.notes.append(
+                f"{len(unplaced):,} phenotype(s), such as {unplaced[0]}, are left out: neither the "
+                "file nor the LD reference gives a position for any of their variants."
+            )
 
     def tasks(self) -> list[Task]:
         z = self.survey.stats.table["z"].abs().dropna()
@@ -191,7 +200,9 @@ class AllPairsRoute(SummaryRoute):
         return names[names != ""]
 
     def _locate(self, cells: pd.DataFrame) -> pd.DataFrame:
-        return super()._locate(cells).assign(phenotype=self._phenotypes(cells))
+        names = self._phenotypes(cells)
+        self._named.update(names.unique())
+        return super()._locate(cells).assign(phenotype=names)
 
     def _placed_by_reference(self, variants: pd.DataFrame) -> pd.DataFrame:
         """tensorQTL gives nothing but the genotypes' IDs."""
@@ -207,7 +218,7 @@ class AllPairsRoute(SummaryRoute):
     def _cut(self, tasks: list[Task]) -> Iterator[Piece]:
         indexes, spans = pd.Series({task.name: task.index for task in tasks}), self.survey.spans
         blocks = set(spans["block"][spans["phenotype"].isin(indexes.index)])
-        for _, cells in self.sumstats.blocks(blocks):
+        for _, cells in self.sumstats.batches(blocks):
             owners = self._phenotypes(self.sumstats.chosen(cells)).map(indexes).dropna()
             yield cells.take(owners.index), owners.to_numpy(int)
 

@@ -140,9 +140,32 @@ def test_a_file_of_many_blocks_is_cut_as_one(run, study, tmp_path, monkeypatch, 
     whole = run("gwas --sumstats s.tsv --panel g.bed --window 200000")
     twins.table(study / "s.tsv").sort_values(order).to_csv(tmp_path / "s.csv", index=False)
     monkeypatch.setattr(layout, "_BLOCK_CHARACTERS", 4000)
-    monkeypatch.setattr("susiemix_ppl.io.survey._SAMPLED_PER_BLOCK", 2)
+    monkeypatch.setattr("susiemix_ppl.io.survey._SAMPLED_PER_BATCH", 2)
+    monkeypatch.setattr("susiemix_ppl.io.survey._BLOCKS_PER_BATCH", 2)
     monkeypatch.setattr(slices, "_MOST_HELD_ROWS", 30)
     assert_same(whole, run("gwas --panel g.bed --window 200000 --sumstats", tmp_path / "s.csv"))
+
+
+def test_the_panel_chooses_the_build_and_other_tests_make_no_loci(run, study, tmp_path):
+    table = twins.table(study / "s.tsv")
+    builds = table.rename(columns={"position": "POS38"}).assign(POS19=table["position"] + 777_777)
+    builds.to_csv(tmp_path / "builds.csv", index=False)
+    names = {"variant": "ID", "effect_allele": "A1", "other_allele": "OMITTED", "n": "OBS_CT"}
+    plink = pd.concat([table.assign(TEST="ADD"), table.assign(TEST="age", beta=9.0)])
+    plink.rename(columns=names).to_csv(tmp_path / "plink.csv", index=False)
+    flags = "gwas --panel g.bed --window 200000 --sumstats"
+    for name in ("builds.csv", "plink.csv"):
+        assert_same(run(flags, "s.tsv"), run(flags, tmp_path / name))
+
+
+def test_pairs_that_cannot_be_used_are_not_lost_in_silence(susiemix, study, tmp_path):
+    table = twins.table(study / "s.tsv").drop(columns=["chromosome", "position"])[:100]
+    far = table.assign(phenotype_id="far", variant=table["variant"] + "0000")
+    pd.concat([table.assign(phenotype_id="near"), far]).to_csv(tmp_path / "all.csv")
+    table.assign(phenotype_id="near", beta=table["beta"] + 9).to_csv(tmp_path / "top.csv")
+    for name, cause in {"all": "such as far, are left out", "top": "only significant"}.items():
+        files = "--sumstats", tmp_path / f"{name}.csv", "--panel", study / "g.bed"
+        assert cause in susiemix("qtl", *files, *FIT, "--out", tmp_path / name)[1]
 
 
 def test_warnings_about_the_file_reach_each_locus(run, study, tmp_path):
