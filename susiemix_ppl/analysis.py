@@ -1,7 +1,7 @@
 """One locus from data to an output folder: what each command for one locus does."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -16,7 +16,6 @@ from susiemix_ppl.io import tables
 from susiemix_ppl.io.folder import locus_files, publishing, require_free
 from susiemix_ppl.io.region import Region
 from susiemix_ppl.model.prior import Prior
-from susiemix_ppl.report.page import Inputs
 from susiemix_ppl.results.comparison import Comparison
 from susiemix_ppl.results.result import Result
 from susiemix_ppl.results.sets import SetRules
@@ -91,12 +90,12 @@ def analyse(
     *,
     name: str | None = None,
     overwrite: bool = False,
-    inputs: Inputs | None = None,
+    inputs: Sequence[str | Path] = (),
 ) -> Analysis:
     """Fine-map one locus, and write its tables, saved result and report to the folder `out`.
 
     `name` fills the tables' locus column. By default it is the region that the variants span.
-    `inputs` are the files that the report names, such as `{"summary statistics": "ldl.txt"}`.
+    `inputs` are the files that the report names, without their folders.
     `overwrite` replaces an earlier result in `out`.
     """
     out, settings = Path(out), settings or Settings()
@@ -111,7 +110,7 @@ def _analyse(
     settings: Settings,
     name: str | None,
     overwrite: bool,
-    inputs: Inputs | None,
+    inputs: Sequence[str | Path],
 ) -> Analysis:
     from susiemix_ppl.report.locus import report_html
     from susiemix_ppl.results.storage import save

@@ -43,13 +43,16 @@ def r2_with_leads(result: Result) -> dict[str, Floats]:
     return {s.name: s.r_with_lead**2 for s in result.signals if s.name in names}
 
 
-def minus_log10_p(z: pd.Series, p: pd.Series | None = None) -> pd.Series:
+def minus_log10_p(z: pd.Series, p: pd.Series | None = None) -> Floats:
     """That of the data's own test, or of z where it is missing or too small for a float."""
-    of_z = -(log_ndtr(-z.astype(float).abs()) + np.log(2)) / np.log(10)
-    return of_z if p is None else (-np.log10(p.where(p > 0).astype(float))).fillna(of_z)
+    logs = log_ndtr(-np.abs(z.to_numpy(float, na_value=np.nan))) + np.log(2)
+    if p is not None:
+        given = p.to_numpy(float, na_value=np.nan)
+        np.log(given, out=logs, where=given > 0)
+    return -logs / np.log(10)
 
 
-def association(variants: pd.DataFrame) -> pd.Series:
+def association(variants: pd.DataFrame) -> Floats:
     return minus_log10_p(variants["z"], variants.get("p"))
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from susiemix_ppl.arrays import Floats
 from susiemix_ppl.report.terms import TERMS
 
 # Outside a credible set, a variant with this PIP is still worth a look.
@@ -56,7 +57,7 @@ def as_json(
     """`columns` add to `COLUMNS`. `views` are masks of rows to choose from, first the default.
 
     Columns that are not shown can mark a row: `colour` gives it a dot, `page` a link, `trouble` a
-    tint, and `members` lines of text for the search to look in.
+    tint, and `members` lines of text for the search to look in. `order` ranks the rows.
     """
     known, fields = COLUMNS | dict(columns or {}), []
     for name, values in table.items():
@@ -70,7 +71,7 @@ def as_json(
     return f'{{"length":{len(table)},"views":{json.dumps(rows)},"columns":[{",".join(fields)}]}}'
 
 
-def digits_for(values: pd.Series | pd.DataFrame) -> int:
+def digits_for(values: Floats) -> int:
     """The decimals that give the largest value three significant digits."""
-    largest = np.nan_to_num(np.abs(values.to_numpy(float))).max(initial=0)
+    largest = np.nan_to_num(np.abs(values)).max(initial=0)
     return int(np.clip(2 - np.floor(np.log10(largest or 1)), 0, 15))

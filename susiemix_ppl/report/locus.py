@@ -1,14 +1,15 @@
 """The page of one locus."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from susiemix_ppl.report import appearance
 from susiemix_ppl.report.columns import NOTABLE_PIP, Column, as_json, digits_for
-from susiemix_ppl.report.page import Inputs, framed, packed, render
+from susiemix_ppl.report.page import framed, packed, render
 from susiemix_ppl.results.comparison import MATERIAL_PIP_GAP, Comparison
 from susiemix_ppl.results.result import Result
 from susiemix_ppl.results.sets import CredibleSet
@@ -20,7 +21,7 @@ def report_html(
     *,
     without_background: Result | None = None,
     comparison: Comparison | None = None,
-    inputs: Inputs | None = None,
+    inputs: Sequence[str | Path] = (),
 ) -> str:
     """The report of one locus, as a page that needs no other file and no network.
 
@@ -33,7 +34,7 @@ def report_html(
     comparison
         What `check` returned for this result.
     inputs
-        The files that the page names, such as `{"summary statistics": "ldl.txt"}`.
+        The files that the page names, without their folders.
     """
     body = locus_body(result, name, without_background, comparison, inputs)
     return framed(f"Fine-mapping of {name}", body)
@@ -44,7 +45,7 @@ def locus_body(
     name: str,
     without_background: Result | None,
     comparison: Comparison | None,
-    inputs: Inputs | None,
+    inputs: Sequence[str | Path],
 ) -> str:
     """The words and the data of a locus's page, without the frame."""
     diagnostics, colours = result.diagnostics, appearance.signal_colours(result)
@@ -86,35 +87,35 @@ def locus_body(
 
 def _variants(result: Result) -> str:
     summary, cohorts = result.summary(), result.provenance.get("cohorts", {})
-    table = summary.filter(["pip", "set", "z"]).assign(p=appearance.association(summary))
-    table = table.join(
-        summary.filter(["position", "effect_allele", "other_allele", "r2_with_lead"])
-    )
-    unit = "allele" if result.provenance["per_allele"] else "SD"
-    columns = {"x": Column(digits=6)}
-    for c, cohort in enumerate(cohorts or [""]):
-        suffix, where = (f"_{cohort}", f" in {cohort}") if cohorts else ("", "")
-        if cohorts:
-            table[f"z{c}"] = summary[f"z{suffix}"]
-            table[f"p{c}"] = appearance.minus_log10_p(summary[f"z{suffix}"])
-            columns[f"z{c}"] = Column(f"z{where}", term="z")
-        table[f"effect{c}"] = effects = summary[f"sparse_mean{suffix}"]
-        title = f"Effect per {unit}{where}"
-        columns[f"effect{c}"] = Column(title, digits=digits_for(effects), term="Effect")
-
-    rows = np.arange(len(table))
-    is_notable = (table["set"] != "") | (table["pip"] >= NOTABLE_PIP)
-    is_notable |= table["z"].abs() == table["z"].abs().max()
-    views = {f"Sets, PIP ≥ {NOTABLE_PIP} and the top z": is_notable.to_numpy()}
+    rows, pip, p = np.arange(len(summary)), result.pip.to_numpy(), appearance.association(summary)
+    labels = summary["set"].to_numpy(object, copy=True)
+    is_notable = (labels != "") | (pip >= NOTABLE_PIP) | (rows == summary["z"].abs().argmax())
+    views = {f"Sets, PIP ≥ {NOTABLE_PIP} and the top z": is_notable}
     views |= {found.name: np.isin(rows, found.indices) for found in result.credible_sets}
     for found in result.tentative_sets:
         label = f"{found.name} (tentative)"
         views[label] = np.isin(rows, found.indices)
-        table["set"] = table["set"].mask(views[label] & (table["set"] == ""), label)
-    table = table.assign(x=appearance.abscissa(result)[0], aside=appearance.is_set_aside(result))
-    table = table.assign(**{f"r2_{n}": r2 for n, r2 in appearance.r2_with_leads(result).items()})
-    table = table.assign(order=np.argsort(np.lexsort((-table["p"], -table["pip"]))))
-    return as_json(table.rename_axis("variant").reset_index(), columns, views)
+        labels[views[label] & (labels == "")] = label
+
+    table = {"variant": summary.index, "pip": pip, "set": labels, "z": summary["z"].array, "p": p}
+    described = ("position", "effect_allele", "other_allele", "r2_with_lead")
+    table |= {name: summary[name].array for name in described if name in summary}
+    unit = "allele" if result.provenance["per_allele"] else "SD"
+    columns = {"x": Column(digits=6)}
+    for c, cohort in enumerate(cohorts if len(cohorts) > 1 else [""]):
+        suffix, where = (f"_{cohort}", f" in {cohort}") if cohort else ("", "")
+        if cohort:
+            z = summary[f"z{suffix}"]
+            table |= {f"z{c}": z.array, f"p{c}": appearance.minus_log10_p(z)}
+            columns[f"z{c}"] = Column(f"z{where}", term="z")
+        table[f"effect{c}"] = effects = summary[f"sparse_mean{suffix}"].to_numpy()
+        title = f"Effect per {unit}{where}"
+        columns[f"effect{c}"] = Column(title, digits=digits_for(effects), term="Effect")
+
+    table |= {"x": appearance.abscissa(result)[0], "aside": appearance.is_set_aside(result)}
+    table |= {f"r2_{name}": r2 for name, r2 in appearance.r2_with_leads(result).items()}
+    table["order"] = np.argsort(np.lexsort((-p, -pip)))
+    return as_json(pd.DataFrame(table), columns, views)
 
 
 def _figure(result: Result, name: str, colours: Mapping[str, str]) -> dict[str, object]:

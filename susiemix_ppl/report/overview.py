@@ -1,13 +1,14 @@
 """The page of a study."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from susiemix_ppl.report.appearance import minus_log10_p
 from susiemix_ppl.report.columns import NOTABLE_PIP, Column, as_json
-from susiemix_ppl.report.page import Inputs, framed, packed, render
+from susiemix_ppl.report.page import framed, packed, render
 
 _OF_LOCI = {
     "status": Column("Status", "word"),
@@ -37,7 +38,7 @@ def overview_html(
     libraries: str | None = None,
     outside: pd.DataFrame | None = None,
     links: Mapping[str, str] | None = None,
-    inputs: Inputs | None = None,
+    inputs: Sequence[str | Path] = (),
     enrichment: pd.DataFrame | None = None,
     prior_summary: str = "",
 ) -> str:
@@ -54,12 +55,12 @@ def overview_html(
     links
         Locus → the way to its page.
     inputs
-        What each input is → its file's name.
+        The files that the page names.
     enrichment, prior_summary
         A learned prior: `annotation`, `estimate`, `lower` and `upper` (natural logs), and words.
     """
     links, troubles = dict(links or {}), _troubles(loci)
-    table = _described(loci, members).assign(page=loci["locus"].map(links))
+    table = _described(loci, members, outside).assign(page=loci["locus"].map(links))
     table["trouble"] = troubles.any(axis=1)
     kinds = pd.DataFrame(
         {
@@ -114,12 +115,17 @@ def _troubles(loci: pd.DataFrame) -> pd.DataFrame:
     ).astype(bool)
 
 
-def _described(loci: pd.DataFrame, members: pd.DataFrame) -> pd.DataFrame:
+def _described(
+    loci: pd.DataFrame, members: pd.DataFrame, outside: pd.DataFrame | None
+) -> pd.DataFrame:
     leads = members.drop_duplicates(["locus", "set"])
     sets = [
         f"{row.set} {row.lead} ({row.size:,}, {row.presence:.2f})" for row in leads.itertuples()
     ]
-    each = zip(*(members[name].tolist() for name in ("variant", "set", "pip")), strict=True)
+    named = members[["locus", "variant", "set", "pip"]]
+    if outside is not None and len(outside):
+        named = pd.concat([named, outside.assign(set="no set")])
+    each = zip(*(named[name].tolist() for name in ("variant", "set", "pip")), strict=True)
     lines = [f"{variant} in {name}, PIP {pip:.2g}" for variant, name, pip in each]
 
     def by_locus(texts: list[str], owners: pd.Series) -> pd.Series:
@@ -142,7 +148,7 @@ def _described(loci: pd.DataFrame, members: pd.DataFrame) -> pd.DataFrame:
         best_pip=loci["locus"].map(members.groupby("locus")["pip"].max()),
         sets=by_locus(sets, leads["locus"]),
         notes=(_text(loci["reason"]) + _text(loci["warnings"]) + " " + tentative).str.strip(),
-        members=by_locus(lines, members["locus"]),
+        members=by_locus(lines, named["locus"]),
     )
     return table[["locus", *_OF_LOCI, "members"]]
 

@@ -3,8 +3,9 @@
 import base64
 import gzip
 import hashlib
+import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -16,9 +17,6 @@ from markupsafe import Markup
 
 from susiemix_ppl.report.terms import TERMS
 from susiemix_ppl.version import __version__
-
-# What each input is → its file, if it was given. Pages show the name alone, never the folder.
-Inputs = Mapping[str, str | Path | None]
 
 
 def render(template: str, **context: Any) -> str:
@@ -58,6 +56,11 @@ def page_name(locus: str) -> str:
     return f"{safe}-{hashlib.sha256(locus.encode()).hexdigest()[:8]}.html"
 
 
+def _file_names(paths: Iterable[str | Path]) -> list[str]:
+    """Pages are passed on, so they do not tell the user's folders."""
+    return list(dict.fromkeys(map(os.path.basename, paths)))
+
+
 def _number(value: float, spec: str = ".3g") -> str:
     return "–" if pd.isna(value) else format(value, spec)
 
@@ -75,7 +78,7 @@ def _templates() -> jinja2.Environment:
     environment.filters |= {
         "number": _number,
         "counted": _count,
-        "file_name": lambda f: Path(f).name,
+        "file_names": _file_names,
     }
     environment.globals |= {"version": __version__, "terms": TERMS}
     return environment

@@ -41,7 +41,7 @@ def plot_locus(result: Result, title: str | None = None) -> Picture:
     above, below = figure.subplots(2, sharex=True)
     x, label = appearance.abscissa(result)
     z, pip = result.variants["z"], result.pip.to_numpy()
-    height = appearance.association(result.variants).to_numpy()
+    height = appearance.association(result.variants)
     is_aside, with_leads = appearance.is_set_aside(result), appearance.r2_with_leads(result)
 
     r2 = np.nan_to_num([0 * x, *with_leads.values()]).max(axis=0)
@@ -88,13 +88,15 @@ def plot_comparison(comparison: Comparison) -> Picture:
     for differs, rows in pips.groupby("differs"):
         colour = SET_COLOURS[int(differs)]
         axes.errorbar(rows["posterior"], rows["fit"], xerr=2 * rows["mcse"], fmt=".", color=colour)
-    for variant, row in pips[pips["differs"]].iterrows():
-        side = -1 if row["posterior"] > 0.5 else 1
+    level = -1.0
+    for variant, row in pips[pips["differs"]].sort_values("fit").iterrows():
+        # Each name is lifted until it clears the one below.
+        side, level = -1 if row["posterior"] > 0.6 else 1, max(row["fit"], level + 0.04)
         axes.annotate(
             str(variant)[:30],
             (row["posterior"], row["fit"]),
-            (4 * side, 3),
-            textcoords="offset points",
+            (row["posterior"] + 0.05 * side, level),
+            va="center",
             ha="left" if side > 0 else "right",
             fontsize=7,
             parse_math=False,

@@ -9,19 +9,19 @@ from susiemix_ppl.io.folder import PAGES, write_signed
 from susiemix_ppl.report.appearance import association
 from susiemix_ppl.report.columns import NOTABLE_PIP
 from susiemix_ppl.report.locus import locus_body
-from susiemix_ppl.report.page import Inputs, framed, library, page_name
+from susiemix_ppl.report.page import framed, library, page_name
 
 OUTSIDE_COLUMNS = ["locus", "variant", "pip", "z"]
 
 
-def prepared(done: Analysis, name: str, inputs: Inputs) -> dict[str, bytes]:
+def prepared(done: Analysis, name: str, inputs: Sequence[str | Path]) -> dict[str, bytes]:
     """A part's members: the top −log₁₀ p, notable variants in no set, and a page if it has news."""
     result, comparison = done
     top = result.variants["z"].abs().argmax()
     is_outside = result.pip.to_numpy() >= NOTABLE_PIP
     for found in result.credible_sets:
         is_outside[found.indices] = False
-    members = {"top": str(association(result.variants).iloc[top]).encode()}
+    members = {"top": str(association(result.variants)[top]).encode()}
     if is_outside.any():
         outside = result.variants[is_outside].reset_index().assign(locus=name)
         members["outside"] = tables.as_rows(outside, OUTSIDE_COLUMNS).encode()

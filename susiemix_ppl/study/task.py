@@ -6,7 +6,7 @@ import json
 import threading
 import zipfile
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -20,7 +20,6 @@ from susiemix_ppl.errors import InputError, NotCoveredError
 from susiemix_ppl.files import is_whole_zip, replacing
 from susiemix_ppl.io import tables
 from susiemix_ppl.io.region import Region
-from susiemix_ppl.report.page import Inputs
 from susiemix_ppl.results.archive import packed
 from susiemix_ppl.study import pages
 
@@ -57,13 +56,13 @@ class Source(Protocol):
 class Job:
     """All that a worker needs besides its tasks. It holds no matrices.
 
-    `inputs` are for the pages: what each input is → its file.
+    `inputs` are the files that the pages name.
     """
 
     source: Source
     settings: Settings
     parts: Path
-    inputs: Inputs = field(default_factory=dict)
+    inputs: Sequence[Path] = ()
 
     def part(self, task: Task) -> Path:
         """The file of a task's rows and result. Users' names are never used as paths."""

@@ -98,7 +98,7 @@ def test_pointing_names_a_variant_and_both_plots_zoom_together(visit, fit):
 
 def test_a_figure_is_saved_with_its_title_lead_and_key(visit, fit):
     tab = visit(smx.report_html(fit, "LDL at TMEM57"))
-    assert {"LDL at TMEM57", "r² with rs50", "0.8–1", "L1 rs50", "PIP"} <= set(saved_texts(tab))
+    assert {"LDL at TMEM57", "r² with rs50", "0.8–1", "L1: rs50", "PIP"} <= set(saved_texts(tab))
     tab.evaluate("window.print = () => {}; null")
     tab.click("text=Print to PDF")
     paper = on_paper(tab)
@@ -117,11 +117,11 @@ def test_matplotlibs_figure_has_a_title_and_a_key(form, start):
 def test_a_locus_loses_nothing_on_paper_or_on_a_phone(visit):
     dropped = [(f"x{k}", f"much smaller N: {k % 50}% of the usual") for k in range(230)]
     fit = smx.fit(blob().with_history([*dropped, ("y", "multi-allelic")]))
-    tab = visit(smx.report_html(fit, inputs={"LD": "/home/me/ld.npy", "panel": None}), width=375)
+    tab = visit(smx.report_html(fit, inputs=["/home/me/ld.npy", "z.tsv"]), width=375)
     assert fits_the_screen(tab)
     assert tab.evaluate(CHART.format("locus") + ".getWidth()") < 375
     expect(tab.locator("#variants .tabulator-row").first).to_contain_text(re.compile(r"allele\sG"))
-    assert tab.inner_text("#inputs") == "From LD ld.npy."
+    assert tab.inner_text("#inputs") == "From ld.npy, z.tsv."
     assert tab.inner_text("#reasons").splitlines() == [
         "230 much smaller N: …% of the usual",
         "1 multi-allelic",
@@ -149,7 +149,7 @@ def test_a_check_names_every_variant_that_differs(visit):
 
 def test_cohorts_are_shown_and_users_text_stays_text(visit):
     fit = smx.fit(smx.Cohorts({MARKUP: blob(MARKUP), "AFR": blob(MARKUP, top=5.0)}))
-    tab = visit(smx.report_html(fit, MARKUP, inputs={MARKUP: "<i>.txt"}), width=700)
+    tab = visit(smx.report_html(fit, MARKUP, inputs=["<img src=x>.txt"]), width=700)
     assert tab.inner_text("h1") == tab.title() == f"Fine-mapping of {MARKUP}"
     tip = point_at(tab, 1.05, float(fit.pip.max()))
     for text in (f"{MARKUP}50", f"z in {MARKUP}: 9.00", "z in AFR: 5.00", "Effect per SD in AFR"):
@@ -244,6 +244,7 @@ def test_any_member_of_a_set_is_found(visit, study):
     tab.fill("#loci input", "RS47 ")
     expect(tab.locator("#loci .tabulator-row")).to_have_count(1)
     expect(tab.locator("#loci .tabulator-row")).to_contain_text("rs47 in L1, PIP 0.1")
+    expect(cells(tab, "loci", "top_z")).to_be_visible()
 
 
 def test_trouble_is_in_the_headline_and_kept_on_paper_and_on_a_phone(visit, qtl, tmp_path):

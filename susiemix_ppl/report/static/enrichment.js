@@ -5,7 +5,10 @@ function enrichmentFigure({ enrichment }) {
   const color = "#0072b2";
   const interval = ({ lower, upper, index }) => ({
     type: "line",
-    data: [[lower, index], [upper, index]],
+    data: [
+      [lower, index],
+      [upper, index],
+    ],
     color,
     symbol: "none",
     silent: true,
@@ -20,10 +23,17 @@ function enrichmentFigure({ enrichment }) {
   const low = Math.floor(Math.min(0, ...rows.map(({ lower }) => lower)) / Math.LN2 - 0.01);
   const high = Math.ceil(Math.max(0, ...rows.map(({ upper }) => upper)) / Math.LN2 + 0.01);
   const step = Math.ceil((high - low) / 6);
-  const [min, max] = [Math.floor(low / step), Math.ceil(high / step)].map((k) => k * step * Math.LN2);
+  const [min, max] = [Math.floor(low / step), Math.ceil(high / step)].map(
+    (k) => k * step * Math.LN2,
+  );
   const option = (width) => ({
     grid: { left: 10, right: 20, top: 34, bottom: 46 },
-    xAxis: axis("Fold enrichment (95% interval)", 28, { min, max, interval: step * Math.LN2, axisLabel: { formatter: fold } }),
+    xAxis: axis("Fold enrichment (95% interval)", 28, {
+      min,
+      max,
+      interval: step * Math.LN2,
+      axisLabel: { formatter: fold },
+    }),
     yAxis: {
       type: "category",
       inverse: true,

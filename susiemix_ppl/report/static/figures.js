@@ -2,6 +2,7 @@
 // canvas, which keeps up with tens of thousands of points, and again as SVG to be saved or printed.
 
 const INK = "#1c2329";
+const LABEL = { show: true, color: INK, textBorderColor: "white", textBorderWidth: 3 };
 const PAPER_WIDTH = 700;
 
 function axis(name, nameGap, settings) {
@@ -81,11 +82,15 @@ function drawFigure(place, figure) {
   const saving = [button("Save as SVG", save), button("Print to PDF", printAlone)];
   place.prepend(element("div", { className: "controls" }, ...own, ...saving));
 
-  new ResizeObserver(() => holder.clientWidth && holder.clientWidth !== chart.getWidth() && redraw()).observe(place);
+  new ResizeObserver(
+    () => holder.clientWidth && holder.clientWidth !== chart.getWidth() && redraw(),
+  ).observe(place);
   // A plain turn of the wheel scrolls the page.
   place.addEventListener("wheel", (event) => event.ctrlKey || event.stopPropagation(), true);
   addEventListener("beforeprint", () => {
-    paper.replaceChildren(new DOMParser().parseFromString(svgOf(figure), "image/svg+xml").documentElement);
+    paper.replaceChildren(
+      new DOMParser().parseFromString(svgOf(figure), "image/svg+xml").documentElement,
+    );
   });
   addEventListener("afterprint", () => place.classList.remove("alone"));
 }

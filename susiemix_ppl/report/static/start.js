@@ -6,7 +6,11 @@ addEventListener("DOMContentLoaded", async () => {
   const unpacked = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
   const data = await new Response(unpacked).json();
 
-  const figures = { locus: locusFigure, comparison: comparisonFigure, enrichment: enrichmentFigure };
+  const figures = {
+    locus: locusFigure,
+    comparison: comparisonFigure,
+    enrichment: enrichmentFigure,
+  };
   for (const place of document.querySelectorAll("[data-figure]")) {
     drawFigure(place, figures[place.dataset.figure](data));
   }

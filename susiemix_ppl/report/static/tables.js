@@ -13,7 +13,7 @@ const shownColumns = ({ columns }) => columns.filter(({ title }) => title);
 
 function cellOf(row, column, isFirst) {
   const text = formatted(row[column.name], column);
-  const className = text.length > 24 ? "long" : "";
+  const className = text.length > 24 ? "long" : column.kind;
   if (isFirst && row.page) return element("a", { href: row.page, className }, text);
   const cell = element("span", { className }, text);
   if (isFirst && row.colour) {
@@ -40,7 +40,7 @@ function definitionOf(column, index) {
     minWidth: Math.ceil(Math.max(LEAST_WIDTH[column.kind], 36 + 8.5 * longestWord, wanted)),
     widthGrow: GROWTH[column.kind] ?? 1,
     responsive: index,
-    print: true,
+    print: column.name !== "found",
   };
 }
 
@@ -48,12 +48,24 @@ function definitionOf(column, index) {
 function underRow(cells, columns) {
   const filled = cells.filter(({ value }) => value.textContent);
   const titleOf = (field) => columns.find(({ name }) => name === field).title;
-  const pair = ({ field, value }) => element("span", {}, element("i", {}, titleOf(field).replaceAll(" ", "\u00a0")), "\u00a0", value, " ");
+  const pair = ({ field, value }) =>
+    element(
+      "span",
+      {},
+      element("i", {}, titleOf(field).replaceAll(" ", "\u00a0")),
+      "\u00a0",
+      value,
+      " ",
+    );
   return filled.length ? element("div", {}, ...filled.map(pair)) : "";
 }
 
+// A search also fills the column `found` with those of a row's members that it finds.
 function matches(row, query, columns) {
-  const has = (text) => String(text ?? "").toLowerCase().includes(query);
+  const has = (text) =>
+    String(text ?? "")
+      .toLowerCase()
+      .includes(query);
   if ("members" in row) {
     const found = query && has(row.members) ? row.members.split("\n").filter(has) : [];
     const more = found.length > 3 ? [`and ${found.length - 3} more`] : [];
@@ -65,14 +77,25 @@ function matches(row, query, columns) {
 function drawTable(place, data) {
   const rows = rowsOf(data);
   const columns = shownColumns(data).filter((c) => c.name === "found" || !c.values.every(isBlank));
-  const searched = columns.filter(({ kind, name }) => name === "position" || !["number", "p"].includes(kind));
+  const searched = columns.filter(
+    ({ kind, name }) => name === "position" || !["number", "p"].includes(kind),
+  );
   const views = new Map(data.views.map(([label, indices]) => [label, indices.map((i) => rows[i])]));
   views.set("All", rows);
 
   const labels = [...views.keys()];
-  const counted = labels.map((label) => `${label} (${views.get(label).length.toLocaleString("en")})`);
-  const view = menu("Rows to show", counted, () => update((isViewChosen = true)));
-  const search = element("input", { type: "search", placeholder: `Search: ${place.dataset.search}`, ariaLabel: "Search" });
+  const counted = labels.map(
+    (label) => `${label} (${views.get(label).length.toLocaleString("en")})`,
+  );
+  const view = menu("Rows to show", counted, () => {
+    isViewChosen = true;
+    update();
+  });
+  const search = element("input", {
+    type: "search",
+    placeholder: `Search: ${place.dataset.search}`,
+    ariaLabel: "Search",
+  });
   const printedChoice = element("p", { className: "on-paper quiet" });
   let isViewChosen = false;
 
@@ -80,19 +103,14 @@ function drawTable(place, data) {
     const query = search.value.trim().toLowerCase();
     if (!isViewChosen) view.selectedIndex = query ? labels.indexOf("All") : 0;
     const label = labels[view.selectedIndex];
-    printedChoice.textContent = [label !== "All" && label, query && `“${query}”`].filter(Boolean).join(", ");
+    printedChoice.textContent = [label !== "All" && label, query && `“${query}”`]
+      .filter(Boolean)
+      .join(", ");
     const chosen = views.get(label).filter((row) => matches(row, query, searched));
     return chosen.sort((a, b) => a.order - b.order || 0);
   }
 
-  function update() {
-    if (columns.some(({ name }) => name === "found")) table.setColumns(definitions());
-    table.setData(chosenRows());
-  }
-
-  // The column of the variants that were found is there only during a search.
-  const definitions = () => columns.filter(({ name }) => name !== "found" || search.value.trim()).map(definitionOf);
-
+  const update = () => table.setData(chosenRows());
   const holder = element("div");
   if (place.dataset.search) {
     place.append(element("div", { className: "controls" }, search, labels.length > 1 ? view : ""));
@@ -101,13 +119,14 @@ function drawTable(place, data) {
   const table = new Tabulator(holder, {
     data: chosenRows(),
     index: "index",
-    columns: definitions(),
+    columns: columns.map(definitionOf),
     columnDefaults: { headerWordWrap: true, variableHeight: true, resizable: false },
     layout: "fitColumns",
     renderVertical: "basic",
     responsiveLayout: "collapse",
     responsiveLayoutCollapseFormatter: (cells) => underRow(cells, columns),
-    rowFormatter: (row) => row.getElement().classList.toggle("trouble", Boolean(row.getData().trouble)),
+    rowFormatter: (row) =>
+      row.getElement().classList.toggle("trouble", Boolean(row.getData().trouble)),
     pagination: true,
     paginationSize: Number(place.dataset.rows),
     paginationCounter: "rows",
