@@ -44,5 +44,7 @@ def coloc_html(table: pd.DataFrame) -> str:
     views = {label: mask for label, mask in kinds.items() if mask.any()}
     pairs = as_json(shown[[*_COLUMNS, "trouble"]], _COLUMNS, {"All": [True] * len(table)} | views)
     counts = {label: int(mask.sum()) for label, mask in views.items()}
-    body = render("coloc.html", n_pairs=len(table), counts=counts, data=packed(pairs=pairs))
+    body = render(
+        "coloc.html", n_tested=table["H4"].count(), counts=counts, data=packed(pairs=pairs)
+    )
     return framed("Colocalisation", body)

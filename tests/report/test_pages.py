@@ -311,6 +311,7 @@ def test_colocalisation(visit):
     tab = visit(coloc_html(pd.DataFrame(rows)))
     assert cells(tab, "pairs", "H4").all_inner_texts() == ["0.980", "0.100", ""]
     assert cells(tab, "pairs", "locus_1").first.inner_text() == MARKUP
+    assert "2 pairs of signals were tested" in tab.inner_text("#headline")
     assert "1 shared" in tab.inner_text("#headline")
     for note in ("They share no variants.", "A signal is tentative."):
         assert note in tab.inner_text("#pairs")
