@@ -81,8 +81,8 @@ def route_of(given: Mapping[str, Any]) -> str:
     sources = [name for name in ("ld", "panel", "no_ld") if name in given]
     if "sumstats" not in given or len(sources) != 1:
         raise InputError(
-            "Give --sumstats with one of --ld, --panel and (for one locus) --no-ld, or else "
-            "--genotypes with --phenotype."
+            "Give --sumstats with one of --ld, --panel and --no-ld, or else --genotypes with "
+            "--phenotype."
         )
     return sources[0]
 

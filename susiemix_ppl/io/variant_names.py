@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.region import chromosome_names
 
 _PLACE = r"(?i)^(?:chr)?(\d{1,2}|XY?|Y|MT?)[:_-](\d+)(?:[:_-]|$)"
@@ -15,7 +16,7 @@ def _is_usual(names: pd.Series, pattern: str) -> bool:
 
 def with_places(table: pd.DataFrame) -> pd.DataFrame:
     """Add the chromosome and position that the IDs give, where the table has no such columns."""
-    has_position = table.columns.str.startswith("position").any()
+    has_position = any(name.startswith("position") for name in table)
     if "variant" not in table or (has_position and "chromosome" in table):
         return table
     parts = table["variant"].str.extract(_PLACE) if _is_usual(table["variant"], _PLACE) else None
@@ -25,6 +26,16 @@ def with_places(table: pd.DataFrame) -> pd.DataFrame:
     if "chromosome" not in table:
         table = table.assign(chromosome=chromosome_names(parts[0]))
     return table if has_position else table.assign(position=parts[1].astype(float))
+
+
+def require_places_in(names: pd.Series) -> None:
+    """Name the ID that keeps `with_places` from using the others."""
+    if _is_usual(names, _PLACE):
+        odd = names[~names.str.match(_PLACE).astype(bool)]
+        raise InputError(
+            f"The ID '{odd.iloc[0]}' gives no chromosome and position, as the others do. Mend it, "
+            "or add columns of chromosomes and positions."
+        )
 
 
 def alleles_in(names: pd.Series) -> pd.DataFrame | None:

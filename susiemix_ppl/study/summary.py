@@ -104,6 +104,8 @@ class SummaryRoute:
         return places.reindex(columns=place)
 
     def _placed_by_reference(self, variants: pd.DataFrame) -> pd.DataFrame:
+        if "variant" in variants:
+            variant_names.require_places_in(variants["variant"])
         raise InputError(_NEEDS_PLACES)
 
     def peaks(self, table: pd.DataFrame | None = None) -> pd.DataFrame:
@@ -208,7 +210,10 @@ class AllPairsRoute(SummaryRoute):
         """tensorQTL gives nothing but the genotypes' IDs."""
         if "variant" not in variants:
             raise InputError(_NEEDS_PLACES)
-        return self._places_by_id.reindex(variants["variant"]).set_axis(variants.index)
+        places = self._places_by_id.reindex(variants["variant"]).set_axis(variants.index)
+        if places["position"].isna().mean() > 0.5:
+            variant_names.require_places_in(variants["variant"])
+        return places
 
     @cached_property
     def _places_by_id(self) -> pd.DataFrame:

@@ -163,7 +163,11 @@ def test_pairs_that_cannot_be_used_are_not_lost_in_silence(susiemix, study, tmp_
     far = table.assign(phenotype_id="far", variant=table["variant"] + "0000")
     pd.concat([table.assign(phenotype_id="near"), far]).to_csv(tmp_path / "all.csv")
     table.assign(phenotype_id="near", beta=table["beta"] + 9).to_csv(tmp_path / "top.csv")
-    for name, cause in {"all": "such as far, are left out", "top": "only significant"}.items():
+    odd = table.assign(phenotype_id="near", variant=[*map("1:{}:G:A".format, range(99)), "typo"])
+    odd.to_csv(tmp_path / "odd.csv")
+    odd.drop(columns="variant").to_csv(tmp_path / "bare.csv")
+    causes = {"all": "such as far, are left out", "top": "only significant"}
+    for name, cause in (causes | {"odd": "ID 'typo'", "bare": "need places"}).items():
         files = "--sumstats", tmp_path / f"{name}.csv", "--panel", study / "g.bed"
         assert cause in susiemix("qtl", *files, *FIT, "--out", tmp_path / name)[1]
 
