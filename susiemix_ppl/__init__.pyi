@@ -14,6 +14,7 @@ from .data.summary import SummaryStats as SummaryStats
 from .errors import FitWarning as FitWarning
 from .errors import InputError as InputError
 from .example import demo as demo
+from .io.cohort_table import read_cohorts as read_cohorts
 from .io.individual_locus import read_individual_data as read_individual_data
 from .io.ld import read_ld as read_ld
 from .io.summary_locus import read_summary_stats as read_summary_stats
@@ -26,7 +27,7 @@ from .model.prior import LogNormal as LogNormal
 from .model.prior import Prior as Prior
 from .ppl.model import build_model as build_model
 from .ppl.step import CollapsedGibbs as CollapsedGibbs
-from .report.page import report_html as report_html
+from .report.locus import report_html as report_html
 from .report.plots import plot_comparison as plot_comparison
 from .report.plots import plot_locus as plot_locus
 from .results.comparison import Comparison as Comparison
@@ -37,6 +38,7 @@ from .results.result import Result as Result
 from .results.sets import CredibleSet as CredibleSet
 from .results.storage import load as load
 from .results.storage import save as save
+from .study.coloc import coloc as coloc
 from .study.gwas import gwas as gwas
 from .study.loci import LocusRules as LocusRules
 from .study.qtl import qtl as qtl

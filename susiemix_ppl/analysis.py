@@ -1,7 +1,7 @@
 """One locus from data to an output folder: what each command for one locus does."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -90,21 +90,29 @@ def analyse(
     *,
     name: str | None = None,
     overwrite: bool = False,
+    inputs: Sequence[str | Path] = (),
 ) -> Analysis:
     """Fine-map one locus, and write its tables, saved result and report to the folder `out`.
 
     `name` fills the tables' locus column. By default it is the region that the variants span.
+    `inputs` are the files that the report names, without their folders.
+    `overwrite` replaces an earlier result in `out`.
     """
     out, settings = Path(out), settings or Settings()
     require_free(out, locus_files(settings.method), overwrite)
     with locked(out):
-        return _analyse(data, out, settings, name, overwrite)
+        return _analyse(data, out, settings, name, overwrite, inputs)
 
 
 def _analyse(
-    data: Data, out: Path, settings: Settings, name: str | None, overwrite: bool
+    data: Data,
+    out: Path,
+    settings: Settings,
+    name: str | None,
+    overwrite: bool,
+    inputs: Sequence[str | Path],
 ) -> Analysis:
-    from susiemix_ppl.report.page import report_html
+    from susiemix_ppl.report.locus import report_html
     from susiemix_ppl.results.storage import save
 
     analysis = run(data, settings)
@@ -112,7 +120,7 @@ def _analyse(
     name = name or _region_of(result.variants) or "locus"
     plain = None
     if result.background_ratio:
-        # One run from zero, which is what susieR would report.
+        # One run from zero, as in susieR.
         without = replace(settings.prior, background_ratio=0)
         options = {**settings.fit_options, "refine": False, "tol": 1e-3}
         plain = run(data, Settings(prior=without, fit_options=options)).result
@@ -127,7 +135,9 @@ def _analyse(
             pips = comparison.pips.reset_index().assign(locus=name)
             tables.write(draft / "comparison.tsv", pips, ["locus", "variant", *comparison.pips])
             save(comparison.posterior, draft / "posterior.nc")
-        page = report_html(result, name, without_background=plain, comparison=comparison)
+        page = report_html(
+            result, name, without_background=plain, comparison=comparison, inputs=inputs
+        )
         (draft / "report.html").write_text(page, encoding="utf-8")
     return analysis
 

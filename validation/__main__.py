@@ -23,6 +23,9 @@ CHECKS = (
     "skewed_traits",
     "uneven_n",
     "cohorts",
+    "learned_prior",
+    "own_models",
+    "coloc",
 )
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr, stdtr
 
 from susiemix_ppl import checks
 from susiemix_ppl.arrays import Floats
@@ -119,11 +120,20 @@ class IndividualData(Data):
             notes += (f"{genotypes.n_missing:,} missing genotypes were filled with the mean.",)
         z, per_allele = np.full(len(self._variants), np.nan), np.zeros(len(self._variants))
         z[genotypes.kept], per_allele[genotypes.kept] = marginal_z(moments), genotypes.scale
+        beta, se = np.full((2, len(z)), np.nan)
+        slopes, dof = xty / genotypes.gram.diagonal, moments.degrees_of_freedom - 1
+        unexplained = np.maximum(yty - slopes * xty, 0) / dof
+        beta[genotypes.kept] = genotypes.scale * slopes
+        se[genotypes.kept] = genotypes.scale * np.sqrt(unexplained / genotypes.gram.diagonal)
+        p = 2 * stdtr(dof, -np.abs(z))
         if self._saddlepoint and (tails := allowing_for_tails(moments, residual, genotypes)):
             moments, z[genotypes.kept] = tails
+            p = 2 * ndtr(-np.abs(z))
             notes += (_SKEWED,)
+        marginal = {"beta": beta, "se": se, "p": p}
+        marginal = {name: values for name, values in marginal.items() if name not in self._variants}
         return Locus(
-            self._variants.assign(z=z),
+            self._variants.assign(z=z, **marginal),
             genotypes.kept,
             (Cohort(moments, len(residual), per_allele, genotypes.means, intercept=mean),),
             set_aside=genotypes.set_aside,

@@ -1,0 +1,44 @@
+"""`susiemix coloc`: its flags and its work."""
+
+import sys
+from argparse import ArgumentParser
+from pathlib import Path
+
+import susiemix_ppl as smx
+from susiemix_ppl.cli.flags import Flags
+
+_LIKELY, _SHOWN = 0.9, 10
+
+
+def add_arguments(command: ArgumentParser) -> None:
+    for name in ("first", "second"):
+        command.add_argument(
+            name, help="an output folder, a saved result or an eQTL Catalogue lbf_variable file"
+        )
+    add = command.add_argument_group("the prior probability that a variant affects").add_argument
+    add("--p1", type=float, metavar="X", help="only the first trait (1e-4)")
+    add("--p2", type=float, metavar="X", help="only the second (1e-4)")
+    add("--p12", type=float, metavar="X", help="both (5e-6)")
+
+
+def run(flags: Flags) -> str:
+    """What to print: the likeliest shared signals, or why nothing could be compared."""
+    options = flags.take("first", "second", "out", "overwrite", "p1", "p2", "p12")
+    flags.refuse_the_rest()
+    table = smx.coloc(**options)
+    sys.stderr.write(f"Wrote {Path(options['out'], 'report.html')} and coloc.tsv beside it.\n")
+    tested, others = table[table["H4"].notna()], table[table["H4"].isna()]
+    likely = tested[tested["H4"] > _LIKELY]
+    lines = [
+        f"{len(tested):,} pair(s) of signals compared. {len(likely):,} have H4 over {_LIKELY}, "
+        f"of which {likely['tentative'].sum():,} rest on a tentative signal."
+    ]
+    if len(tested):
+        best = tested.nlargest(_SHOWN, "H4").filter(regex="^(locus|lead|H3|H4|tentative)")
+        lines.append(best.round(3).to_string(index=False))
+    if len(others):
+        lines.append(f"{len(others):,} row(s) say why there is no comparison, such as:")
+        # Notes that differ only in their numbers are of one kind.
+        kinds = others.groupby(others["note"].str.replace(r"[\d,]", "", regex=True).str[:25])
+        lines += [f"  {note}" for note in kinds["note"].first()[kinds.size().nlargest(3).index]]
+    return "\n".join(lines)
