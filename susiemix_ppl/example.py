@@ -27,8 +27,8 @@ def demo(out: str | Path, *, random_seed: int = 1, overwrite: bool = False) -> A
         raise InputError(f"{inputs} already exists. Use another --out, or --overwrite.")
     with locked(out):
         write_demo_files(inputs, random_seed)
-    files = (inputs / name for name in ("genotypes.bed", "phenotype.tsv", "covariates.tsv"))
-    return analyse(read_individual_data(*files), out, overwrite=overwrite)
+    files = [inputs / name for name in ("genotypes.bed", "phenotype.tsv", "covariates.tsv")]
+    return analyse(read_individual_data(*files), out, overwrite=overwrite, inputs=files)
 
 
 def _is_demos(folder: Path) -> bool:

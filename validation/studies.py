@@ -15,7 +15,7 @@ from validation.scoring import Truth
 from validation.session import generator
 
 MIXED = "a mix of all"
-ENRICHMENT, _ANNOTATED_SHARE, _USELESS = 7, 0.1, 100
+ENRICHMENT, _ANNOTATED_SHARE = 7, 0.1
 
 
 class Member(NamedTuple):
@@ -41,7 +41,9 @@ def is_selected(data: smx.IndividualData | smx.SummaryStats) -> bool:
     return bool(find_loci(table.assign(chromosome="1", fault=""), LocusRules()))
 
 
-def annotated_study(seed: int, size: int) -> tuple[list[Member], pd.DataFrame]:
+def annotated_study(
+    seed: int, size: int, n_useless: int = 100
+) -> tuple[list[Member], pd.DataFrame]:
     """Significant loci at n = 20,000, whose effects are enriched in the annotation "real".
 
     Of the other annotations, half are binary, and half are collinear continuous ones.
@@ -57,7 +59,7 @@ def annotated_study(seed: int, size: int) -> tuple[list[Member], pd.DataFrame]:
         sizes = rng.choice([-1, 1], len(causal)) * rng.uniform(4, 10, len(causal))
         z = (factor[:, causal] @ sizes + rng.normal(size=len(factor))) @ factor
         names = pd.Index([f"{number}:{j}" for j in range(p)])
-        half = _USELESS // 2
+        half = n_useless // 2
         others = (
             rng.random((p, half)) < 0.1,
             rng.normal(size=(p, 5)) @ np.cos(np.outer(range(1, 6), range(half))),

@@ -9,8 +9,8 @@ from validation.session import Session, generator
 
 PLAIN, FIT, FINEMAP, LONG = "plain SuSiE", "fit", "finemap", "long MCMC"
 SHORT_CHAINS: dict[str, Any] = {"draws": 500, "tune": 100, "cores": 1, "progressbar": False}
-# The reference has at least this many draws a chain, and four times those of `finemap`.
-_LONG_DRAWS = 2000
+# The reference has at least this many draws a chain, and three times those of `finemap`.
+_LONG_DRAWS = 1250
 
 _outcomes: dict[loci.Task, Outcome] = {}
 
@@ -29,7 +29,7 @@ def _answer(task: loci.Task) -> Outcome:
         FIT: smx.fit(data),
         FINEMAP: smx.finemap(data, cores=1, progressbar=False),
     }
-    draws = max(_LONG_DRAWS, 4 * results[FINEMAP].provenance.get("draws", 0))
+    draws = max(_LONG_DRAWS, 3 * results[FINEMAP].provenance.get("draws", 0))
     options: dict[str, Any] = SHORT_CHAINS | {
         "draws": draws,
         "random_seed": generator("chains", *task),

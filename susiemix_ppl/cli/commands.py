@@ -62,7 +62,7 @@ def _one_locus(
             "--region has no effect, because no file gives the variants' positions. Give "
             "--position-column, or leave --region out."
         )
-    return smx.analyse(data, settings=settings, **options)
+    return smx.analyse(data, settings=settings, inputs=inputs, **options)
 
 
 def _settings(flags: Flags, method: Any) -> "smx.Settings":

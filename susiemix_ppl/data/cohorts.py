@@ -48,7 +48,11 @@ class Cohorts(Data):
         for name, locus in loci.items():
             if len(locus.cohorts) > 1 or (locus.ld.status == "no LD" and len(loci) > 1):
                 raise InputError(f"Cohort {name} must be one cohort's data, with its own LD.")
-        self.locus = _joined(loci) if len(loci) > 1 else loci.popitem()[1]
+        if len(loci) > 1:
+            self.locus = _joined(loci)
+        else:
+            name, locus = loci.popitem()
+            self.locus = replace(locus, cohorts=(replace(locus.cohorts[0], name=name),))
 
 
 def _joined(loci: Mapping[str, Locus]) -> Locus:

@@ -86,6 +86,7 @@ def locus_body(
 
 
 def _variants(result: Result) -> str:
+<<<<<<< ours
     summary, cohorts = result.summary(), result.provenance.get("cohorts", {})
     rows, pip, p = np.arange(len(summary)), result.pip.to_numpy(), appearance.association(summary)
     labels = summary["set"].to_numpy(object, copy=True)
@@ -100,6 +101,13 @@ def _variants(result: Result) -> str:
     table = {"variant": summary.index, "pip": pip, "set": labels, "z": summary["z"].array, "p": p}
     described = ("position", "effect_allele", "other_allele", "r2_with_lead")
     table |= {name: summary[name].array for name in described if name in summary}
+=======
+    summary, cohorts = result.summary(), _several_cohorts(result)
+    table = summary.filter(["pip", "set", "z"]).assign(p=appearance.association(summary))
+    table = table.join(
+        summary.filter(["position", "effect_allele", "other_allele", "r2_with_lead"])
+    )
+>>>>>>> theirs
     unit = "allele" if result.provenance["per_allele"] else "SD"
     columns = {"x": Column(digits=6)}
     for c, cohort in enumerate(cohorts if len(cohorts) > 1 else [""]):
@@ -132,7 +140,7 @@ def _figure(result: Result, name: str, colours: Mapping[str, str]) -> dict[str, 
         "title": name,
         "axis": appearance.abscissa(result)[1],
         "signals": signals,
-        "cohorts": list(result.provenance.get("cohorts", {})),
+        "cohorts": list(_several_cohorts(result)),
         "r2Colours": list(appearance.R2_COLOURS.items()),
         "genomeWide": appearance.GENOME_WIDE,
     }
@@ -208,3 +216,9 @@ def _counted(reasons: list[str]) -> list[tuple[str, int]]:
     kinds = texts.groupby(texts.str.replace(r"-?\b\d+([.,]\d+)*", "…", regex=True))
     counts = [(kind if same.nunique() > 1 else same.iloc[0], len(same)) for kind, same in kinds]
     return sorted(counts, key=lambda pair: -pair[1])
+
+
+def _several_cohorts(result: Result) -> dict[str, float]:
+    """A cohort that is alone at a locus has no columns of its own."""
+    cohorts = result.provenance.get("cohorts", {})
+    return cohorts if len(cohorts) > 1 else {}

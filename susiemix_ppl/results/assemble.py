@@ -88,7 +88,7 @@ def provenance(locus: Locus, prior: Prior, method: str, **settings: Any) -> dict
         "n": float(locus.n),
         "degrees_of_freedom": float(sum(c.moments.degrees_of_freedom for c in cohorts)),
         "per_allele": all(c.per_allele is not None and c.is_per_allele for c in cohorts),
-        "cohorts": {cohort.name: float(cohort.n) for cohort in cohorts if len(cohorts) > 1},
+        "cohorts": {cohort.name: float(cohort.n) for cohort in cohorts if cohort.name},
         "intercept": cohorts[0].intercept,
         "versions": {"susiemix_ppl": __version__, "numpy": np.__version__},
     }

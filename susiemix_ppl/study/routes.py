@@ -90,6 +90,6 @@ def run_routes(
                 # A locus that was found has its peak inside, even where the variants end near it.
                 sources[name] = route.source(parts / f"input{number}", tasks, has_users_regions)
             sys.stderr.writelines(f"{name}{': ' * bool(name)}{note}\n" for note in route.notes)
-        job = Job(sources.get("") or CohortsSource(sources), settings, parts)
+        job = Job(sources.get("") or CohortsSource(sources), settings, parts, files)
         repeats = partial(repeated_sets, [route.reference for route in routes.values()])
         return run_study(job, tasks, batch, repeats if is_one_trait else None)

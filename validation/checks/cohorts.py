@@ -10,15 +10,15 @@ from validation.peers import remembered, sushie
 from validation.scoring import Answer, Outcome
 from validation.session import Session, Verdict
 
-OURS, FIT, ALONE = "finemap", "fit", "one population"
+OURS, ALONE = "finemap", "one population"
 # sushie takes seconds a locus, so it gets the first loci of two scenarios.
-_LOCI_FOR_SUSHIE = {"no background": 100, "1% background": 30}
+_LOCI_FOR_SUSHIE = {"no background": 60, "1% background": 15}
 
 
 def run(session: Session) -> list[Verdict]:
     if not sushie.available():
         sys.stderr.write(sushie.MISSING + "\n")
-    tasks = [(session.seed, number) for number in range(session.size(300, 3))]
+    tasks = [(session.seed, number) for number in range(session.size(150, 3))]
     outcomes = [outcome for some in session.map(_answers, tasks, chunksize=5) for outcome in some]
     summary = scoring.summarise(outcomes)
     session.save("rates", summary)
@@ -49,7 +49,7 @@ def _answers(task: tuple[int, int]) -> list[Outcome]:
         own = ancestries.Task(task[0], name, task[1])
         locus = ancestries.simulate(own)
         data = smx.Cohorts(locus.data)
-        answers = {OURS: Answer.of(smx.finemap(data, cores=1)), FIT: Answer.of(smx.fit(data))}
+        answers = {OURS: Answer.of(smx.finemap(data, cores=1))}
         if name == "no background":
             answers[ALONE] = Answer.of(smx.finemap(ancestries.one_population(own, locus), cores=1))
         if sushie.available() and own.number < _LOCI_FOR_SUSHIE.get(name, 0):

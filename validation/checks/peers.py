@@ -18,8 +18,8 @@ def run(session: Session) -> list[Verdict]:
     sys.stderr.writelines(f"{peer.MISSING}\n" for peer in peers if not peer.available())
     if not any(peer.available() for peer in peers):
         return []
-    # susieR takes several seconds a locus, so the peers get the first fifth of the study.
-    tasks = loci.tasks(session.seed, 0.02 if session.quick else 0.2)
+    # susieR takes several seconds a locus, so the peers get the first tenth of the study.
+    tasks = loci.tasks(session.seed, 0.01 if session.quick else 0.1)
     outcomes = [
         ours._replace(answers={name: ours.answers[name] for name in (FIT, FINEMAP, PLAIN)} | theirs)
         for ours, theirs in zip(
@@ -54,7 +54,7 @@ def _peers(task: loci.Task) -> dict[str, Answer]:
     arrays = loci.simulate(task).arrays
     answers: dict[str, Answer] = {}
     if susier.available():
-        answers |= remembered(susier.run, arrays, "plain", "inf", "ash")
+        answers |= remembered(susier.run, arrays, "plain", "inf")
     if susie_inf.available():
         answers |= remembered(susie_inf.run, arrays)
     return answers

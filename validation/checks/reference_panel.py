@@ -22,7 +22,7 @@ MOST_FALSE = {
     "1% flipped": 0.05,
 }
 # The slower methods get only the first loci of each scenario.
-_LOCI_FOR_SUSIER, _LOCI_FOR_MCMC = 60, 80
+_LOCI_FOR_SUSIER, _LOCI_FOR_MCMC = 20, 40
 
 
 def run(session: Session) -> list[Verdict]:

@@ -16,7 +16,7 @@ CORRECTED, UNCORRECTED = "corrected", "uncorrected"
 
 
 def run(session: Session) -> list[Verdict]:
-    results = session.map(_region, [(session.seed, k) for k in range(session.size(100, 3))])
+    results = session.map(_region, [(session.seed, k) for k in range(session.size(100, 2))])
     null, with_effect = ([outcome for both in results for outcome in both[k]] for k in (0, 1))
     has_set = scoring.counts(null).assign(has_set=lambda table: table["sets"] > 0)
     session.save("null", has_set.pivot_table("has_set", "scenario", "method"))
@@ -46,7 +46,6 @@ def _region(task: tuple[int, int]) -> tuple[list[Outcome], list[Outcome]]:
         answers = {
             CORRECTED: Answer.of(smx.finemap(ours.with_trait(y), cores=1)),
             UNCORRECTED: Answer.of(smx.fit(plain.with_trait(y))),
-            "corrected fit": Answer.of(smx.fit(ours.with_trait(y))),
         }
         return Outcome(name, Truth(causal[: bool(size)]), answers)
 

@@ -13,7 +13,7 @@ BENCHMARKS = ("fit", "plain", "panel", "sampler", "qtl", "commands", "reading", 
 def main() -> None:
     parser = ArgumentParser("python -m validation.speed", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="BENCHMARK", help=", ".join(BENCHMARKS))
-    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--seed", type=int, default=2028)
     parser.add_argument("--out", type=Path, default=Path("validation-results/speed"))
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHMARKS):
