@@ -86,7 +86,6 @@ def locus_body(
 
 
 def _variants(result: Result) -> str:
-<<<<<<< ours
     summary, cohorts = result.summary(), result.provenance.get("cohorts", {})
     rows, pip, p = np.arange(len(summary)), result.pip.to_numpy(), appearance.association(summary)
     labels = summary["set"].to_numpy(object, copy=True)
@@ -101,13 +100,6 @@ def _variants(result: Result) -> str:
     table = {"variant": summary.index, "pip": pip, "set": labels, "z": summary["z"].array, "p": p}
     described = ("position", "effect_allele", "other_allele", "r2_with_lead")
     table |= {name: summary[name].array for name in described if name in summary}
-=======
-    summary, cohorts = result.summary(), _several_cohorts(result)
-    table = summary.filter(["pip", "set", "z"]).assign(p=appearance.association(summary))
-    table = table.join(
-        summary.filter(["position", "effect_allele", "other_allele", "r2_with_lead"])
-    )
->>>>>>> theirs
     unit = "allele" if result.provenance["per_allele"] else "SD"
     columns = {"x": Column(digits=6)}
     for c, cohort in enumerate(cohorts if len(cohorts) > 1 else [""]):
