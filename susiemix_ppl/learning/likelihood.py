@@ -47,7 +47,7 @@ class StudyLikelihood:
         self._values = centred / self.units
 
     def __call__(self, vector: Floats, annotations: Ints) -> tuple[float, Floats]:
-        """The log likelihood with these annotations, and (locus, element of `vector`) its scores."""
+        """The log likelihood with these annotations, and its (locus, parameter) scores."""
         own, values = vector[:N_PARAMETERS], self._values[:, annotations]
         exponents = values @ vector[N_PARAMETERS:]
         shares = self._controls * np.exp(np.minimum(exponents, 50))

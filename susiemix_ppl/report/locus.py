@@ -86,7 +86,7 @@ def locus_body(
 
 
 def _variants(result: Result) -> str:
-    summary, cohorts = result.summary(), result.provenance.get("cohorts", {})
+    summary, cohorts = result.summary(), _several_cohorts(result)
     rows, pip, p = np.arange(len(summary)), result.pip.to_numpy(), appearance.association(summary)
     labels = summary["set"].to_numpy(object, copy=True)
     is_notable = (labels != "") | (pip >= NOTABLE_PIP) | (rows == summary["z"].abs().argmax())
@@ -102,7 +102,7 @@ def _variants(result: Result) -> str:
     table |= {name: summary[name].array for name in described if name in summary}
     unit = "allele" if result.provenance["per_allele"] else "SD"
     columns = {"x": Column(digits=6)}
-    for c, cohort in enumerate(cohorts if len(cohorts) > 1 else [""]):
+    for c, cohort in enumerate(cohorts or [""]):
         suffix, where = (f"_{cohort}", f" in {cohort}") if cohort else ("", "")
         if cohort:
             z = summary[f"z{suffix}"]

@@ -3,7 +3,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import twins
 from numpy.testing import assert_allclose
 from scipy.special import softmax
 
@@ -84,4 +83,7 @@ def test_the_released_samples_of_format_1_open_whole(shared, tmp_path):
 def test_several_effects_in_real_ld_are_not_lost(shared, engine):
     folder = shared / "data" / "pitfalls" / "lost_signals"
     result = engine(smx.read_summary_stats(folder / "lost15.tsv", panel=folder / "z14.bed"))
-    assert twins.true_sets(result, [599, 1172, 1587]).count(True) == 3
+    plain = [found.indices for found in result.sets_without_background]
+    assert [any(j in members for members in plain) for j in (599, 1172, 1587)] == [True] * 3
+    assert any(599 in found.indices for found in result.tentative_sets)
+    assert "Many small effects" in " ".join(result.diagnostics.warnings)
