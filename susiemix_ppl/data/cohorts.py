@@ -69,6 +69,8 @@ def _joined(loci: Mapping[str, Locus]) -> Locus:
     with np.errstate(invalid="ignore"):
         pooled = z.fillna(0) @ np.sqrt(sizes) / np.sqrt(z.notna() @ sizes)
     columns = {"z": pooled.to_numpy(), **{f"z_{name}": z[name].to_numpy() for name in loci}}
+    for name, locus in loci.items():
+        columns |= _marginals(name, locus.variants, placed[name], size)
 
     cohorts = [_over(kept, size, name, locus, placed[name]) for name, locus in loci.items()]
     everything = np.arange(len(kept))
@@ -100,6 +102,17 @@ def _joined(loci: Mapping[str, Locus]) -> Locus:
         notes=(*_notes(loci, z), *from_each("notes")),
         warnings=(*from_each("warnings"), *_lost_tops(loci)),
     )
+
+
+def _marginals(name: str, variants: pd.DataFrame, placed: Placed, size: int) -> dict[str, Floats]:
+    """Those of a cohort's own statistics that it has, for the union's effect alleles."""
+    columns = {}
+    for column, values in variants.filter(["beta", "se", "p", "frequency", "info"]).items():
+        own = values.to_numpy(float, na_value=np.nan)
+        swapped = {"beta": -own, "frequency": 1 - own}.get(column, own)
+        turned = np.where(placed.signs < 0, swapped, own)
+        columns[f"{column}_{name}"] = spread(turned, placed.rows, size, np.nan)
+    return columns
 
 
 def _refuse_repeats(z: pd.DataFrame) -> None:

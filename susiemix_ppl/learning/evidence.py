@@ -65,7 +65,7 @@ def evidence_of(locus: Locus, prior: Prior, annotations: Annotations | None) -> 
     effect_draws, variants, chi_squares = map(np.concatenate, zip(*found, strict=True))
 
     everyone = np.arange(DRAWS)
-    pairs = [(everyone[:0], everyone[:0])]
+    pairs: list[tuple[Ints, Ints]] = [(everyone[:0], everyone[:0])]
     if model.hyperprior.ratio.log_sd:
         pairs.append((everyone, parameters.background_outcomes(n * grid.ratios[nodes])))
     if model.hyperprior.activity and model.L == prior.L:

@@ -99,7 +99,7 @@ def _best(likelihood: StudyLikelihood, start: Floats, default: Floats, used: lis
     def loss(vector: Floats) -> tuple[float, Floats]:
         height, scores = likelihood(vector, np.array(used, dtype=int))
         pull = precisions * (vector - centre)
-        return pull @ (vector - centre) / 2 - height, pull - scores.sum(axis=0)
+        return float(pull @ (vector - centre)) / 2 - height, pull - scores.sum(axis=0)
 
     bounds = np.column_stack([centre - 4 * precisions**-0.5, centre + 4 * precisions**-0.5])
     return minimize(loss, start, jac=True, bounds=bounds, options={"ftol": 1e-7}).x

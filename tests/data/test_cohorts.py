@@ -81,6 +81,7 @@ def test_order_alleles_strand_names_and_units_change_no_pip(engine):
     assert_allclose(
         result.variants["sparse_mean_b"], 1000 * expected.variants["sparse_mean_b"], atol=1
     )
+    assert_allclose(result.variants["beta_b"], 1000 * twins.marginal(X, y)[0])
     assert_allclose(engine(smx.Cohorts({"only": first})).pip, engine(first).pip)
 
 

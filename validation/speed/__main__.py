@@ -7,7 +7,18 @@ from pathlib import Path
 
 from validation.peers import pysusie, susie_inf, susier
 
-BENCHMARKS = ("fit", "plain", "panel", "sampler", "qtl", "commands", "reading", "limits", "coloc")
+BENCHMARKS = (
+    "fit",
+    "plain",
+    "panel",
+    "sampler",
+    "cohorts",
+    "qtl",
+    "commands",
+    "reading",
+    "limits",
+    "coloc",
+)
 
 
 def main() -> None:

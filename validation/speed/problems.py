@@ -63,7 +63,7 @@ def unlike_locus(p: int, kind: str, seed: int) -> dict[str, Any]:
     """z, in-sample R and n, with four effects of |z| 8 to 14."""
     rng = generator("unlike", p, kind, seed)
     if kind == "real" and genotypes.real_regions():
-        X = _real(p, rng)
+        X: Any = _real(p, rng)
     else:
         X = genotypes.common_variants(
             _demography(kind), {"study": _PEOPLE}, p, int(rng.integers(2**31))

@@ -18,9 +18,9 @@ _N, _WINDOW, _SPACING, _STEP = 500, 5000, 400, 15
 
 
 def run(seed: int, out: Path) -> pd.DataFrame:
-    X = np.column_stack([coalescent(_N, 5000, seed + k) for k in range(7)])
+    X = np.column_stack([coalescent(_N, 5000, seed + k) for k in range(2)])
     rng, rows = np.random.default_rng(seed), []
-    centres = _WINDOW // 2 + _STEP * np.arange(2000)
+    centres = _WINDOW // 2 + _STEP * np.arange(200)
     traits = np.array([_trait(X[:, centre - 500 : centre + 500], rng) for centre in centres])
     with TemporaryDirectory() as name:
         folder, positions = Path(name), _SPACING * np.arange(1, X.shape[1] + 1)
@@ -35,7 +35,7 @@ def run(seed: int, out: Path) -> pd.DataFrame:
             {"#chr": 1, "start": ends - 1, "end": ends, "gene": [f"g{e}" for e in ends]}
         )
         genes = genes.join(pd.DataFrame(traits, columns=people))
-        for count, cores in ((200, 1), (200, 2), (2000, 2)):
+        for count, cores in ((100, 1), (200, 2)):
             genes[:count].to_csv(folder / "y.bed", sep="\t", index=False, float_format="%.6g")
             inputs = "--genotypes", folder / "g.bed", "--phenotypes", folder / "y.bed"
             seconds, peak = susiemix(
@@ -61,6 +61,6 @@ def _susier(arrays: dict) -> float:
 
 
 def _trait(X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """No, one or two effects, each of about 8% of the variance."""
-    causal = X[:, rng.integers(X.shape[1], size=rng.integers(3))]
+    """No effect in half of the genes, and one or two in the rest, each of about 8% of the variance."""
+    causal = X[:, rng.integers(X.shape[1], size=rng.choice(3, p=[0.5, 0.3, 0.2]))]
     return 0.3 * (causal / causal.std(axis=0)).sum(axis=1) + rng.normal(size=len(X))
