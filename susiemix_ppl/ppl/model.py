@@ -121,10 +121,13 @@ def _collapsed(stock: Model, drawn: Unknowns) -> Tensor:
     if not stock.L:
         return density
     sd = drawn.active * pt.sqrt(drawn.variances)
-    precision, score = pt.eye(stock.L * len(cohorts)), 0
+    size = stock.L * len(cohorts)
+    precision, score = pt.eye(size), 0
+    # Products are written out, because PyTensor warns of a missing BLAS for even the smallest.
     for mixing, cohort in zip(_correlation_factor(stock), cohorts, strict=True):
-        root = pt.concatenate([weight * pt.diag(sd) for weight in mixing], axis=1)
-        precision, score = precision + root.T @ cohort.G @ root, score + cohort.score @ root
+        root = mixing[:, None] * sd
+        precision += (root[:, :, None, None] * cohort.G[:, None] * root).reshape((size, size))
+        score += (root * cohort.score).ravel()
     factor = pt.linalg.cholesky(precision)
     solved = pt.linalg.solve_triangular(factor, score, lower=True)
     return density + 0.5 * pt.sum(solved**2) - pt.sum(pt.log(pt.diagonal(factor)))

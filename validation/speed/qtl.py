@@ -61,6 +61,6 @@ def _susier(arrays: dict) -> float:
 
 
 def _trait(X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """No effect in half of the genes, and one or two in the rest, each of about 8% of the variance."""
+    """In half of the genes, one or two effects, each of about 8% of the variance."""
     causal = X[:, rng.integers(X.shape[1], size=rng.choice(3, p=[0.5, 0.3, 0.2]))]
     return 0.3 * (causal / causal.std(axis=0)).sum(axis=1) + rng.normal(size=len(X))
