@@ -7,33 +7,7 @@ import pandas as pd
 from bed_reader import to_bed
 
 from susiemix_ppl import simulate
-from susiemix_ppl.analysis import Analysis, analyse
-from susiemix_ppl.api import require_count
 from susiemix_ppl.data.individual import IndividualData
-from susiemix_ppl.errors import InputError
-from susiemix_ppl.files import locked
-from susiemix_ppl.io.folder import locus_files, require_free
-from susiemix_ppl.io.individual_locus import read_individual_data
-
-
-def demo(out: str | Path, *, random_seed: int = 1, overwrite: bool = False) -> Analysis:
-    """Simulate three effects on a background, write the files to `out`/input, and analyse them."""
-    out, inputs = Path(out), Path(out, "input")
-    require_count("random_seed", random_seed, least=0)
-    require_free(out, locus_files("fit"), overwrite)
-    if inputs.exists() and not _is_demos(inputs):
-        raise InputError(f"{inputs} exists, and the demo did not write it. Use another --out.")
-    if inputs.exists() and not overwrite:
-        raise InputError(f"{inputs} already exists. Use another --out, or --overwrite.")
-    with locked(out):
-        write_demo_files(inputs, random_seed)
-    files = [inputs / name for name in ("genotypes.bed", "phenotype.tsv", "covariates.tsv")]
-    return analyse(read_individual_data(*files), out, overwrite=overwrite, inputs=files)
-
-
-def _is_demos(folder: Path) -> bool:
-    truth = folder / "truth.tsv"
-    return truth.is_file() and b"\tother_allele\teffect" in truth.read_bytes()[:100]
 
 
 def write_demo_files(folder: Path, random_seed: int = 1, n: int = 5000, p: int = 1000) -> None:
