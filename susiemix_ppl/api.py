@@ -50,6 +50,8 @@ def finemap(  # noqa: PLR0913
 
     Parameters
     ----------
+    prior
+        What is assumed before seeing the data. By default, `Prior()`.
     random_seed, tune, chains, cores, progressbar
         As in `sample`.
     draws
@@ -97,6 +99,8 @@ def fit(  # noqa: PLR0913
 
     Parameters
     ----------
+    prior
+        What is assumed before seeing the data. By default, `Prior()`.
     refine
         True approximates the posterior that `sample` draws from, and searches for its best
         optimum. False is SuSiE-mixture as published: one IBSS run from zero with every variance
@@ -194,6 +198,7 @@ def exact(
     """The posterior that `sample` approximates, by enumeration. Large problems are refused.
 
     `coverage`, `min_purity` and `min_presence` are what a signal must reach to be a credible set.
+    `prior` is as in `fit`.
 
     >>> import susiemix_ppl as smx
     >>> data = smx.SummaryStats(z=[6, 6, 0], R=[[1, 1, 0], [1, 1, 0], [0, 0, 1]], n=10_000)

@@ -30,7 +30,8 @@ def genotypes(
     """(person, variant) allele counts, with blocks of LD and mostly uncommon variants.
 
     Founder haplotypes mutate on a genealogy that recombination keeps rearranging, and each
-    person's haplotypes are mosaics of them. LD decays over about `ld_length` variants.
+    person's haplotypes are mosaics of them. LD decays over about `ld_length` variants. No
+    founder allele is rarer than `min_maf`, and a `random_seed` makes the result repeat.
 
     >>> genotypes(n=100, p=30, random_seed=0).shape
     (100, 30)
@@ -96,6 +97,8 @@ def trait(
         The share that the background explains.
     n_background
         How many variants have a background effect. By default all do, as the model assumes.
+    random_seed
+        A number or a generator, to make the result repeat.
     """
     counts, rng = np.asarray(X), np.random.default_rng(random_seed)
     n, p = counts.shape

@@ -99,7 +99,7 @@ class SummaryStats(Data):
     ) -> "SummaryStats":
         """From effects and standard errors, which also give results per allele.
 
-        `options` are the keywords of `SummaryStats`.
+        `R`, `n` and `options` are the keywords of `SummaryStats`.
         """
         effects, labels = checks.as_floats("beta", beta, 1), checks.labels_of(beta)
         errors = checks.matched_vector("se", se, labels, len(effects), "variants")

@@ -12,7 +12,7 @@ MOST_EFFECTS = 200
 
 
 class LogNormal(NamedTuple):
-    """A positive quantity's median, and the standard deviation of its log. 0 fixes it."""
+    """A positive quantity's `median`, and `log_sd`, the standard deviation of its log."""
 
     median: float
     log_sd: float = 0.0

@@ -34,6 +34,10 @@ class CollapsedGibbs(BlockedStep):
     vars
         The variables to update, which must include a locus's `gamma`. By default, all of each
         locus's that nothing else in the model depends on.
+    model
+        By default, the one in context.
+    record
+        Whether to keep each draw's summary among the step's statistics, as `sample` needs.
     """
 
     name = "collapsed_gibbs"

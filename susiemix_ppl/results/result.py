@@ -97,7 +97,7 @@ class Result:
     def credible_sets_at(
         self, coverage: float = 0.95, min_purity: float = 0.5, min_presence: float | None = None
     ) -> list[CredibleSet]:
-        """The sets at another coverage, purity or presence, without refitting."""
+        """The sets at another `coverage`, `min_purity` or `min_presence`, without refitting."""
         presence = self.set_rules.min_presence if min_presence is None else min_presence
         rules = SetRules(coverage, min_purity, presence)
         return select_sets(self.signals, self.variants.index, rules).sets
