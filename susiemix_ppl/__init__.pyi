@@ -38,9 +38,9 @@ from .results.result import Result as Result
 from .results.sets import CredibleSet as CredibleSet
 from .results.storage import load as load
 from .results.storage import save as save
+from .study.batch import Batch as Batch
 from .study.coloc import coloc as coloc
 from .study.gwas import gwas as gwas
 from .study.loci import LocusRules as LocusRules
 from .study.qtl import qtl as qtl
-from .study.run import Batch as Batch
 from .version import __version__ as __version__

@@ -15,6 +15,7 @@ from susiemix_ppl.files import locked
 from susiemix_ppl.io import tables
 from susiemix_ppl.io.folder import locus_files, publishing, require_free
 from susiemix_ppl.io.region import Region
+from susiemix_ppl.learning.weights import EnrichedWeights
 from susiemix_ppl.model.prior import Prior
 from susiemix_ppl.results.comparison import Comparison
 from susiemix_ppl.results.result import Result
@@ -66,6 +67,8 @@ class Analysis(NamedTuple):
 def run(data: Data, settings: Settings, check_only_signals: bool = False) -> Analysis:
     """Warnings are left to the result's diagnostics, where the tables and the page find them."""
     prior, fit_options = settings.prior, dict(settings.fit_options)
+    if isinstance(prior.weights, EnrichedWeights):
+        data = data.with_history(notes=prior.weights.notes(data.locus.variants))
     rules = {name: fit_options[name] for name in SetRules._fields if name in fit_options}
     options = {**rules, **settings.sample_options}
     with warnings.catch_warnings(action="ignore", category=FitWarning):
@@ -101,10 +104,11 @@ def analyse(
     out, settings = Path(out), settings or Settings()
     require_free(out, locus_files(settings.method), overwrite)
     with locked(out):
-        return _analyse(data, out, settings, name, overwrite, inputs)
+        return publish(run(data, settings), data, out, settings, name, overwrite, inputs)
 
 
-def _analyse(
+def publish(
+    analysis: Analysis,
     data: Data,
     out: Path,
     settings: Settings,
@@ -112,10 +116,10 @@ def _analyse(
     overwrite: bool,
     inputs: Sequence[str | Path],
 ) -> Analysis:
+    """Write what was found in the data to the folder `out`, which the caller has locked."""
     from susiemix_ppl.report.locus import report_html
     from susiemix_ppl.results.storage import save
 
-    analysis = run(data, settings)
     result, comparison = analysis
     name = name or _region_of(result.variants) or "locus"
     plain = None

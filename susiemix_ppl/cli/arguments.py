@@ -59,6 +59,7 @@ def parser() -> ArgumentParser:
         locus = command(name, purpose, f"INPUT --out DIR [options]\n\n{_INPUTS}")
         _one_locus(locus)
         _model(locus)
+        _prior(locus, is_study=False)
         if name != "fit":
             _sampler(locus)
             locus.add_argument("--cores", type=int, metavar="N", help="chains to run at once")
@@ -78,6 +79,7 @@ def parser() -> ArgumentParser:
     for study in (gwas, qtl):
         _batch(study)
         _model(study)
+        _prior(study, is_study=True)
         _sampler(study)
     coloc.add_arguments(
         command("coloc", "colocalise two results or studies", "DIR DIR --out DIR [options]")
@@ -193,6 +195,21 @@ def _model(command: ArgumentParser) -> None:
     add("--refine", action=Switch, help="off is one run with point estimates, as in susieR (on)")
     add("--tol", type=float, metavar="X", help="(1e-3; with --no-refine, 1e-5)")
     add("--max-iter", type=int, metavar="N", help="(1000)")
+
+
+def _prior(command: ArgumentParser, is_study: bool) -> None:
+    add = command.add_argument_group("prior").add_argument
+    if is_study:
+        purpose = "keep the default prior, which a study of 50 loci or more would learn"
+        add("--no-learn-prior", action="store_true", default=None, help=purpose)
+    add("--prior", metavar="FILE", help="use the prior.json that a study learned")
+    add(
+        "--annotations",
+        action="append",
+        metavar="FILE",
+        help="a table by variant, or BED intervals; can be repeated",
+    )
+    add("--weights", metavar="FILE", help="a table of fixed prior weights by variant")
 
 
 def _sampler(command: ArgumentParser) -> None:

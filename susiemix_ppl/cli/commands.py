@@ -3,7 +3,7 @@
 import sys
 from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,8 +20,12 @@ from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.cohort_table import cohort_inputs
 from susiemix_ppl.io.folder import locus_files, require_free, require_spared, results_in
 from susiemix_ppl.io.inputs import Inputs, keywords
+from susiemix_ppl.io.prior_files import PriorFiles
+from susiemix_ppl.io.text import printable
 
 _SET_RULES = ("coverage", "min_purity", "min_presence")
+_VARIANCES = ("background_ratio", "effect_variance", "residual_variance")
+_PRIOR_FILES = ("prior", "annotations", "weights")
 
 
 def run(arguments: Namespace) -> bool:
@@ -40,7 +44,9 @@ def run(arguments: Namespace) -> bool:
     else:
         settings = _settings(flags, "auto" if command == "finemap" else command)
         options = flags.take("out", "name", "overwrite")
-        analysis = partial(_one_locus, arguments, *_reader(flags), settings, options)
+        analysis = partial(
+            _one_locus, arguments, *_reader(flags), settings, options, flags.take(*_PRIOR_FILES)
+        )
     flags.refuse_the_rest()
     _show(analysis(), arguments)
     return True
@@ -52,8 +58,13 @@ def _one_locus(
     inputs: list[Path],
     settings: "smx.Settings",
     options: Any,
+    prior_paths: Any,
 ) -> Analysis:
-    out = Path(arguments.out)
+    out, files = Path(arguments.out), PriorFiles.read(**prior_paths)
+    prior, inputs = files.starting_from(settings.prior), [*inputs, *files.paths()]
+    files.refuse_idle(prior, "one locus is too little to learn from")
+    if arguments.no_ld and files.saved:
+        prior = replace(prior, L=min(prior.L, 1), mean_effects=None)
     require_spared(inputs, results_in(out))
     require_free(out, locus_files(settings.method), arguments.overwrite)
     data = read()
@@ -62,6 +73,8 @@ def _one_locus(
             "--region has no effect, because no file gives the variants' positions. Give "
             "--position-column, or leave --region out."
         )
+    files.require_matches([data.locus.variants])
+    settings = replace(settings, prior=files.applied_to(prior))
     return smx.analyse(data, settings=settings, inputs=inputs, **options)
 
 
@@ -75,13 +88,15 @@ def _settings(flags: Flags, method: Any) -> "smx.Settings":
         flags.refuse("refine", "tol", "max_iter", when="in MCMC alone")
     if method != "check":
         flags.refuse("variances", when="unless MCMC is used to check a fit")
+    if flags.peek("prior"):
+        flags.refuse("L", *_VARIANCES, when="with --prior, whose file sets the whole prior")
     if flags.peek("L") == 0:
         flags.refuse("effect_variance", *_SET_RULES, when="with --L 0")
     if flags.peek("no_ld") and (flags.peek("L") or 1) > 1:
         flags.refuse("L", when="with --no-ld, which fits one effect")
     return smx.Settings(
         method=method,
-        prior=flags.build(smx.Prior),
+        prior=smx.Prior(**flags.take("L", *_VARIANCES)),
         fit_options=flags.take("refine", "tol", "max_iter", *_SET_RULES),
         sample_options=flags.take("draws", "tune", "chains", "random_seed", "cores"),
         **flags.take("variances"),
@@ -109,6 +124,7 @@ def _study(flags: Flags, command: str) -> Callable[[], pd.DataFrame]:
     # The batch comes first, because in a study --cores is its own and not the sampler's.
     batch = flags.build(smx.Batch, reports=flags.take("report").get("report", ()))
     common = {**flags.take("out"), "batch": batch, "settings": _settings(flags, method)}
+    common |= flags.take(*_PRIOR_FILES) | {"learn_prior": not flags.take("no_learn_prior")}
     if command == "qtl":
         return partial(smx.qtl, **flags.take("phenotypes", "window"), **_inputs(flags), **common)
     if flags.peek("regions"):
@@ -149,7 +165,6 @@ def _show_study(loci: pd.DataFrame, arguments: Namespace) -> bool:
 
 
 def _print(*texts: str) -> None:
-    """Control characters in users' names must not reach the terminal."""
-    text = "".join(c if c.isprintable() or c == "\n" else "?" for c in "\n".join(texts) + "\n")
+    text = printable("\n".join(texts) + "\n")
     encoding = sys.stdout.encoding or "utf-8"
     sys.stdout.write(text.encode(encoding, "replace").decode(encoding))

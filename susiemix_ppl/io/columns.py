@@ -12,7 +12,7 @@ from susiemix_ppl.io.text import as_text
 _TEXT = {"variant", "test", "fault", "trait", "label"}
 _COUNTS = {"n", "cases", "controls"}
 # No fit depends on these, and their names are also used for other things.
-_OPTIONAL = {"frequency", "alt_frequency", "maf", "info", "lower", "upper"}
+_OPTIONAL = {"frequency", "alt_frequency", "maf", "info", "lower", "upper", "gene_distance"}
 _TOTALS = ("Total", "TOTAL", "total", "Grand Total")
 _MISSING_P = (-1, -9)
 

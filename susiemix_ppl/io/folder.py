@@ -22,6 +22,9 @@ _MARKS = {
     "lbf.tsv": rb"\Alocus\tvariant\tchromosome\tposition(\tlbf_variable\d+)*\r?\n",
     "comparison.tsv": rb"\Alocus\tvariant\tfit\tposterior\t",
     "coloc.tsv": rb"\Alocus_1\tsignal_1\tlead_1\tlocus_2\t",
+    "enrichment.tsv": rb"\Aannotation\testimate\tlower\tupper\tused\r?\n",
+    # One that `save_prior` wrote has no summary, and is the user's.
+    "prior.json": rb'\A\{\s*"susiemix_prior": \d+,\s*"summary"',
     "results.zip": rb"(?s)\APK\x03\x04.{26}susiemix\.json",
     "result.nc": rb'(?s)\A\x89HDF.*"susiemix',
     "posterior.nc": rb'(?s)\A\x89HDF.*"susiemix',
@@ -37,6 +40,7 @@ STUDY_FILES = (
     *(*_COMMON_FILES, "variants.tsv.gz", "lbf.tsv.gz", "results.zip"),
     *(f"{PAGES}/susiemix.js", f"{PAGES}/susiemix.css"),
 )
+PRIOR_FILES = ("prior.json", "enrichment.tsv")
 COLOC_FILES = ("coloc.tsv", "report.html")
 
 

@@ -39,6 +39,7 @@ EXTRA_ROLES = {
     "alt_frequency": "afalt aaf altfreq",
     "maf": "maf minoraf",
     "limits": "ci ci95 95ci",
+    "gene_distance": "tssdistance startdistance",
 }
 # Columns that always tell traits apart, and labels that may instead describe the variant.
 TRAITS = "phenotypeid moleculartraitid trait traitid phenotype pheno population ancestry tissue"

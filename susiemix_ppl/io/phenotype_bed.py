@@ -16,7 +16,10 @@ from susiemix_ppl.io.region import chromosome_names
 
 
 class Phenotypes(NamedTuple):
-    """`features` has `name`, `chromosome`, and `start` and `end` from 1, with both included."""
+    """`features` has `name`, `chromosome`, and `start` and `end` from 1, with both included.
+
+    If the file gives strands, it also has `is_reversed`.
+    """
 
     features: pd.DataFrame
     samples: list[str]
@@ -50,19 +53,19 @@ def _chromosome_column(names: list[str]) -> int | None:
 
 
 def _columns(layout: Layout) -> tuple[list[int], list[int]]:
-    """The columns of the chromosome, start, end and name if any; and those of the samples."""
+    """The columns of the chromosome, start, end, and any name and strand; and of the samples."""
     at = _chromosome_column(layout.columns) or 0
-    name, first = at + 3, at + 4
+    name, first, strand = at + 3, at + 4, []
     fourth = [cell for cell in layout.cells(name) if cell not in text.MISSING]
     if all(map(text.is_number, fourth)) and not text.are_row_numbers(fourth):
         # The fourth column is a sample's. The names are the row names, if there are any.
         name, first = at - 1, at + 3
     elif {"+", "-"} & set(layout.cells(at + 5)):
-        first = at + 6
+        first, strand = at + 6, [at + 5]
     samples = list(range(first, len(text.without_trailing_blanks(layout.columns))))
     if not samples:
         raise InputError(f"{layout.path} has no samples after its first {first} columns.")
-    return [at, at + 1, at + 2, *([name] if name >= 0 else [])], samples
+    return [at, at + 1, at + 2, *([name] if name >= 0 else []), *strand], samples
 
 
 def _features(cells: pd.DataFrame, layout: Layout, mark: str | None) -> pd.DataFrame:
@@ -76,7 +79,10 @@ def _features(cells: pd.DataFrame, layout: Layout, mark: str | None) -> pd.DataF
     place = chromosome + ":" + start.map(str).astype(object) + "-" + end.map(str).astype(object)
     name = text.as_text(cells.iloc[:, 3]) if cells.shape[1] > 3 else place
     name = name.mask(name == "", place)
-    return pd.DataFrame({"name": name, "chromosome": chromosome, "start": start, "end": end})
+    table = pd.DataFrame({"name": name, "chromosome": chromosome, "start": start, "end": end})
+    if cells.shape[1] > 4:
+        table["is_reversed"] = text.as_text(cells.iloc[:, 4]) == "-"
+    return table
 
 
 def _values(cells: pd.DataFrame, layout: Layout, mark: str | None) -> Floats:

@@ -173,6 +173,11 @@ def _below_titles(rows: list[list[str]]) -> list[list[str]]:
     return rows[first:]
 
 
+def printable(text: str) -> str:
+    """Control characters in users' names must not reach the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else "?" for c in text)
+
+
 def as_text(values: pd.Series) -> pd.Series:
     """Strings without padding. What is missing becomes the empty string."""
     cleaned = values.astype("string[pyarrow]").str.strip().fillna("")

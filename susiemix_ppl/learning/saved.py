@@ -10,7 +10,13 @@ import pandas as pd
 
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.files import replacing
-from susiemix_ppl.learning.weights import ENRICHMENT_COLUMNS, Annotations, ByName, EnrichedWeights
+from susiemix_ppl.learning.weights import (
+    ENRICHMENT_COLUMNS,
+    GENE_DISTANCE,
+    Annotations,
+    ByName,
+    EnrichedWeights,
+)
 from susiemix_ppl.model.prior import LogNormal, Prior
 
 _MARK, _VERSION = "susiemix_prior", 1
@@ -22,8 +28,8 @@ def save_prior(prior: Prior, path: str | PathLike[str]) -> None:
         draft.write_text(as_json(prior), encoding="utf-8")
 
 
-def as_json(prior: Prior) -> str:
-    content: dict[str, Any] = {_MARK: _VERSION}
+def as_json(prior: Prior, summary: str = "") -> str:
+    content: dict[str, Any] = {_MARK: _VERSION} | ({"summary": summary} if summary else {})
     for name in (field.name for field in fields(Prior) if field.name != "weights"):
         value = getattr(prior, name)
         content[name] = value._asdict() if isinstance(value, LogNormal) else value
@@ -38,21 +44,33 @@ def load_prior(
     """Read what `save_prior` or a study wrote. One that uses `annotations` needs them again."""
     source = ByName(annotations) if isinstance(annotations, pd.DataFrame) else annotations
     try:
-        content = json.loads(Path(path).read_bytes())
+        text = Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read as a saved prior: {error!r}") from None
+    return from_json(text, path, source)
+
+
+def from_json(text: str | bytes, path: str | PathLike[str], source: Annotations | None) -> Prior:
+    try:
+        content = json.loads(text)
         version, rows = content.pop(_MARK), content.pop("enrichment", None)
+        content.pop("summary", None)
         if version > _VERSION:
             raise InputError(f"{path} has version {version}. Upgrade susiemix-ppl to read it.")
-        settings = {k: LogNormal(**v) if isinstance(v, dict) else v for k, v in content.items()}
+        settings: dict[str, Any] = {
+            k: LogNormal(**v) if isinstance(v, dict) else v for k, v in content.items()
+        }
         if rows:
             enrichment = pd.DataFrame.from_dict(rows, "index")[ENRICHMENT_COLUMNS]
             settings["weights"] = EnrichedWeights(source, enrichment.rename_axis("annotation"))
         prior = Prior(**settings)
     except InputError:
         raise
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{path} cannot be read as a saved prior: {error!r}") from None
     needed = [] if prior.enrichment is None else prior.enrichment.query("used").index
-    if lacking := [name for name in needed if not source or name not in source.names]:
+    given = [GENE_DISTANCE, *(source.names if source else ())]
+    if lacking := [name for name in needed if name not in given]:
         raise InputError(
             f"The prior in {path} uses the annotations {', '.join(lacking)}. Give those too."
         )

@@ -34,7 +34,7 @@ def run_chunks(
         job.starts(task).unlink(missing_ok=True)
 
     def submit(index: int) -> Any:
-        return client.submit(work, job, chunks[index], 1, _TRIES, pure=False)
+        return client.submit(work, job, chunks[index], _TRIES, pure=False)
 
     running = {index: submit(index) for index in range(len(chunks))}
     workers = _WorkerWatch(client)

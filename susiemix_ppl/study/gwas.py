@@ -12,16 +12,17 @@ from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.cohort_table import blaming, cohort_inputs
 from susiemix_ppl.io.individual_locus import measured
 from susiemix_ppl.io.inputs import Inputs
+from susiemix_ppl.io.prior_files import Paths, PriorFiles
+from susiemix_ppl.study.batch import Batch
 from susiemix_ppl.study.individual import IndividualRoute
 from susiemix_ppl.study.loci import LocusRules, find_loci, read_regions
 from susiemix_ppl.study.peaks import least_own_z, peaks
 from susiemix_ppl.study.routes import require_out, run_routes
-from susiemix_ppl.study.run import Batch
 from susiemix_ppl.study.sources import GenotypeFiles
 from susiemix_ppl.study.summary import SummaryRoute
 
 
-def gwas(
+def gwas(  # noqa: PLR0913
     sumstats: str | Path | None = None,
     panel: str | Path | None = None,
     out: str | Path | None = None,
@@ -31,6 +32,10 @@ def gwas(
     rules: LocusRules | None = None,
     settings: Settings | None = None,
     batch: Batch | None = None,
+    learn_prior: bool = True,
+    prior: str | Path | None = None,
+    annotations: Paths | None = None,
+    weights: str | Path | None = None,
     **inputs: Any,
 ) -> pd.DataFrame:
     """Fine-map every locus, write the tables to `out`, and return that of the loci.
@@ -43,6 +48,12 @@ def gwas(
         A table of cohorts that share no people, as for `read_cohorts`.
     regions
         A BED file to use in place of the loci that `rules` would find. Genotypes need one.
+    learn_prior
+        Whether to learn the prior from the study, if at least 50 loci can be analysed.
+    prior
+        A prior.json to use instead.
+    annotations, weights
+        Files of annotations whose enrichments are to be learned, and a file of fixed weights.
     inputs
         The keywords of `read_summary_stats` or of `read_individual_data`. `ld` is a pattern
         that matches blocks of LD, such as "blocks/*.npz".
@@ -54,6 +65,7 @@ def gwas(
         raise InputError(
             "Loci are found from summary statistics. With genotypes, give them as --regions BED."
         )
+    prior_files = PriorFiles.read(prior, annotations, weights)
     found = read_regions(Path(regions), rules.keep_mhc) if regions else []
     least_z = np.inf if regions else least_own_z(rules.least_z, len(named))
     routes: dict[str, Any] = {}
@@ -68,6 +80,8 @@ def gwas(
     return run_routes(
         *(routes, tasks, out, settings, batch),
         is_one_trait=True,
+        prior_files=prior_files,
+        learn_prior=learn_prior,
         files=[Path(regions)] if regions else [],
         regions=bool(regions),
         **asdict(rules),

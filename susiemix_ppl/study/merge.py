@@ -3,8 +3,7 @@
 import gzip
 import io
 import json
-import zipfile
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -21,6 +20,7 @@ from susiemix_ppl.study.workspace import report_folder
 FindRepeats = Callable[[pd.DataFrame], Mapping[str, Mapping[str, str]]]
 
 _NAMES = ("locus", "variant", "lead", "top_variant", "chromosome", "effect_allele", "other_allele")
+_OF_ENRICHMENT = ["annotation", "estimate", "lower", "upper", "used"]
 
 
 def merge(
@@ -30,15 +30,17 @@ def merge(
     find_repeats: FindRepeats | None,
     *,
     reports: Collection[str] = (),
-    enrichment: pd.DataFrame | None = None,
     prior_summary: str = "",
+    saved_prior: str = "",
 ) -> pd.DataFrame:
     """Publish the tables, holding one locus in memory at a time. Returns that of the loci.
 
-    `reports` are the loci that are about to get a folder of their own. The other keywords are
-    those of `overview_html`.
+    `reports` are the loci that are about to get a folder of their own. `saved_prior` is the text of
+    prior.json, if the prior was learned.
     """
-    L = job.settings.prior.L
+    L, enrichment = job.settings.prior.L, job.settings.prior.enrichment
+    enrichment = pd.DataFrame() if enrichment is None else enrichment.reset_index()
+    enrichment = enrichment.reindex(columns=_OF_ENRICHMENT)
     covering = {task: json.loads(_member(job, task, "cohorts") or "[]") for task in tasks}
     cohorts = sorted(set().union(*covering.values()))
     columns = {name: tables.columns_of(name, L, cohorts) for name in (*tables.COLUMNS, "lbf")}
@@ -68,6 +70,9 @@ def merge(
     with publishing(out, overwrite=True) as draft:
         for name, table in {"loci": loci, "credible_sets": members}.items():
             tables.write(draft / f"{name}.tsv", table, columns[name])
+        if saved_prior:
+            (draft / "prior.json").write_text(saved_prior, encoding="utf-8")
+            tables.write(draft / "enrichment.tsv", enrichment, _OF_ENRICHMENT)
         for name in ("dropped", *COMPRESSED_TABLES):
             is_compressed = name in COMPRESSED_TABLES
             header = tables.header(columns[name]).encode()
@@ -82,13 +87,13 @@ def merge(
             archive.Entry(task.name, status, reason, *task.region, repeats.get(locus, {}))
             for task, (locus, status, reason) in zip(tasks, _statuses(loci), strict=True)
         ]
-        results = (_members(job, task, archive.MEMBERS) for task in tasks)
+        results = (job.members(task, archive.MEMBERS) for task in tasks)
         archive.write(draft / archive.ARCHIVE, entries, results)
 
         pages.write_libraries(draft)
         links, outside, tops = {}, [], []
         for task, (locus, status, _) in zip(tasks, _statuses(loci), strict=True):
-            own = _members(job, task, ["page", "outside", "top"])
+            own = job.members(task, ["page", "outside", "top"])
             tops.append(float(own.get("top", "nan")))
             outside.append(own.get("outside", b""))
             report = report_folder(out, task.name) / "report.html"
@@ -115,13 +120,8 @@ def _statuses(loci: pd.DataFrame) -> list[list[str]]:
     return loci[["locus", "status", "reason"]].to_numpy(object, na_value="").tolist()
 
 
-def _members(job: Job, task: Task, names: Iterable[str]) -> dict[str, bytes]:
-    with zipfile.ZipFile(job.part(task)) as part:
-        return {name: part.read(name) for name in names if name in part.namelist()}
-
-
 def _member(job: Job, task: Task, name: str) -> bytes:
-    return _members(job, task, [name]).get(name, b"")
+    return job.members(task, [name]).get(name, b"")
 
 
 def _parse(rows: bytes, columns: list[str]) -> pd.DataFrame:

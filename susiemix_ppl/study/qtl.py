@@ -12,11 +12,12 @@ from susiemix_ppl.io.individual_locus import Measured
 from susiemix_ppl.io.inputs import Inputs, refuse
 from susiemix_ppl.io.people import read_covariates, rows_of
 from susiemix_ppl.io.phenotype_bed import read_phenotype_bed
+from susiemix_ppl.io.prior_files import Paths, PriorFiles
 from susiemix_ppl.io.region import Region
+from susiemix_ppl.study.batch import Batch
 from susiemix_ppl.study.individual import IndividualRoute
 from susiemix_ppl.study.loci import in_genome_order
 from susiemix_ppl.study.routes import Route, require_out, run_routes
-from susiemix_ppl.study.run import Batch
 from susiemix_ppl.study.sources import GenotypeFiles
 from susiemix_ppl.study.summary import AllPairsRoute
 from susiemix_ppl.study.task import Task
@@ -24,7 +25,7 @@ from susiemix_ppl.study.task import Task
 _WINDOW = 1_000_000
 
 
-def qtl(
+def qtl(  # noqa: PLR0913
     genotypes: str | Path | None = None,
     phenotypes: str | Path | None = None,
     out: str | Path | None = None,
@@ -32,6 +33,10 @@ def qtl(
     window: int | None = None,
     settings: Settings | None = None,
     batch: Batch | None = None,
+    learn_prior: bool = True,
+    prior: str | Path | None = None,
+    annotations: Paths | None = None,
+    weights: str | Path | None = None,
     **inputs: Any,
 ) -> pd.DataFrame:
     """Fine-map every phenotype, write the tables to `out`, and return that of the loci.
@@ -42,11 +47,13 @@ def qtl(
     ----------
     phenotypes
         A BED file. Each has the variants within `window` bases (1 Mb) of its start and end.
+    learn_prior, prior, annotations, weights
+        As in `gwas`. The distance to the gene's start is an annotation too, where it is known.
     inputs
         The other keywords of `read_individual_data`. Or, in place of genotypes and phenotypes,
         those of `read_summary_stats`, where `sumstats` has all pairs of phenotype and variant.
     """
-    out = require_out(out)
+    out, prior_files = require_out(out), PriorFiles.read(prior, annotations, weights)
     route: Route
     if genotypes and phenotypes:
         window = _WINDOW if window is None else window
@@ -62,7 +69,13 @@ def qtl(
         tasks = route.tasks()
     else:
         raise InputError("Give --genotypes with --phenotypes, or --sumstats with --panel or --ld.")
-    return run_routes({"": route}, tasks, out, settings, batch, is_one_trait=False, window=window)
+    return run_routes(
+        *({"": route}, tasks, out, settings, batch),
+        is_one_trait=False,
+        prior_files=prior_files,
+        learn_prior=learn_prior,
+        window=window,
+    )
 
 
 def _from_genotypes(inputs: Inputs, window: int) -> tuple[IndividualRoute, list[Task]]:
@@ -88,8 +101,13 @@ def _from_genotypes(inputs: Inputs, window: int) -> tuple[IndividualRoute, list[
         )
     notes += _about_people(samples, found, len(people), len(complete), len(rows))
     tasks = [
-        Task(name, Region(chromosome, max(start - window, 1), end + window), index)
-        for index, (name, chromosome, start, end) in enumerate(features.to_numpy().tolist())
+        Task(
+            gene["name"],
+            Region(gene["chromosome"], max(gene["start"] - window, 1), gene["end"] + window),
+            index,
+            gene_start=gene["end" if gene.get("is_reversed") else "start"],
+        )
+        for index, gene in enumerate(features.to_dict("records"))
     ]
     covariates = adjusters.loc[rows].to_numpy(dtype=float)
     measured = Measured(rows.to_numpy(), values[:, columns[rows]], covariates, notes)

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
@@ -14,10 +14,15 @@ from susiemix_ppl.data.cohorts import Cohorts
 from susiemix_ppl.errors import InputError, NotCoveredError
 from susiemix_ppl.io.cohort_table import blaming
 from susiemix_ppl.io.inputs import PATHS, Inputs
+from susiemix_ppl.io.prior_files import PriorFiles
+from susiemix_ppl.io.text import printable
+from susiemix_ppl.study import learning
+from susiemix_ppl.study.batch import Batch
 from susiemix_ppl.study.references import Reference
 from susiemix_ppl.study.repeats import repeated_sets
-from susiemix_ppl.study.run import Batch, claim, run_study
+from susiemix_ppl.study.run import claim, run_study
 from susiemix_ppl.study.task import Job, Source, Task
+from susiemix_ppl.study.workspace import abandon
 
 
 class Route(Protocol):
@@ -63,7 +68,7 @@ def require_out(out: str | Path | None) -> Path:
     return Path(out)
 
 
-def run_routes(
+def run_routes(  # noqa: PLR0913
     routes: Mapping[str, Route],
     tasks: list[Task],
     out: Path,
@@ -71,11 +76,24 @@ def run_routes(
     batch: Batch | None,
     *,
     is_one_trait: bool,
+    prior_files: PriorFiles,
+    learn_prior: bool,
     files: Sequence[Path] = (),
     **choices: Any,
 ) -> pd.DataFrame:
     """A lone cohort has the name "". `files` and `choices` are what else decided the tasks."""
     settings, batch, files = settings or Settings(), batch or Batch(), list(files)
+    if settings.prior.weights is not None:
+        raise InputError(
+            "A study takes its weights from files. Give weights=, or prior= with annotations=."
+        )
+    has_genes = any(task.gene_start is not None for task in tasks)
+    prior_files = replace(prior_files, has_genes=has_genes)
+    settings = replace(settings, prior=prior_files.starting_from(settings.prior))
+    learns = learning.will_learn(settings, prior_files, tasks, learn_prior, out)
+    files += prior_files.paths()
+    choices |= {"learning": learns, "annotations": prior_files.names}
+    choices["weights"] = bool(prior_files.weights)
     has_users_regions = bool(choices.get("regions"))
     for name, route in routes.items():
         with blaming(name):
@@ -90,6 +108,30 @@ def run_routes(
                 # A locus that was found has its peak inside, even where the variants end near it.
                 sources[name] = route.source(parts / f"input{number}", tasks, has_users_regions)
             sys.stderr.writelines(f"{name}{': ' * bool(name)}{note}\n" for note in route.notes)
-        job = Job(sources.get("") or CohortsSource(sources), settings, parts, files)
+        job = Job(
+            sources.get("") or CohortsSource(sources),
+            settings,
+            parts,
+            files,
+            prior_files.stored(parts),
+        )
+        lesson = _prior_for(job, tasks, batch, learns)
+        if lesson.summary:
+            sys.stderr.write(printable(lesson.summary) + "\n")
         repeats = partial(repeated_sets, [route.reference for route in routes.values()])
-        return run_study(job, tasks, batch, repeats if is_one_trait else None)
+        return run_study(job, tasks, batch, lesson, repeats if is_one_trait else None)
+
+
+def _prior_for(job: Job, tasks: list[Task], batch: Batch, learns: bool) -> learning.Lesson:
+    prior, saved = job.settings.prior, job.prior_files.saved
+    try:
+        job.prior_files.require_matches(learning.some_variants(job, tasks))
+        if learns:
+            return learning.learn(job, tasks, batch)
+    except InputError:
+        # A run that is refused before its first result must not stand in the way of the next.
+        if not any(job.parts.glob("*.zip")) and not batch.shard:
+            abandon(job.parts)
+        raise
+    words = f"The prior is that of {saved.name}. {learning.in_words(prior)}" if saved else ""
+    return learning.Lesson(prior, words)

@@ -28,7 +28,9 @@ def run_tasks(job: Job, tasks: list[Task], cores: int, scheduler: str | None) ->
     """Give every unfinished task a part."""
     waiting = [task for task in tasks if not job.has_finished(task)]
     done, interval = len(tasks) - len(waiting), 0.5 if sys.stderr.isatty() else 30
-    with tqdm(total=len(tasks), initial=done, unit="locus", mininterval=interval) as bar:
+    with tqdm(
+        desc=job.purpose, total=len(tasks), initial=done, unit="locus", mininterval=interval
+    ) as bar:
         workers = min(cores, len(waiting))
         if scheduler:
             with cluster.connect(scheduler) as client:
@@ -40,10 +42,10 @@ def run_tasks(job: Job, tasks: list[Task], cores: int, scheduler: str | None) ->
 
                 # This settles where the compiled sampler is kept, so that the workers share it.
                 dispatcher()
-            _in_processes(job, _chunks(waiting, workers), workers, cores // workers, bar.update)
+            _in_processes(job, _chunks(waiting, workers), workers, bar.update)
         else:
             for chunk in (waiting[part] for part in arrays.chunks(len(waiting), _LONGEST_CHUNK)):
-                work(job, chunk, cores)
+                work(job, chunk)
                 bar.update(len(chunk))
 
 
@@ -57,22 +59,20 @@ def _chunks(tasks: list[Task], workers: int) -> list[Chunk]:
     return chunks
 
 
-def _in_processes(
-    job: Job, chunks: list[Chunk], workers: int, threads: int, advance: Advance
-) -> None:
+def _in_processes(job: Job, chunks: list[Chunk], workers: int, advance: Advance) -> None:
     queue = deque(chunks)
     while queue:
-        interrupted = _until_a_worker_dies(job, queue, workers, threads, advance)
+        interrupted = _until_a_worker_dies(job, queue, workers, advance)
         # Any of these may be what killed it, so each gets one more try, on its own.
         alone = deque([task] for chunk in interrupted for task in chunk)
         while alone:
-            for (task,) in _until_a_worker_dies(job, alone, 1, threads * workers, advance):
+            for (task,) in _until_a_worker_dies(job, alone, 1, advance):
                 record_failure(job, task, WORKER_DIED)
                 advance(1)
 
 
 def _until_a_worker_dies(
-    job: Job, queue: deque[Chunk], workers: int, threads: int, advance: Advance
+    job: Job, queue: deque[Chunk], workers: int, advance: Advance
 ) -> list[Chunk]:
     """Work through the queue within the memory there is. Returns the chunks that were cut off."""
     budget = 0.8 * available_memory()
@@ -85,7 +85,7 @@ def _until_a_worker_dies(
                     need = max(map(job.source.memory, queue[0]))
                     if running and need + sum(taken for _, taken in running.values()) > budget:
                         break
-                    future = pool.submit(work, job, queue[0], threads)
+                    future = pool.submit(work, job, queue[0])
                     running[future] = queue.popleft(), need
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     future.result()

@@ -6,30 +6,13 @@ from pathlib import Path
 import pandas as pd
 
 from susiemix_ppl.errors import InputError, NotCoveredError
-from susiemix_ppl.io import text
 from susiemix_ppl.io.genotypes import files_of, locate, open_genotypes
 from susiemix_ppl.io.genotypes.base import GenotypeFile
 from susiemix_ppl.io.numbering import Numbering, has_other_names
+from susiemix_ppl.io.patterns import PLACEHOLDER, USUAL_CHROMOSOMES, spellings_of
 from susiemix_ppl.io.region import Region
 
-_PLACEHOLDER = "{chrom}"
-_USUAL_CHROMOSOMES = (*map(str, range(1, 100)), "X", "Y", "XY", "MT")
 _LARGEST_UNINDEXED_BYTES = 100_000_000
-
-
-def per_chromosome(pattern: str | Path) -> list[Path]:
-    """The files of a path in which {chrom} may stand for the chromosome."""
-    if _PLACEHOLDER not in str(pattern):
-        return [text.existing(pattern)]
-    names = (spelling for name in _USUAL_CHROMOSOMES for spelling in _spellings(name))
-    paths = dict.fromkeys(Path(str(pattern).replace(_PLACEHOLDER, name)) for name in names)
-    if not any(map(Path.is_file, paths)):
-        raise InputError(f"No file matches {pattern}.")
-    return list(filter(Path.is_file, paths))
-
-
-def _spellings(chromosome: str) -> tuple[str, ...]:
-    return chromosome, f"chr{chromosome}", chromosome.zfill(2)
 
 
 @dataclass(frozen=True)
@@ -60,24 +43,22 @@ class GenotypeFiles:
     def meeting(self, places: pd.DataFrame) -> "GenotypeFiles":
         """With the numbering that both these files and the study's `places` allow."""
         numbering = Numbering.of(places)
-        if _PLACEHOLDER in self.pattern and any(
-            map(has_other_names, places["chromosome"].unique())
-        ):
-            paths = {name: path for name in _USUAL_CHROMOSOMES if (path := self.path(name))}
+        if PLACEHOLDER in self.pattern and any(map(has_other_names, places["chromosome"].unique())):
+            paths = {name: path for name in USUAL_CHROMOSOMES if (path := self.path(name))}
             numbering &= Numbering.shown_by(
                 paths, lambda name, *span: open_genotypes(paths[name]).has_variants(name, *span)
             )
         return replace(self, numbering=numbering)
 
     def path(self, chromosome: str) -> Path | None:
-        if not chromosome.replace("_", "").isalnum() and _PLACEHOLDER in self.pattern:
+        if not chromosome.replace("_", "").isalnum() and PLACEHOLDER in self.pattern:
             return None
-        spellings = _spellings(chromosome)
-        found = (locate(self.pattern.replace(_PLACEHOLDER, name)) for name in spellings)
+        spellings = spellings_of(chromosome)
+        found = (locate(self.pattern.replace(PLACEHOLDER, name)) for name in spellings)
         return next(filter(None, found), None)
 
     def paths(self) -> list[Path]:
-        return list(dict.fromkeys(filter(None, map(self.path, _USUAL_CHROMOSOMES))))
+        return list(dict.fromkeys(filter(None, map(self.path, USUAL_CHROMOSOMES))))
 
     def first(self) -> GenotypeFile:
         return open_genotypes(self.paths()[0], self.sample)
@@ -89,7 +70,7 @@ class GenotypeFiles:
         names = self.numbering.names_for(region.chromosome)
         paths = dict.fromkeys(filter(None, map(self.path, names)))
         files = [open_genotypes(path, self.sample) for path in paths]
-        if _PLACEHOLDER not in self.pattern and has_other_names(region.chromosome):
+        if PLACEHOLDER not in self.pattern and has_other_names(region.chromosome):
             files = [file for file in files if any(name in file.chromosomes for name in names)]
         if not files:
             raise NotCoveredError(f"There are no genotypes for chromosome {region.chromosome}.")

@@ -15,6 +15,7 @@ from susiemix_ppl.io import doubts, variant_names
 from susiemix_ppl.io.alleles import likeliest_build, require_effect_allele
 from susiemix_ppl.io.inputs import Inputs, refuse
 from susiemix_ppl.io.numbering import Numbering, named_like
+from susiemix_ppl.io.patterns import per_chromosome
 from susiemix_ppl.io.region import Region
 from susiemix_ppl.io.summary_locus import sample_size
 from susiemix_ppl.io.sumstats import SumstatsFile
@@ -23,7 +24,7 @@ from susiemix_ppl.study.blocks import Blocks
 from susiemix_ppl.study.loci import in_genome_order
 from susiemix_ppl.study.references import Panel, Reference
 from susiemix_ppl.study.slices import Piece, Slices
-from susiemix_ppl.study.sources import GenotypeFiles, per_chromosome
+from susiemix_ppl.study.sources import GenotypeFiles
 from susiemix_ppl.study.task import Task
 
 _NEEDS_PLACES = "Loci need places. Give --chromosome-column and --position-column."
@@ -163,6 +164,8 @@ class AllPairsRoute(SummaryRoute):
 
     def __init__(self, inputs: Inputs) -> None:
         self._named: set[str] = set()
+        # By phenotype: how far its nearest variant is from the gene's start, and where that is.
+        self._gene_starts: dict[str, tuple[float, int]] = {}
         super().__init__(inputs)
         if unplaced := sorted(self._named - set(self.survey.spans["phenotype"])):
             self.notes.append(
@@ -186,7 +189,11 @@ class AllPairsRoute(SummaryRoute):
                     f"{name} has variants on chromosomes {' and '.join(chromosomes[:2])}. Keep "
                     "only the cis pairs, or fine-map it with susiemix gwas --trait."
                 )
-            tasks.append(Task(name, Region(chromosomes[0], int(start), int(end)), index))
+            region, nearest = (
+                Region(chromosomes[0], int(start), int(end)),
+                self._gene_starts.get(name),
+            )
+            tasks.append(Task(name, region, index, gene_start=nearest[1] if nearest else None))
         return in_genome_order(tasks)
 
     def _phenotypes(self, cells: pd.DataFrame) -> pd.Series:
@@ -204,7 +211,18 @@ class AllPairsRoute(SummaryRoute):
     def _locate(self, cells: pd.DataFrame) -> pd.DataFrame:
         names = self._phenotypes(cells)
         self._named.update(names.unique())
-        return super()._locate(cells).assign(phenotype=names)
+        places = super()._locate(cells).assign(phenotype=names)
+        if "gene_distance" in self.sumstats.first.reading.roles:
+            self._note_gene_starts(places.join(self.sumstats.first.values(cells, "gene_distance")))
+        return places
+
+    def _note_gene_starts(self, pairs: pd.DataFrame) -> None:
+        """From the nearest variant, so that it hardly matters whether signs follow the strand."""
+        pairs = pairs.reindex(columns=["phenotype", "position", "gene_distance"]).dropna()
+        nearest = pairs.sort_values("gene_distance", key=abs).drop_duplicates("phenotype")
+        for name, position, distance in nearest.itertuples(index=False):
+            found = abs(distance), int(position - distance)
+            self._gene_starts[name] = min(found, self._gene_starts.get(name, found))
 
     def _placed_by_reference(self, variants: pd.DataFrame) -> pd.DataFrame:
         """tensorQTL gives nothing but the genotypes' IDs."""

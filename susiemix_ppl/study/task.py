@@ -5,10 +5,10 @@ import hashlib
 import json
 import threading
 import zipfile
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import pandas as pd
 from threadpoolctl import threadpool_limits
@@ -19,6 +19,7 @@ from susiemix_ppl.data.locus import Data
 from susiemix_ppl.errors import InputError, NotCoveredError
 from susiemix_ppl.files import is_whole_zip, replacing
 from susiemix_ppl.io import tables
+from susiemix_ppl.io.prior_files import PriorFiles
 from susiemix_ppl.io.region import Region
 from susiemix_ppl.results.archive import packed
 from susiemix_ppl.study import pages
@@ -41,6 +42,7 @@ class Task:
     region: Region
     index: int = 0
     excluded: str = ""
+    gene_start: int | None = None
 
 
 class Source(Protocol):
@@ -63,6 +65,26 @@ class Job:
     settings: Settings
     parts: Path
     inputs: Sequence[Path] = ()
+    prior_files: PriorFiles = field(default_factory=PriorFiles)
+
+    purpose: ClassVar[str] = "Fine-mapping"
+
+    def outcome(self, data: Data, task: Task) -> Outcome:
+        done = analysis.run(data, self.settings_for(task), check_only_signals=True)
+        cohorts = json.dumps(tables.cohorts_of(done.result)).encode()
+        page = pages.prepared(done, task.name, self.inputs)
+        return done.tables(task.name), {"cohorts": cohorts, **packed(done.result), **page}
+
+    def fresh_source(self) -> Source:
+        """One whose cache is its own, and so is never sent to a worker."""
+        return replace(self.source)  # type: ignore[type-var]
+
+    def members(self, task: Task, names: Iterable[str]) -> dict[str, bytes]:
+        with zipfile.ZipFile(self.part(task)) as part:
+            return {name: part.read(name) for name in names if name in part.namelist()}
+
+    def files_for(self, task: Task) -> PriorFiles:
+        return replace(self.prior_files, gene_start=task.gene_start)
 
     def part(self, task: Task) -> Path:
         """The file of a task's rows and result. Users' names are never used as paths."""
@@ -77,7 +99,8 @@ class Job:
         options = dict(self.settings.sample_options)
         seed = int(_digest(f"{options.get('random_seed') or 0} {task.name}")[:8], 16)
         options |= {"random_seed": seed, "cores": 1, "progressbar": False}
-        return replace(self.settings, sample_options=options)
+        prior = self.files_for(task).applied_to(self.settings.prior)
+        return replace(self.settings, prior=prior, sample_options=options)
 
     def has_finished(self, task: Task) -> bool:
         """A task whose part is damaged, or says that it failed, is done again by the next run."""
@@ -90,13 +113,14 @@ class Job:
             return part.comment.decode(errors="replace")
 
 
-def work(job: Job, tasks: Sequence[Task], threads: int, tries: int | None = None) -> None:
+def work(job: Job, tasks: Sequence[Task], tries: int | None = None) -> None:
     """Write each task's part. Neighbouring tasks share what their source has read.
 
     A task fails unstarted if `tries` workers have died in the middle of it.
     """
-    source = replace(job.source)  # type: ignore[type-var]
-    with _ONE_AT_A_TIME, threadpool_limits(threads):
+    source = job.fresh_source()
+    # BLAS rounds differently on several threads, and MCMC would amplify that.
+    with _ONE_AT_A_TIME, threadpool_limits(1):
         for task in tasks:
             if job.has_finished(task):
                 continue
@@ -114,26 +138,23 @@ def _count_start(starts: Path) -> int:
 
 
 def record_failure(job: Job, task: Task, reason: str) -> None:
-    _write(job, task, *_without_result(task, "failed", reason))
+    _write(job, task, *without_result(task, "failed", reason))
 
 
 def _outcome(job: Job, source: Source, task: Task) -> Outcome:
     if task.excluded:
-        return _without_result(task, "excluded", task.excluded)
+        return without_result(task, "excluded", task.excluded)
     try:
-        done = analysis.run(source.load(task), job.settings_for(task), check_only_signals=True)
-        cohorts = json.dumps(tables.cohorts_of(done.result)).encode()
-        page = pages.prepared(done, task.name, job.inputs)
-        return done.tables(task.name), {"cohorts": cohorts, **packed(done.result), **page}
+        return job.outcome(source.load(task), task)
     except NotCoveredError as error:
-        return _without_result(task, "not covered", str(error))
+        return without_result(task, "not covered", str(error))
     except InputError as error:
-        return _without_result(task, "failed", str(error))
+        return without_result(task, "failed", str(error))
     except Exception as error:  # One locus must not end a run of thousands.
-        return _without_result(task, "failed", f"{type(error).__name__}: {error}")
+        return without_result(task, "failed", f"{type(error).__name__}: {error}")
 
 
-def _without_result(task: Task, status: str, reason: str) -> Outcome:
+def without_result(task: Task, status: str, reason: str) -> Outcome:
     row = {"locus": task.name, "status": status, "reason": reason}
     return {"loci": pd.DataFrame([row], columns=tables.COLUMNS["loci"])}, {}
 

@@ -15,6 +15,7 @@ from susiemix_ppl.data.sample_sizes import CaseControl
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.files import locked, replacing
 from susiemix_ppl.io.folder import (
+    PRIOR_FILES,
     STUDY_FILES,
     remove_results,
     require_free,
@@ -58,7 +59,7 @@ def _take_over(parts: Path, text: str, inputs: Sequence[Path], overwrite: bool) 
     reports = _reports_in(out)
     require_spared(inputs, [*others, *results, *(f for r in reports for f in results_in(r))])
 
-    if runs != [parts] or any(path.name not in STUDY_FILES for path in results):
+    if runs != [parts] or any(path.name not in STUDY_FILES + PRIOR_FILES for path in results):
         if others and not overwrite:
             wanted = json.loads(text)
             changed = sorted(key for key in found | wanted if found.get(key) != wanted.get(key))
@@ -80,6 +81,11 @@ def _take_over(parts: Path, text: str, inputs: Sequence[Path], overwrite: bool) 
     if found != json.loads(text):
         with replacing(manifest) as draft:
             draft.write_text(text)
+
+
+def abandon(parts: Path) -> None:
+    shutil.rmtree(parts)
+    (parts.parent / "run.json").unlink(missing_ok=True)
 
 
 def _read(manifest: Path) -> dict[str, Any]:

@@ -37,7 +37,7 @@ def study(out, loci, repeats=None):
     job = Job(Loci(), smx.Settings(method="fit"), out / "parts")
     tasks = [Task(name, Region.parse(region), causal) for name, region, causal in loci]
     job.parts.mkdir(parents=True)
-    work(job, tasks, threads=1)
+    work(job, tasks)
     merge(job, tasks, out, lambda _: repeats or {})
     shutil.rmtree(job.parts)
     return out

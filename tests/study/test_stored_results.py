@@ -47,7 +47,7 @@ def study(out, names, method="fit", find_repeats=None):
     job = Job(Loci(), smx.Settings(method=method), out / "parts")
     tasks = [Task(name, Region("1", 1, 50)) for name in names]
     job.parts.mkdir(parents=True)
-    work(job, tasks, threads=1)
+    work(job, tasks)
     merge(job, tasks, out, find_repeats)
     shutil.rmtree(job.parts)
     return job, tasks

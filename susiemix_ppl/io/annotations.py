@@ -1,0 +1,200 @@
+"""Files of annotations or of prior weights: tables by variant, and BED intervals."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from tempfile import TemporaryFile
+
+import numpy as np
+import pandas as pd
+
+from susiemix_ppl.arrays import Ints
+from susiemix_ppl.errors import InputError
+from susiemix_ppl.io import text
+from susiemix_ppl.io.columns import converted
+from susiemix_ppl.io.formats import FORMATS, ORDINARY, plain
+from susiemix_ppl.io.layout import Layout, is_parquet, parts, with_header
+from susiemix_ppl.io.lookups import (
+    PLACE,
+    ByVariant,
+    Intervals,
+    Lookup,
+    along_genome,
+    keys_of,
+    landmarks_of,
+)
+from susiemix_ppl.io.numbers import decimal_mark, numbers
+from susiemix_ppl.io.patterns import PLACEHOLDER, per_chromosome
+from susiemix_ppl.io.region_lists import read_region_list
+from susiemix_ppl.io.roles import Reading
+from susiemix_ppl.io.variant_lists import COLUMNS
+from susiemix_ppl.io.variant_names import with_alleles, with_places
+
+_IDENTIFIERS = {role: ORDINARY[role].split() for role in COLUMNS}
+_IDENTIFIERS["effect_allele"] += ["allele1"]
+_IDENTIFIERS["other_allele"] += ["allele2", "allele0"]
+# LDSC's centimorgans and its column of ones say nothing of function.
+_NOT_VALUES = {"", "unnamed0", "cm", "base"}.union(*_IDENTIFIERS.values())
+_ENDS = {"end", "chromend", "stop"}
+_WEIGHTS = ("priorweight", "weight", "weights", "snpvar", "prior")
+_TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+_MOST_NAMES = 500
+
+
+def read_annotations(pattern: str | Path) -> Lookup:
+    paths = per_chromosome(pattern)
+    if not is_parquet(paths[0]) and _is_bed(paths[0]):
+        return _intervals(Path(pattern), paths)
+    layouts = list(map(_layout, paths))
+    return _by_variant(Path(pattern), layouts, _value_names(layouts[0]))
+
+
+def read_weights(pattern: str | Path) -> ByVariant:
+    layouts = list(map(_layout, per_chromosome(pattern)))
+    names = _value_names(layouts[0])
+    chosen = [name for known in _WEIGHTS for name in names if plain(name) == known][:1] or names
+    if len(chosen) > 1:
+        raise InputError(
+            f"Which of {', '.join(names)} in {pattern} has the weights? Name it weight."
+        )
+    weights = _by_variant(Path(pattern), layouts, chosen)
+    if (np.asarray(weights.arrays["values"]) < 0).any():
+        raise InputError(f"{pattern} has negative weights. If they are logarithms, undo that.")
+    return weights
+
+
+def _is_header(cells: list[str]) -> bool:
+    names = set(map(plain, cells))
+    identifies = names & {*_IDENTIFIERS["variant"], *_IDENTIFIERS["position"]}
+    return bool(identifies) and not any(map(text.is_number, cells[:3]))
+
+
+def _is_bed(path: Path) -> bool:
+    layout = with_header(path, _is_header)
+    return layout is None or bool(_ENDS & set(map(plain, layout.columns)))
+
+
+def _layout(path: Path) -> Layout:
+    layout = with_header(path, _is_header)
+    if layout is None or not ("variant" in _roles(layout) or set(PLACE) <= set(_roles(layout))):
+        raise InputError(
+            f"{path} needs a header, with a column of IDs (variant or SNP), or of chromosomes and "
+            "positions (CHR and BP)."
+        )
+    return layout
+
+
+def _roles(layout: Layout) -> dict[str, int]:
+    names = list(map(plain, layout.columns))
+    found = {role: [names.index(n) for n in ns if n in names] for role, ns in _IDENTIFIERS.items()}
+    return {role: columns[0] for role, columns in found.items() if columns}
+
+
+def _value_names(layout: Layout) -> list[str]:
+    names = [name for name in layout.columns if plain(name) not in _NOT_VALUES]
+    if not names:
+        raise InputError(
+            f"{layout.path} only lists variants. It needs a column of numbers, and a row for each "
+            "variant, with 0 for one that is not annotated."
+        )
+    if len(set(names)) < len(names):
+        raise InputError(f"{layout.path} has two columns of the same name. Remove one.")
+    return names
+
+
+def _by_variant(path: Path, layouts: Sequence[Layout], names: list[str]) -> ByVariant:
+    """The values go through a file, since a genome's may not fit in memory."""
+    keys, rows, landmarks, count, example = [], [], [], 0, ""
+    with TemporaryFile() as scratch:
+        for variants, values in (part for layout in layouts for part in _parts(layout, names)):
+            for hashes, is_known in keys_of(variants, is_query=False):
+                keys.append(hashes[is_known])
+                rows.append(count + np.flatnonzero(is_known))
+            landmarks.append(landmarks_of(variants))
+            example = example or described(variants)
+            scratch.write(values.tobytes())
+            count += len(values)
+        if not sum(map(len, keys)):
+            raise InputError(f"{path} lists no variants.")
+        scratch.flush()
+        values = np.memmap(scratch, np.float32, "r", shape=(count, len(names)))
+    index = _sorted_index(np.concatenate(keys), np.concatenate(rows), values)
+    places = landmarks_of(pd.concat(landmarks))
+    return ByVariant(path, names, places, {**index, "values": values}, example)
+
+
+def _parts(layout: Layout, names: list[str]) -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
+    if lacking := [name for name in names if name not in layout.columns]:
+        raise InputError(f"{layout.path} lacks the column {lacking[0]}, which the others have.")
+    reading, mark = Reading(layout, FORMATS[-1], _roles(layout)), decimal_mark(layout.sample)
+    columns = list(map(layout.columns.index, names))
+    for cells in parts(layout, [*reading.roles.values(), *columns]):
+        variants = converted(cells, reading, mark)
+        if variants is None or variants.empty:
+            continue
+        own = [_numbers(cells.loc[variants.index, k], layout.where(k), mark) for k in columns]
+        yield with_alleles(with_places(variants)), np.column_stack(own)
+
+
+def _numbers(cells: pd.Series, where: str, mark: str | None) -> np.ndarray:
+    if not pd.api.types.is_numeric_dtype(cells):
+        words = cells.astype("string[pyarrow]")
+        if words.dropna()[:1].str.strip().str.lower().isin(_TRUTHS).any():
+            cells = words.str.strip().str.lower().replace(_TRUTHS)
+    with np.errstate(over="ignore"):
+        values = numbers(cells, where, mark).to_numpy(np.float32)
+    if np.isinf(values).any():
+        raise InputError(f"{where} has infinite values. Write NA for a missing one.")
+    return values
+
+
+def _sorted_index(keys: np.ndarray, rows: Ints, values: np.ndarray) -> dict[str, np.ndarray]:
+    """A key whose rows disagree, such as the ID of several alleles, points to no row."""
+    order = np.argsort(keys, kind="stable")
+    keys, rows = keys[order], rows[order]
+    repeats = np.flatnonzero(keys[1:] == keys[:-1])
+    one, other = values[rows[repeats]], values[rows[repeats + 1]]
+    differs = ~np.isclose(one, other, rtol=0, atol=0, equal_nan=True).all(axis=1)
+    rows[keys.searchsorted(keys[repeats[differs]])] = -1
+    return {"keys": keys, "rows": rows}
+
+
+def _intervals(path: Path, paths: Sequence[Path]) -> Intervals:
+    try:
+        listed = [pair for each in paths for pair in read_region_list(each)]
+    except InputError as error:
+        raise InputError(
+            f"{error} Or, as a table by variant, it needs a header with variant, or CHR and BP."
+        ) from None
+    rows = [("" if name == str(region) else name, *region) for name, region in listed]
+    table = pd.DataFrame(rows, columns=["name", *PLACE, "end"])
+    labels = table["name"].drop_duplicates()
+    if labels.str.fullmatch(r"[+-]?\d*\.\d+([eE][+-]?\d+)?").any():
+        raise InputError(
+            f"Column 4 of {path} holds scores, where BED has names. Give scores as a table by "
+            "variant, or keep only the intervals that count."
+        )
+    # Peak callers give every interval a name of its own, such as peak_17.
+    if len(labels) > max(20, len(table) / 2):
+        table["name"] = ""
+    file_name = path.name.replace(PLACEHOLDER, "").removesuffix(".gz").removesuffix(".bgz")
+    table["name"] = table["name"].replace("", Path(file_name).stem.strip("._-") or path.name)
+    if table["name"].nunique() > _MOST_NAMES:
+        raise InputError(
+            f"Column 4 of {path} has over {_MOST_NAMES} names, and each would be an annotation. "
+            "Remove it, to make the file one annotation."
+        )
+    landmarks = landmarks_of(table)
+    starts = along_genome(table, landmarks)
+    placed = table.assign(starts=starts, ends=starts + table["end"] - table["position"])
+    sizes = table.groupby("name").size()
+    arrays = {k: placed.sort_values(["name", k])[k].to_numpy() for k in ("starts", "ends")}
+    arrays["bounds"] = np.append(0, sizes.cumsum())
+    return Intervals(path, sizes.index.tolist(), landmarks, arrays, str(listed[0][1]))
+
+
+def described(variants: pd.DataFrame) -> str:
+    """The first variant, for a message."""
+    first = variants.iloc[0].dropna()
+    is_placed = set(PLACE) <= set(first.index)
+    place = f"{first['chromosome']}:{int(first['position'])}" if is_placed else ""
+    return " at ".join(filter(None, [str(first.get("variant", "")), place]))

@@ -1,0 +1,71 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import susiemix_ppl as smx
+from susiemix_ppl.io.annotations import read_annotations, read_weights
+
+VARIANTS = pd.DataFrame(
+    {"chromosome": "X", "position": [10, 20, 30], "effect_allele": "A", "other_allele": "G"},
+    ["a", "b", "c"],
+)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "variant,coding\nb,0\na,1\n",
+        "SNP\tcoding\na\tTRUE\nb\tFALSE\nc\tTRUE\nc\tFALSE\n",
+        "CHR BP SNP CM base coding\n23 10 rs1 0 1 1\n23 20 rs2 0 1 0\n",
+        "CHR BP A1 A2 coding\nchrX 10 G A 1\nchrX 10 T A 0\nchrX 20 a g 0\nchrX 30 A C 1\n",
+        "variant coding\nchrX_10_G_A 1\nchrX_20_G_A 0\n",
+    ],
+)
+def test_tables_match_by_name_or_by_place(tmp_path, content):
+    (tmp_path / "a.txt").write_text(content)
+    found = read_annotations(tmp_path / "a.txt")
+    assert found.names == ["coding"]
+    for each in (found, found.stored(tmp_path / "kept")):
+        np.testing.assert_array_equal(each.of(VARIANTS)[:, 0], [1, 0, np.nan])
+
+
+def test_parquet_files_by_chromosome(tmp_path):
+    for chromosome, name in {1: "a", 2: "c"}.items():
+        table = pd.DataFrame({"SNP": [name], "coding": True, "score": chromosome})
+        table.to_parquet(tmp_path / f"{chromosome}.annot.parquet")
+    values = read_annotations(tmp_path / "{chrom}.annot.parquet").of(VARIANTS)
+    np.testing.assert_array_equal(values, [[1, 1], [np.nan, np.nan], [1, 2]])
+
+
+@given(st.lists(st.tuples(st.integers(0, 30), st.integers(1, 12)), min_size=1, max_size=6))
+def test_intervals_hold_their_ends_but_not_their_starts(tmp_path_factory, spans):
+    path = tmp_path_factory.mktemp("bed") / "open.bed"
+    rows = [f"chr23\t{start}\t{start + size}\n" for start, size in spans]
+    path.write_text("".join([*rows, "chr1\t0\t99\tother\n"]).replace("\n", "\t.\n", len(rows)))
+    found = read_annotations(path)
+    inside = [any(start < at <= start + size for start, size in spans) for at in (10, 20, 30)]
+    assert found.names == ["open", "other"]
+    assert found.of(VARIANTS).T.tolist() == [inside, [0, 0, 0]]
+
+
+def test_peaks_with_names_of_their_own_are_one_annotation(tmp_path):
+    (tmp_path / "atac.bed").write_text("".join(f"1\t{k}\t{k + 1}\tpeak{k}\n" for k in range(30)))
+    assert read_annotations(tmp_path / "atac.bed").names == ["atac"]
+
+
+@pytest.mark.parametrize(
+    ("read", "content", "cause"),
+    [
+        (read_annotations, "SNP kind\na missense\n", "not a plain number"),
+        (read_annotations, "SNP\na\n", "only lists variants"),
+        (read_annotations, "1 0 10 0.25\n", "holds scores"),
+        (read_weights, "SNP x y\na 1 2\n", "Name it weight"),
+        (read_weights, "SNP Z SNPVAR\na 1 -2\n", "negative"),
+    ],
+)
+def test_a_refusal_names_its_cause(tmp_path, read, content, cause):
+    (tmp_path / "a.txt").write_text(content)
+    with pytest.raises(smx.InputError, match=cause):
+        read(tmp_path / "a.txt")
