@@ -6,6 +6,7 @@ exclude_docs: |
   !/README.md
   !/CHANGELOG.md
   !/docs/*.md
+  !/docs/*.css
   !/docs/figures/*
   !/notebooks/*.ipynb
   !/assets/**
@@ -14,6 +15,7 @@ exclude_docs: |
   !/img/**
   !/search/**
 use_directory_urls: false
+extra_css: [docs/tables.css]
 theme:
   name: readthedocs
   highlightjs: false
@@ -50,12 +52,12 @@ validation:
 plugins:
   - search
   - mkdocstrings:
+      custom_templates: templates
       handlers:
         python:
           paths: [..]
           options:
             docstring_style: numpy
-            # Types are in the signatures, and several keywords may share one description.
             docstring_options: {warn_missing_types: false}
             docstring_section_style: list
             filters: ["!^_"]
@@ -64,4 +66,5 @@ plugins:
             separate_signature: true
             show_root_full_path: false
             show_root_heading: true
+            show_signature_annotations: true
             show_source: false
