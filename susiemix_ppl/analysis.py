@@ -30,6 +30,8 @@ class Settings:
     ----------
     method
         "auto" is `finemap`, "fit" is variational, "sample" is MCMC, and "check" is both, compared.
+    prior
+        What is assumed before seeing the data.
     fit_options, sample_options
         The keywords of `fit` and of `sample`. `finemap` takes both. With `refine=False`, which asks
         for SuSiE-mixture as published, "auto" is "fit".
@@ -97,6 +99,7 @@ def analyse(
 ) -> Analysis:
     """Fine-map one locus, and write its tables, saved result and report to the folder `out`.
 
+    `settings` choose the method and the prior.
     `name` fills the tables' locus column. By default it is the region that the variants span.
     `inputs` are the files that the report names, without their folders.
     `overwrite` replaces an earlier result in `out`.

@@ -37,6 +37,7 @@ def read_cohorts(
     `table` has a `name` column, and one for each input flag, such as `sumstats`, `panel` and `n`.
     Its paths are relative to itself. `shared` are keywords of `read_summary_stats` and
     `read_individual_data`, for every cohort that can use them and has no value of its own.
+    `region` is as in `read_summary_stats`.
     """
     cohorts = {}
     for name, inputs in cohort_inputs(Path(table), shared).items():

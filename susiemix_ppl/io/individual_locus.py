@@ -43,8 +43,20 @@ def read_individual_data(  # noqa: PLR0913
 ) -> IndividualData:
     """One locus from genotypes, a phenotype file and a covariate file, matched by sample ID.
 
-    `sample` is the .sample file of a BGEN, if that is not beside it under the same name. `keep`
-    lists the people to use, and `min_maf` and `min_info` hold among those.
+    Parameters
+    ----------
+    covariates
+        A file in PLINK's or tensorQTL's layout, as `phenotype` is.
+    sample
+        The .sample file of a BGEN, if that is not beside it under the same name.
+    region
+        Such as "1:1000000-2000000". By default, all the variants, which must be on one chromosome.
+    trait
+        Which to read, of a file with several.
+    min_maf, min_info
+        The least that a variant may have, among the people who are used.
+    keep
+        A file that lists the people to use.
     """
     filters, file = Filters(min_maf, min_info, keep), open_genotypes(genotypes, sample)
     people = measured(file, phenotype, covariates, trait, filters)

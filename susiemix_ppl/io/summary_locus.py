@@ -55,8 +55,12 @@ def read_summary_stats(  # noqa: PLR0913
 
     Parameters
     ----------
+    ld, panel
+        A matrix of signed correlations, or reference genotypes. With neither, one signal is fitted.
     n
         The sample size, if the file has none or another is to be used.
+    region
+        Such as "1:1000000-2000000". By default, all the variants, which must be on one chromosome.
     columns
         Role → column name, for a header that is not recognised. A column in the role "weight"
         gives prior weights, which are then used unless the `Prior` has its own.
@@ -64,6 +68,8 @@ def read_summary_stats(  # noqa: PLR0913
         Which to read, of a file with several genes, phenotypes or populations.
     ld_variants
         The variants of the LD matrix, in its order. Without them, it must be that of the file.
+    in_sample
+        True if the LD is from the very people behind z, False if not, None to test that.
     assume_aligned
         Whether to skip the comparison of alleles.
     min_maf, min_info

@@ -65,6 +65,8 @@ def coloc(
         A folder in which to write coloc.tsv and report.html.
     p1, p2, p12
         The prior probability that a variant affects only the first trait, only the second, or both.
+    overwrite
+        Whether to replace an earlier result in `out`.
 
     Examples
     --------

@@ -44,6 +44,8 @@ def gwas(  # noqa: PLR0913
 
     Parameters
     ----------
+    sumstats, panel
+        The summary statistics, and reference genotypes for their LD.
     cohorts
         A table of cohorts that share no people, as for `read_cohorts`.
     regions
@@ -54,6 +56,8 @@ def gwas(  # noqa: PLR0913
         A prior.json to use instead.
     annotations, weights
         Files of annotations whose enrichments are to be learned, and a file of fixed weights.
+    settings, batch
+        How to analyse each locus, and how to run them all.
     inputs
         The keywords of `read_summary_stats` or of `read_individual_data`. `ld` is a pattern
         that matches blocks of LD, such as "blocks/*.npz".

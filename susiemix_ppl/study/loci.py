@@ -23,7 +23,8 @@ class LocusRules:
     """A locus is `window` bases either side of the variants with p below `threshold`.
 
     Windows that overlap are merged. A locus wider than `max_width` is split at the widest gap
-    between its significant variants, so loci never overlap.
+    between its significant variants, so loci never overlap. The MHC, chr6:25-34 Mb, is excluded
+    unless `keep_mhc`.
     """
 
     threshold: float = 5e-8

@@ -49,6 +49,8 @@ def qtl(  # noqa: PLR0913
         A BED file. Each has the variants within `window` bases (1 Mb) of its start and end.
     learn_prior, prior, annotations, weights
         As in `gwas`. The distance to the gene's start is an annotation too, where it is known.
+    settings, batch
+        How to analyse each locus, and how to run them all.
     inputs
         The other keywords of `read_individual_data`. Or, in place of genotypes and phenotypes,
         those of `read_summary_stats`, where `sumstats` has all pairs of phenotype and variant.
