@@ -136,12 +136,16 @@ def _parts(layout: Layout, names: list[str]) -> Iterator[tuple[pd.DataFrame, np.
 
 
 def _numbers(cells: pd.Series, where: str, mark: str | None) -> np.ndarray:
-    if not pd.api.types.is_numeric_dtype(cells):
-        words = cells.astype("string[pyarrow]")
-        if words.dropna()[:1].str.strip().str.lower().isin(_TRUTHS).any():
-            cells = words.str.strip().str.lower().replace(_TRUTHS)
-    with np.errstate(over="ignore"):
-        values = numbers(cells, where, mark).to_numpy(np.float32)
+    first = cells.dropna()[:1].astype(str).str.strip().str.lower()
+    if first.isin(_TRUTHS).any():
+        cells = cells.astype("string[pyarrow]").str.strip().str.lower().replace(_TRUTHS)
+    try:
+        with np.errstate(over="ignore"):
+            values = numbers(cells, where, mark).to_numpy(np.float32)
+    except InputError as error:
+        raise InputError(
+            f"{error} Remove a column of labels, or give each label a column of 0 and 1."
+        ) from None
     if np.isinf(values).any():
         raise InputError(f"{where} has infinite values. Write NA for a missing one.")
     return values

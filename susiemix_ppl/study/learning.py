@@ -3,14 +3,13 @@
 import io
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from susiemix_ppl.analysis import Settings
@@ -30,7 +29,6 @@ from susiemix_ppl.study.runner import run_tasks
 from susiemix_ppl.study.task import Job, Outcome, Task, without_result
 
 LEAST_LOCI, MOST_LOCI = 50, 400
-_MOST_PROBES = 30
 _TOO_FEW = f"fewer than {LEAST_LOCI} loci can be analysed, which is too few to learn from"
 
 Item = TypeVar("Item")
@@ -85,13 +83,6 @@ def will_learn(
                 f"first locus is {regions[0]}. Are the chromosomes and the genome build the same?"
             )
     return True
-
-
-def some_variants(job: Job, tasks: Sequence[Task]) -> Iterator[pd.DataFrame]:
-    """Those of a few loci from all over the study, each read only when it is asked for."""
-    for task in spread([task for task in tasks if not task.excluded], _MOST_PROBES):
-        with suppress(Exception):  # The locus's own turn will say what is wrong with it.
-            yield job.fresh_source().load(task).locus.variants
 
 
 def spread(items: Sequence[Item], count: int) -> list[Item]:
@@ -175,5 +166,5 @@ def in_words(prior: Prior) -> str:
             else f"{name} ({math.exp(estimate):.3g}-fold)"
             for name, estimate in used.items()
         ]
-        words.append(f"Annotations that matter: {', '.join(folds) or 'none'}.")
+        words.append(f"Annotations used: {', '.join(folds) or 'none'}.")
     return " ".join(words)

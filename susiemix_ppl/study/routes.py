@@ -1,10 +1,12 @@
 """What all studies share: each cohort has a route from its files to a source of loci."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Protocol
 
 import pandas as pd
@@ -23,6 +25,8 @@ from susiemix_ppl.study.repeats import repeated_sets
 from susiemix_ppl.study.run import claim, run_study
 from susiemix_ppl.study.task import Job, Source, Task
 from susiemix_ppl.study.workspace import abandon
+
+_MOST_PROBES = 30
 
 
 class Route(Protocol):
@@ -101,20 +105,16 @@ def run_routes(  # noqa: PLR0913
         # Files are known by their content, so they may move.
         given = {k: k in PATHS or value for k, value in route.inputs.given().items()}
         choices |= {f"cohort {name}": given} if name else given
+    with closing(_some_variants(routes, tasks)) as loci:
+        prior_files.require_matches(loci)
     with claim(out, files, tasks, settings, batch, **choices) as parts:
-        sources = {}
-        for number, (name, route) in enumerate(routes.items()):
-            with blaming(name):
-                # A locus that was found has its peak inside, even where the variants end near it.
-                sources[name] = route.source(parts / f"input{number}", tasks, has_users_regions)
+        # A locus that was found has its peak inside, even where the variants end near it.
+        source = _source(routes, parts, tasks, doubts_edges=has_users_regions)
+        for name, route in routes.items():
             sys.stderr.writelines(f"{name}{': ' * bool(name)}{note}\n" for note in route.notes)
-        job = Job(
-            sources.get("") or CohortsSource(sources),
-            settings,
-            parts,
-            files,
-            prior_files.stored(parts),
-        )
+        prior_files = prior_files.stored(parts)
+        settings = replace(settings, prior=prior_files.applied_to(settings.prior))
+        job = Job(source, settings, parts, files, prior_files)
         lesson = _prior_for(job, tasks, batch, learns)
         if lesson.summary:
             sys.stderr.write(printable(lesson.summary) + "\n")
@@ -122,16 +122,37 @@ def run_routes(  # noqa: PLR0913
         return run_study(job, tasks, batch, lesson, repeats if is_one_trait else None)
 
 
+def _source(
+    routes: Mapping[str, Route], folder: Path, tasks: list[Task], doubts_edges: bool
+) -> Source:
+    sources = {}
+    for number, (name, route) in enumerate(routes.items()):
+        with blaming(name):
+            sources[name] = route.source(folder / f"input{number}", tasks, doubts_edges)
+    return sources.get("") or CohortsSource(sources)
+
+
+def _some_variants(
+    routes: Mapping[str, Route], tasks: list[Task]
+) -> Generator[pd.DataFrame, None, None]:
+    """Those of a few loci from all over the study, each read only when it is asked for."""
+    chosen = learning.spread([task for task in tasks if not task.excluded], _MOST_PROBES)
+    with TemporaryDirectory() as scratch:
+        source = _source(routes, Path(scratch), chosen, doubts_edges=False)
+        for task in chosen:
+            with suppress(Exception):  # The locus's own turn will say what is wrong with it.
+                yield source.load(task).locus.variants
+
+
 def _prior_for(job: Job, tasks: list[Task], batch: Batch, learns: bool) -> learning.Lesson:
     prior, saved = job.settings.prior, job.prior_files.saved
+    if not learns:
+        words = f"The prior is that of {saved.name}. {learning.in_words(prior)}" if saved else ""
+        return learning.Lesson(prior, words)
     try:
-        job.prior_files.require_matches(learning.some_variants(job, tasks))
-        if learns:
-            return learning.learn(job, tasks, batch)
+        return learning.learn(job, tasks, batch)
     except InputError:
         # A run that is refused before its first result must not stand in the way of the next.
         if not any(job.parts.glob("*.zip")) and not batch.shard:
             abandon(job.parts)
         raise
-    words = f"The prior is that of {saved.name}. {learning.in_words(prior)}" if saved else ""
-    return learning.Lesson(prior, words)

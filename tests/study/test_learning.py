@@ -76,24 +76,24 @@ def test_a_study_learns_what_matters_and_fits_with_it(learned):
 
 
 def test_shards_and_processes_share_one_prior(susiemix, study, learned, tmp_path, monkeypatch):
-    sizes, run_tasks = [], run.run_tasks
-    monkeypatch.setattr(
-        run,
-        "run_tasks",
-        lambda job, *rest: sizes.append(len(pickle.dumps(job))) or run_tasks(job, *rest),
-    )
     two_cores = *study[:-3], 2, *study[-2:]
     assert "Learned the prior" in susiemix(*two_cores, "--shard", "29/56", "--out", tmp_path)[1]
     next(tmp_path.glob("parts/*/learning/lesson.json")).write_text("[")
     monkeypatch.setattr(learning, "evidence_of", None)
     susiemix(*study, "--out", tmp_path)
     assert contents(tmp_path) == contents(learned)
-    assert max(sizes) < 8000
 
 
-def test_a_saved_prior_repeats_the_study(susiemix, study, learned, tmp_path):
+def test_a_saved_prior_repeats_the_study(susiemix, study, learned, tmp_path, monkeypatch):
+    sizes, run_tasks = [], run.run_tasks
+    monkeypatch.setattr(
+        run,
+        "run_tasks",
+        lambda job, *rest: sizes.append(len(pickle.dumps(job))) or run_tasks(job, *rest),
+    )
     susiemix(*study, "--prior", learned / "prior.json", "--out", tmp_path)
     assert (tmp_path / "results.zip").read_bytes() == (learned / "results.zip").read_bytes()
+    assert max(sizes) < 8000
 
 
 def test_one_locus_takes_a_saved_prior_and_weights(susiemix, inputs, learned, tmp_path):
@@ -139,7 +139,7 @@ def test_idle_flags_are_refused(susiemix, study, tmp_path, flags, cause):
 def test_a_file_that_matches_nothing_is_refused(susiemix, bare, tmp_path, content, cause):
     (tmp_path / "a.txt").write_text(content)
     status, printed = susiemix(*bare, "--annotations", tmp_path / "a.txt", "--out", tmp_path / "o")
-    assert (status, cause in printed, list(tmp_path.glob("o/parts/*"))) == (2, True, [])
+    assert (status, cause in printed, (tmp_path / "o").exists()) == (2, True, False)
 
 
 def test_all_pairs_give_the_genes_starts(inputs, tmp_path):
