@@ -1,10 +1,12 @@
 """What all studies share: each cohort has a route from its files to a source of loci."""
 
 import sys
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Protocol
 
 import pandas as pd
@@ -14,10 +16,17 @@ from susiemix_ppl.data.cohorts import Cohorts
 from susiemix_ppl.errors import InputError, NotCoveredError
 from susiemix_ppl.io.cohort_table import blaming
 from susiemix_ppl.io.inputs import PATHS, Inputs
+from susiemix_ppl.io.prior_files import PriorFiles
+from susiemix_ppl.io.text import printable
+from susiemix_ppl.study import learning
+from susiemix_ppl.study.batch import Batch
 from susiemix_ppl.study.references import Reference
 from susiemix_ppl.study.repeats import repeated_sets
-from susiemix_ppl.study.run import Batch, claim, run_study
+from susiemix_ppl.study.run import claim, run_study
 from susiemix_ppl.study.task import Job, Source, Task
+from susiemix_ppl.study.workspace import abandon
+
+_MOST_PROBES = 30
 
 
 class Route(Protocol):
@@ -63,7 +72,7 @@ def require_out(out: str | Path | None) -> Path:
     return Path(out)
 
 
-def run_routes(
+def run_routes(  # noqa: PLR0913
     routes: Mapping[str, Route],
     tasks: list[Task],
     out: Path,
@@ -71,11 +80,24 @@ def run_routes(
     batch: Batch | None,
     *,
     is_one_trait: bool,
+    prior_files: PriorFiles,
+    learn_prior: bool,
     files: Sequence[Path] = (),
     **choices: Any,
 ) -> pd.DataFrame:
     """A lone cohort has the name "". `files` and `choices` are what else decided the tasks."""
     settings, batch, files = settings or Settings(), batch or Batch(), list(files)
+    if settings.prior.weights is not None:
+        raise InputError(
+            "A study takes its weights from files. Give weights=, or prior= with annotations=."
+        )
+    has_genes = any(task.gene_start is not None for task in tasks)
+    prior_files = replace(prior_files, has_genes=has_genes)
+    settings = replace(settings, prior=prior_files.starting_from(settings.prior))
+    learns = learning.will_learn(settings, prior_files, tasks, learn_prior, out)
+    files += prior_files.paths()
+    choices |= {"learning": learns, "annotations": prior_files.names}
+    choices["weights"] = bool(prior_files.weights)
     has_users_regions = bool(choices.get("regions"))
     for name, route in routes.items():
         with blaming(name):
@@ -83,13 +105,54 @@ def run_routes(
         # Files are known by their content, so they may move.
         given = {k: k in PATHS or value for k, value in route.inputs.given().items()}
         choices |= {f"cohort {name}": given} if name else given
+    with closing(_some_variants(routes, tasks)) as loci:
+        prior_files.require_matches(loci)
     with claim(out, files, tasks, settings, batch, **choices) as parts:
-        sources = {}
-        for number, (name, route) in enumerate(routes.items()):
-            with blaming(name):
-                # A locus that was found has its peak inside, even where the variants end near it.
-                sources[name] = route.source(parts / f"input{number}", tasks, has_users_regions)
+        # A locus that was found has its peak inside, even where the variants end near it.
+        source = _source(routes, parts, tasks, doubts_edges=has_users_regions)
+        for name, route in routes.items():
             sys.stderr.writelines(f"{name}{': ' * bool(name)}{note}\n" for note in route.notes)
-        job = Job(sources.get("") or CohortsSource(sources), settings, parts, files)
+        prior_files = prior_files.stored(parts)
+        settings = replace(settings, prior=prior_files.applied_to(settings.prior))
+        job = Job(source, settings, parts, files, prior_files)
+        lesson = _prior_for(job, tasks, batch, learns)
+        if lesson.summary:
+            sys.stderr.write(printable(lesson.summary) + "\n")
         repeats = partial(repeated_sets, [route.reference for route in routes.values()])
-        return run_study(job, tasks, batch, repeats if is_one_trait else None)
+        return run_study(job, tasks, batch, lesson, repeats if is_one_trait else None)
+
+
+def _source(
+    routes: Mapping[str, Route], folder: Path, tasks: list[Task], doubts_edges: bool
+) -> Source:
+    sources = {}
+    for number, (name, route) in enumerate(routes.items()):
+        with blaming(name):
+            sources[name] = route.source(folder / f"input{number}", tasks, doubts_edges)
+    return sources.get("") or CohortsSource(sources)
+
+
+def _some_variants(
+    routes: Mapping[str, Route], tasks: list[Task]
+) -> Generator[pd.DataFrame, None, None]:
+    """Those of a few loci from all over the study, each read only when it is asked for."""
+    chosen = learning.spread([task for task in tasks if not task.excluded], _MOST_PROBES)
+    with TemporaryDirectory() as scratch:
+        source = _source(routes, Path(scratch), chosen, doubts_edges=False)
+        for task in chosen:
+            with suppress(Exception):  # The locus's own turn will say what is wrong with it.
+                yield source.load(task).locus.variants
+
+
+def _prior_for(job: Job, tasks: list[Task], batch: Batch, learns: bool) -> learning.Lesson:
+    prior, saved = job.settings.prior, job.prior_files.saved
+    if not learns:
+        words = f"The prior is that of {saved.name}. {learning.in_words(prior)}" if saved else ""
+        return learning.Lesson(prior, words)
+    try:
+        return learning.learn(job, tasks, batch)
+    except InputError:
+        # A run that is refused before its first result must not stand in the way of the next.
+        if not any(job.parts.glob("*.zip")) and not batch.shard:
+            abandon(job.parts)
+        raise
