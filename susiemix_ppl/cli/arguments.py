@@ -48,7 +48,7 @@ def parser() -> ArgumentParser:
         new.add_argument("--overwrite", action="store_true", help="replace a result in that folder")
         return new
 
-    demo = command("demo", "simulate a locus as ordinary files, then analyse them")
+    demo = command("demo", "simulate the tutorials' inputs, and analyse one locus")
     demo.add_argument("--random-seed", type=int, metavar="N")
     for name, purpose in {
         "finemap": "fine-map one locus: fit it, and sample it if it has a signal (start here)",

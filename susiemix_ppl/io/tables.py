@@ -50,7 +50,7 @@ _PLAIN = re.compile(r"[\w:.]*")
 def columns_of(name: str, L: int, cohorts: Iterable[str] = ()) -> list[str]:
     if name == "lbf":
         return ["locus", *_PLACE, *(f"lbf_variable{effect + 1}" for effect in range(L))]
-    own = _OF_COHORT if name in {"variants", "credible_sets"} else []
+    own = {"variants": _OF_COHORT, "credible_sets": [*_OF_COHORT, *_MARGINAL]}.get(name, [])
     return [*COLUMNS[name], *(f"{column}_{cohort}" for cohort in cohorts for column in own)]
 
 
@@ -64,7 +64,9 @@ def locus_tables(
     """Each table's rows for one locus."""
     summary, cohorts, L = result.summary(), cohorts_of(result), result.provenance["prior"]["L"]
     if len(cohorts) == 1:
-        summary = summary.assign(**{f"{own}_{cohorts[0]}": summary[own] for own in _OF_COHORT})
+        summary = summary.assign(
+            **{f"{own}_{cohorts[0]}": summary.get(own) for own in (*_OF_COHORT, *_MARGINAL)}
+        )
     by_signal = np.zeros((L, len(summary)))
     for signal in result.signals:
         by_signal[signal.effect] = signal.lbf_variable

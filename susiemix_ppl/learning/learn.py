@@ -118,10 +118,26 @@ def _each_annotation(
     covariance = np.linalg.inv(information[np.ix_(fitted, fitted)])
     between = information[fitted, N_PARAMETERS:]
     left = np.diagonal(information)[N_PARAMETERS:] - (between * (covariance @ between)).sum(axis=0)
-    left[used] = 1 / np.diagonal(covariance)[N_PARAMETERS:]
+    if used:
+        # Few loci may carry an enrichment, too few for the spread of their scores to be a guide.
+        curvature = _curvature(likelihood, vector, used)
+        left[used] = np.fmax(
+            1 / np.diagonal(np.linalg.inv(curvature))[N_PARAMETERS:], _ENRICHMENT_SD**-2
+        )
     steps = scores.sum(axis=0)[N_PARAMETERS:] / left
     steps[used] = 0
     return estimates + steps, left**-0.5
+
+
+def _curvature(likelihood: StudyLikelihood, vector: Floats, used: list[int]) -> Floats:
+    """The observed information, with the penalty's."""
+
+    def gradient(at: Floats) -> Floats:
+        return likelihood(at, np.array(used))[1].sum(axis=0)
+
+    here = gradient(vector)
+    rows = np.array([here - gradient(vector + step) for step in 1e-3 * np.eye(len(vector))]) / 1e-3
+    return (rows + rows.T) / 2 + np.diag(_precisions(len(used)))
 
 
 def _require_matches(known_share: Floats, annotations: Annotations) -> None:
