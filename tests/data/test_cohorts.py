@@ -73,7 +73,7 @@ def test_order_alleles_strand_names_and_units_change_no_pip(engine):
     (X, y), first = population(2), individual(*population(1))
     expected = engine(smx.Cohorts({"a": first, "b": individual(X, y)}))
     assert twins.true_sets(expected, [30]) == [True]
-    assert len(expected.credible_sets[0]) <= len(engine(first).credible_sets[0])
+    assert len(expected.credible_sets[0]) <= len(engine(first).credible_sets_at(min_presence=0)[0])
     swapped = described(60).assign(effect_allele="C", other_allele="T").rename(index="x{}".format)
     other = individual(2 - X, 1000 * y, slice(None, None, -1), swapped)
     result = engine(smx.Cohorts({"b": other, "a": first}))

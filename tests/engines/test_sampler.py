@@ -55,7 +55,7 @@ def test_the_sampler_matches_enumeration(small, prior, in_sample):
     data = smx.IndividualData(*small) if in_sample else twins.summary(*small, in_sample=False)
     exact, sampled = (
         smx.exact(data, prior),
-        smx.sample(data, prior, draws=5000, cores=1, random_seed=1),
+        smx.sample(data, prior, draws=20_000, cores=1, random_seed=1),
     )
     assert_allclose(sampled.pip, exact.pip, atol=0.015)
     assert_allclose(sampled.n_effects, exact.n_effects, atol=0.02)

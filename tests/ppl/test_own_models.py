@@ -38,14 +38,14 @@ def summed(weights_at, variances_at):
         logs.append(density + pattern[len(on)] + np.log(weights[on]).sum() - theta**2 / 2)
         rows.append([*np.isin(range(5), on), theta])
     *pips, mean = softmax(logs) @ np.array(rows)
-    return pips, mean
+    return np.array(pips), mean
 
 
 @pytest.mark.parametrize("change", ["heavy tails", "by variant", "enrichment"])
 def test_a_changed_prior_matches_a_sum_over_every_placement(change):
     def parts(theta, exp):
         weights = exp(2 * theta * ANNOTATION * float(change == "enrichment"))
-        scale = {"heavy tails": 3, "by variant": 3 * ANNOTATION[None], "enrichment": 0}[change]
+        scale = {"heavy tails": 4, "by variant": 3 * ANNOTATION[None], "enrichment": 0}[change]
         return weights, 0.05 * exp(theta * scale)
 
     with pm.Model() as model:
