@@ -1,6 +1,7 @@
 """A study's own prior keeps false sets at 5%, restores SuSiE's power, and finds enrichments."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -14,6 +15,7 @@ from validation.studies import ENRICHMENT, MIXED, Member
 
 LEARNED, PLAIN, UNSELECTED, DEFAULT = "learned", "plain SuSiE", "learned from all", "default"
 REAL, USELESS, FEW = "real annotation", "useless annotations", "learned from 50"
+KNOWN = "true enrichment"
 _LEAST_POWER = {"no background": 0.97, "n = 20,000": 1.0}
 
 
@@ -34,7 +36,11 @@ def run(session: Session) -> list[Verdict]:
         claim = f"effects found over plain SuSiE's, {name}"
         verdicts.append(Verdict(claim, power, at_least=_LEAST_POWER[name], error=error))
 
-    sizes, error = scoring.ratio(*_sizes_for_the_same_effects(annotated))
+    shrinkage = {
+        m: scoring.ratio(*_sizes_for_the_same_effects(annotated, m)) for m in (REAL, KNOWN)
+    }
+    session.save("set_sizes", pd.DataFrame(shrinkage, ["ratio", "error"]))
+    sizes, error = shrinkage[REAL]
     verdicts.append(
         Verdict("set size with an enrichment over without", sizes, at_most=0.85, error=error)
     )
@@ -63,7 +69,13 @@ def _study(task: tuple[int, str, int]) -> list[Outcome]:
             REAL: smx.learn_prior(sample, annotations),
             USELESS: smx.learn_prior(sample, annotations.drop(columns="real")),
         }
-        return [_outcome(name, member, priors) for member in members]
+        weights = annotations["real"].map({True: ENRICHMENT, False: 1})
+
+        def known(member: Member) -> dict[str, smx.Prior]:
+            own = weights[member.data.locus.variants.index].to_numpy()
+            return {KNOWN: replace(priors[LEARNED], weights=own)}
+
+        return [_outcome(name, member, priors | known(member)) for member in members]
 
     members = list(islice((m for m in studies.regions(seed, name) if m.is_selected), size))
     priors = {LEARNED: smx.learn_prior(member.data for member in members[::2])}
@@ -81,12 +93,14 @@ def _outcome(name: str, member: Member, priors: dict[str, smx.Prior]) -> Outcome
     return Outcome(name, member.truth, answers)
 
 
-def _sizes_for_the_same_effects(outcomes: Sequence[Outcome]) -> tuple[pd.Series, pd.Series]:
+def _sizes_for_the_same_effects(
+    outcomes: Sequence[Outcome], method: str
+) -> tuple[pd.Series, pd.Series]:
     """An enrichment also finds weaker effects, whose larger sets would hide its gain."""
     pairs = []
     for _, truth, answers in outcomes:
         for effect in truth.causal:
-            sizes = [[len(s) for s in answers[m].sets if effect in s] for m in (REAL, LEARNED)]
+            sizes = [[len(s) for s in answers[m].sets if effect in s] for m in (method, LEARNED)]
             if all(sizes):
                 pairs.append([found[0] for found in sizes])
     table = pd.DataFrame(pairs)
