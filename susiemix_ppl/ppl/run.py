@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import xarray as xr
+from threadpoolctl import ThreadpoolController
 
 from susiemix_ppl.arrays import Floats
 from susiemix_ppl.engines.gibbs.chains import Schedule, judged
@@ -54,7 +55,10 @@ def _posteriors(
         progressbar = sys.stderr.isatty() or "ipykernel" in sys.modules
 
     # PyMC draws its progress bar on standard output, which belongs to the caller's results.
-    with model, _quiet_pymc(), redirect_stdout(sys.stderr if sys.stderr.isatty() else sys.stdout):
+    output = redirect_stdout(sys.stderr if sys.stderr.isatty() else sys.stdout)
+    # PyMC does not limit the threads of forked chains, and OpenBLAS's then wait on each other.
+    openblas = ThreadpoolController().select(internal_api="openblas")
+    with model, _quiet_pymc(), output, openblas.limit(limits=1):
         trace = pm.sample(
             step=step,
             initvals=starts,
