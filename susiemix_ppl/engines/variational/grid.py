@@ -131,23 +131,32 @@ def search(model: Model, start: State | None, max_iter: int) -> Grid:
     The first of the grid's runs is that at the least ρ.
     """
     grid = Grid(model, max_iter)
-    empty = State.empty(model, float(grid.ratios[0]))
-    grid.add(grid.fit(empty))
-    if len(grid.ratios) > 1:
-        heights, residuals = grid.profile([p.energies_without_effects for p in model.problems])
-        alone = np.argmax(heights + grid.log_prior)
-        if alone:
-            grid.add(grid.fit(empty._replace(noise=Noise(residuals[alone], grid.ratios[alone]))))
-    if start:
-        grid.add(grid.fit(start.at(grid.ratios[np.abs(grid.ratios - start.noise.ratio).argmin()])))
-    while (finer := model.accurate_to(grid.mean_ratio)) is not model:
-        model, coarse, grid = finer, grid, Grid(finer, max_iter)
-        for run in coarse.runs:
-            grid.add(_carried_over(run, grid.model))
+    grid.add(grid.fit(State.empty(model, float(grid.ratios[0]))))
+    while True:
+        for state in _other_starts(grid, start):
+            grid.add(grid.fit(state))
+        if (finer := model.accurate_to(grid.mean_ratio)) is model:
+            break
+        # Only a fit without a background is the same on more of the spectrum.
+        model, first, grid = finer, grid.runs[0], Grid(finer, max_iter)
+        first = _carried_over(first, grid.model)
+        grid.add(grid.fit(first.state) if grid.ratios[0] else first)
     grid.explore(ROUGH)
     grid.refine()
     grid.explore(ROUGH)
     return grid
+
+
+def _other_starts(grid: Grid, start: State | None) -> Iterator[State]:
+    """The background alone, and the user's own."""
+    model, ratios = grid.model, grid.ratios
+    if len(ratios) > 1:
+        heights, residuals = grid.profile([p.energies_without_effects for p in model.problems])
+        if alone := np.argmax(heights + grid.log_prior):
+            yield State.empty(model, 0)._replace(noise=Noise(residuals[alone], ratios[alone]))
+    if start:
+        nearest = ratios[np.abs(ratios - start.noise.ratio).argmin()]
+        yield State.of(start.effects, start.noise, model).at(nearest)
 
 
 def polish(grid: Grid, tol: float, is_exact: bool) -> Run:
