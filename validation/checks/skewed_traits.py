@@ -60,7 +60,7 @@ def _trait(name: str, effect: Floats, rng: np.random.Generator) -> Floats:
         risk = np.exp(effect / np.sqrt(cases / _N * (1 - cases / _N)))
         return np.isin(np.arange(_N), rng.choice(_N, cases, False, risk / risk.sum())).astype(float)
     if name == "log-normal":
-        return np.exp(noise + effect * np.sqrt(np.e - 1))
+        return np.exp(noise + effect * np.sqrt(np.expm1(1)))
     if name == "outliers":
         noise[:8] = rng.choice([-1, 1], 8) * rng.uniform(6, 12, 8)
     return noise + effect * noise.std()
