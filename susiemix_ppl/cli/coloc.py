@@ -30,8 +30,8 @@ def run(flags: Flags) -> str:
     tested, others = table[table["H4"].notna()], table[table["H4"].isna()]
     likely = tested[tested["H4"] > _LIKELY]
     lines = [
-        f"{len(tested):,} pair(s) of signals compared. {len(likely):,} have H4 over {_LIKELY}, "
-        f"of which {likely['tentative'].sum():,} rest on a tentative signal."
+        f"{len(tested):,} pair(s) of signals compared. H4 is over {_LIKELY} for {len(likely):,}, "
+        f"and rests on a tentative signal for {likely['tentative'].sum():,} of those."
     ]
     if len(tested):
         best = tested.nlargest(_SHOWN, "H4").filter(regex="^(locus|lead|H3|H4|tentative)")
@@ -40,5 +40,8 @@ def run(flags: Flags) -> str:
         lines.append(f"{len(others):,} row(s) say why there is no comparison, such as:")
         # Notes that differ only in their numbers are of one kind.
         kinds = others.groupby(others["note"].str.replace(r"[\d,]", "", regex=True).str[:25])
-        lines += [f"  {note}" for note in kinds["note"].first()[kinds.size().nlargest(3).index]]
+        for kind in kinds.size().nlargest(3).index:
+            row = kinds.get_group(kind).iloc[0]
+            loci = " and ".join(map(str, row.filter(like="locus").dropna()))
+            lines.append(f"  {loci}: {row['note']}")
     return "\n".join(lines)

@@ -58,7 +58,7 @@ def genes(tmp_path_factory):
 
 def test_every_locus_meets_every_gene_that_it_overlaps(susiemix, gwas, genes, tmp_path):
     status, printed = susiemix("coloc", gwas, genes, "--out", tmp_path)
-    assert (status, "3 pair(s) of signals compared. 2 have H4 over 0.9" in printed) == (0, True)
+    assert (status, "3 pair(s) of signals compared. H4 is over 0.9 for 2" in printed) == (0, True)
     table = twins.table(tmp_path / "coloc.tsv").fillna({"locus_2": ""})
     table = table.set_index(["locus_1", "locus_2"])
     assert table["H4"].dropna().round(2).to_dict() == {
