@@ -27,6 +27,13 @@ CHECKS = (
     "own_models",
     "coloc",
 )
+# docs/validation.md explains these. They fail a full run, but a quick one looks for new faults.
+KNOWN_MISSES = {
+    "false sets of finemap, Gaussian, 10%",
+    "false sets of finemap, Gaussian, 30%",
+    "false sets of finemap, n = 20,000, 0.2%",
+    "set size with an enrichment over without",
+}
 
 
 def main() -> int:
@@ -49,8 +56,8 @@ def main() -> int:
         passed = [verdict.holds(session.quick) for verdict in verdicts]
         for verdict, holds in zip(verdicts, passed, strict=True):
             sys.stdout.write(f"{'pass' if holds else 'FAIL'}  {name}: {verdict}\n")
+            failures += not (holds or (session.quick and verdict.claim in KNOWN_MISSES))
         session.save("verdicts", pd.DataFrame(verdicts).assign(holds=passed))
-        failures += passed.count(False)
     return min(failures, 1)
 
 

@@ -18,7 +18,7 @@ _LOCI_FOR_SUSHIE = {"no background": 60, "1% background": 15}
 def run(session: Session) -> list[Verdict]:
     if not sushie.available():
         sys.stderr.write(sushie.MISSING + "\n")
-    tasks = [(session.seed, number) for number in range(session.size(150, 3))]
+    tasks = [(session.seed, number) for number in range(session.size(150, 15))]
     outcomes = [outcome for some in session.map(_answers, tasks, chunksize=5) for outcome in some]
     summary = scoring.summarise(outcomes)
     session.save("rates", summary)

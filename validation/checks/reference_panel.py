@@ -28,7 +28,7 @@ _LOCI_FOR_SUSIER, _LOCI_FOR_MCMC = 20, 40
 def run(session: Session) -> list[Verdict]:
     if not susier.available():
         sys.stderr.write(susier.MISSING + "\n")
-    tasks = panels.tasks(session.seed, session.size(160, 4))
+    tasks = panels.tasks(session.seed, session.size(160, 12))
     outcomes, checks = zip(*session.map(_answer, tasks), strict=True)
     summary = scoring.summarise(list(outcomes))
     session.save("rates", summary)
