@@ -39,9 +39,9 @@ def run(flags: Flags) -> str:
     if len(others):
         lines.append(f"{len(others):,} row(s) say why there is no comparison, such as:")
         # Notes that differ only in their numbers are of one kind.
-        kinds = others.groupby(others["note"].str.replace(r"[\d,]", "", regex=True).str[:25])
-        for kind in kinds.size().nlargest(3).index:
-            row = kinds.get_group(kind).iloc[0]
+        kinds = others["note"].str.replace(r"[\d,]", "", regex=True).str[:25]
+        for kind in kinds.value_counts().index[:3]:
+            row = others[kinds == kind].iloc[0]
             loci = " and ".join(map(str, row.filter(like="locus").dropna()))
             lines.append(f"  {loci}: {row['note']}")
     return "\n".join(lines)
