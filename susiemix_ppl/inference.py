@@ -21,6 +21,7 @@ from susiemix_ppl.model.model import Model
 from susiemix_ppl.model.prior import Prior
 from susiemix_ppl.results.assemble import assemble, provenance
 from susiemix_ppl.results.fits import as_start, labelled_signals, susie_arrays
+from susiemix_ppl.results.leftovers import unaccounted
 from susiemix_ppl.results.result import Fit, Posterior
 from susiemix_ppl.results.sets import SetRules, Signal, select_sets
 from susiemix_ppl.results.signals import signals_of
@@ -145,7 +146,8 @@ class Inference:
         record = provenance(self.locus, self.prior, method, **settings, **rules._asdict())
         plain: tuple[Signal, ...] = ()
         has_set = select_sets(signals, self.locus.variants.index, rules).sets
-        if self.locus.is_significant and summary.noise.ratio and not has_set:
+        is_left = unaccounted(self.locus.variants["z"].to_numpy(), signals if has_set else ())
+        if summary.noise.ratio and is_left.any():
             plain = self._plain_signals()
         columns = {} if pip_mcse is None else {"pip_mcse": pip_mcse}
         return assemble(summary, signals, self.locus, self.prior, record, plain, **columns).parts()

@@ -150,7 +150,8 @@ def _show_study(loci: pd.DataFrame, arguments: Namespace) -> bool:
         sys.stderr.write("When all shards are done, run the command without --shard to merge.\n")
         return failed.empty
     _print(
-        f"{int(loci['n_sets'].sum()):,} credible set(s); warnings at "
+        f"{int(loci['n_sets'].sum()):,} credible set(s), of which about "
+        f"{loci['expected_false_sets'].sum():,.1f} are expected to be false; warnings at "
         f"{loci['warnings'].notna().sum():,} of the loci.",
         *(f"{row.locus} failed: {row.reason}" for row in failed[:5].itertuples()),
     )

@@ -17,6 +17,7 @@ class Placements(NamedTuple):
 
     `weights` and `ratios` are by draw. The other arrays have an entry for each
     variant on which an effect may sit; `slots` is the draw times L, plus the effect.
+    `is_sample` says that they are random draws, which miss some variants by chance.
     """
 
     weights: Floats
@@ -24,6 +25,7 @@ class Placements(NamedTuple):
     slots: Ints
     variants: Ints
     probabilities: Floats
+    is_sample: bool = False
 
     @classmethod
     def of_draws(cls, variants: Ints, weights: Floats, ratios: Floats) -> "Placements":

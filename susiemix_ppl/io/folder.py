@@ -18,6 +18,7 @@ _MARKS = {
     "loci.tsv": rb"\Alocus\tstatus\treason\t",
     "variants.tsv": rb"\Alocus\tvariant\tchromosome\tposition\teffect_allele\t.*\tpip\t",
     "credible_sets.tsv": rb"\Alocus\tset\t.*\tpip\t.*\tpurity\t",
+    "tentative_sets.tsv": rb"\Alocus\tset\t.*\tpurity\t.*\treason\s",
     "dropped.tsv": rb"\Alocus\tvariant\treason\s",
     "lbf.tsv": rb"\Alocus\tvariant\tchromosome\tposition(\tlbf_variable\d+)*\r?\n",
     "comparison.tsv": rb"\Alocus\tvariant\tfit\tposterior\t",
@@ -35,7 +36,7 @@ _LONGEST_HEADER = 10_000
 # The folder of a study's pages. Each is signed with its name, so a renamed copy is the user's.
 PAGES = "pages"
 
-_COMMON_FILES = ("loci.tsv", "credible_sets.tsv", "dropped.tsv", "report.html")
+_COMMON_FILES = ("loci.tsv", "credible_sets.tsv", "tentative_sets.tsv", "dropped.tsv", "report.html")
 STUDY_FILES = (
     *(*_COMMON_FILES, "variants.tsv.gz", "lbf.tsv.gz", "results.zip"),
     *(f"{PAGES}/susiemix.js", f"{PAGES}/susiemix.css"),

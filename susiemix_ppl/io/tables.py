@@ -1,31 +1,35 @@
 """The output tables. One locus and many use the same ones."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from susiemix_ppl.arrays import Floats
 from susiemix_ppl.results.comparison import Comparison
+from susiemix_ppl.results.leftovers import leftovers
 from susiemix_ppl.results.result import VARIANCES, Result
-from susiemix_ppl.results.sets import listed
+from susiemix_ppl.results.sets import CredibleSet, listed
 
 _PLACE = ["variant", "chromosome", "position"]
 _EFFECTS = ["sparse_mean", "sparse_sd", "background_mean", "background_sd"]
 _MARGINAL = ["beta", "se", "p", "frequency", "info"]
 _OF_COHORT = ["z", *_EFFECTS]
 _OF_SET = ["lead", "size", "coverage", "purity", "mean_r2", "log10_bf"]
+_OF_MEMBER = [
+    *("locus", "set", *_PLACE, "effect_allele", "other_allele", "z", "probability", "pip"),
+    *(*_OF_SET, "max_r_with_other_set", "presence", *_MARGINAL),
+]
 
 COLUMNS = {
     "variants": [
         *("locus", *_PLACE, "effect_allele", "other_allele", "z", "pip", "pip_mcse", "set"),
         *("r2_with_lead", *_EFFECTS),
     ],
-    "credible_sets": [
-        *("locus", "set", *_PLACE, "effect_allele", "other_allele", "z", "probability", "pip"),
-        *(*_OF_SET, "max_r_with_other_set", "presence", *_MARGINAL),
-    ],
+    "credible_sets": _OF_MEMBER,
+    "tentative_sets": [*_OF_MEMBER, "reason"],
     "loci": [
         *("locus", "status", "reason", "region", "n", "n_variants", "n_dropped", "n_sets"),
         *(
@@ -38,7 +42,7 @@ COLUMNS = {
             "max_pip_difference",
         ),
         *(*VARIANCES, "effect_unit", "method", "warnings", "background_probability"),
-        *("no_set_reason", "tentative_sets", "sets_without_background"),
+        *("no_set_reason", "tentative_sets", "sets_without_background", "expected_false_sets"),
     ],
     "dropped": ["locus", "variant", "reason"],
 }
@@ -50,7 +54,7 @@ _PLAIN = re.compile(r"[\w:.]*")
 def columns_of(name: str, L: int, cohorts: Iterable[str] = ()) -> list[str]:
     if name == "lbf":
         return ["locus", *_PLACE, *(f"lbf_variable{effect + 1}" for effect in range(L))]
-    own = {"variants": _OF_COHORT, "credible_sets": [*_OF_COHORT, *_MARGINAL]}.get(name, [])
+    own = _OF_COHORT if name == "variants" else [*_OF_COHORT, *_MARGINAL] * name.endswith("_sets")
     return [*COLUMNS[name], *(f"{column}_{cohort}" for cohort in cohorts for column in own)]
 
 
@@ -73,9 +77,12 @@ def locus_tables(
     lbf = pd.DataFrame(by_signal.T, summary.index, columns_of("lbf", L)[4:])
     set_aside = pd.DataFrame(result.diagnostics.set_aside, columns=["variant", "reason"])
     is_used = ~summary.index.astype(str).isin(set_aside["variant"])
+    ld = {signal.name: signal.r_with_lead for signal in result.signals}
+    sets = [(found, ld[found.name], "") for found in result.credible_sets]
     tables = {
         "variants": summary.reset_index(),
-        "credible_sets": _members(result, summary),
+        "credible_sets": _members(result, summary, sets),
+        "tentative_sets": _members(result, summary, leftovers(result)),
         "loci": pd.DataFrame([_status(result, comparison, int(is_used.sum()))]),
         "dropped": set_aside,
         "lbf": pd.concat([summary.filter(_PLACE), lbf], axis=1)[is_used].reset_index(),
@@ -86,22 +93,26 @@ def locus_tables(
     }
 
 
-def _members(result: Result, summary: pd.DataFrame) -> pd.DataFrame:
-    sets, about = result.credible_sets, result.set_summary()
-    r_with_lead = {signal.name: signal.r_with_lead for signal in result.signals}
-    parts = []
-    for found in sets:
-        others = [other.indices[0] for other in sets if other is not found]
+def _members(
+    result: Result, summary: pd.DataFrame, sets: Sequence[tuple[CredibleSet, Floats, str]]
+) -> pd.DataFrame:
+    """Each set comes with every variant's LD with its lead, and any reason why it falls short."""
+    if not sets:
+        return pd.DataFrame()
+    about, parts = result.described([found for found, *_ in sets]), []
+    for found, r_with_lead, reason in sets:
+        others = [other.indices[0] for other in result.credible_sets if other is not found]
         parts.append(
             summary.iloc[found.indices].assign(
                 set=found.name,
                 presence=found.presence,
                 probability=found.probabilities,
-                max_r_with_other_set=max(np.abs(r_with_lead[found.name][others]), default=np.nan),
+                max_r_with_other_set=max(np.abs(r_with_lead[others]), default=np.nan),
+                reason=reason,
                 **about.loc[found.name, _OF_SET],
             )
         )
-    return pd.concat(parts).reset_index() if parts else pd.DataFrame()
+    return pd.concat(parts).reset_index()
 
 
 def _status(result: Result, comparison: Comparison | None, n_variants: int) -> dict[str, object]:
@@ -129,6 +140,7 @@ def _status(result: Result, comparison: Comparison | None, n_variants: int) -> d
         "no_set_reason": result.no_set_reason,
         "tentative_sets": listed(result.tentative_sets),
         "sets_without_background": listed(result.sets_without_background),
+        "expected_false_sets": float(sum(found.chance_false for found in result.credible_sets)),
     }
 
 

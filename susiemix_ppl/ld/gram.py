@@ -15,6 +15,8 @@ from susiemix_ppl.machine import require_memory
 # Coefficients this far below the largest cannot change a product's leading digits.
 _NEGLIGIBLE = 1e-12
 _MOST_COPIED_ROWS = 600
+# Up to so many people, XX' costs little.
+FEW_PEOPLE = 2500
 
 
 def combine_rows(coefficients: Floats, matrix: Floats, negligible: float = 0.0) -> Floats:
@@ -76,6 +78,16 @@ class Gram(ABC):
 
     @abstractmethod
     def _decompose(self) -> Spectrum: ...
+
+    @abstractmethod
+    def _sum_of_squares(self) -> float: ...
+
+    @cached_property
+    def typical_eigenvalue(self) -> float:
+        """Σd²/Σd. For standardised columns it is n times the mean LD score, Σr² over the locus."""
+        if self._source:
+            return self._source[0].typical_eigenvalue * self._source[1]
+        return self._sum_of_squares() / float(self.diagonal.sum())
 
     def scaled(self, factor: float, is_sharing: bool) -> "Gram":
         """A multiple of this matrix. If they are sharing, neither is decomposed for the other."""
@@ -162,6 +174,14 @@ class DenseGram(Gram):
         scaled *= self.scale[:, None]
         return spectrum.of_matrix(scaled, self.resolution * float(self.diagonal.mean()))
 
+    def _sum_of_squares(self) -> float:
+        squares, total = self.scale**2, 0.0
+        for part in chunks(len(self), 32):
+            # The matrix is symmetric, so what lies left of the diagonal counts twice.
+            weights = np.append(2 * squares[: part.start], squares[part])
+            total += squares[part] @ (self.matrix[part, : part.stop] ** 2 @ weights)
+        return float(total)
+
 
 class FactorGram(Gram):
     """X'X held as X', (variant, sample), for when there are more variants than people."""
@@ -193,6 +213,12 @@ class FactorGram(Gram):
 
     def _decompose(self) -> Spectrum:
         return spectrum.of_factor(self.factor)
+
+    def _sum_of_squares(self) -> float:
+        if self.factor.shape[1] <= FEW_PEOPLE:
+            return float(np.sum((self.factor.T @ self.factor) ** 2))
+        head = self.leading(0)
+        return float(head.values @ head.values + head.tail * (self.diagonal.sum() - head.values.sum()))
 
 
 class UnknownGram(FactorGram):

@@ -11,7 +11,7 @@ from susiemix_ppl.inference import Inference
 from susiemix_ppl.learning import parameters
 from susiemix_ppl.learning.parameters import Parameters
 from susiemix_ppl.learning.weights import Annotations
-from susiemix_ppl.model.hyperprior import effective_n
+from susiemix_ppl.model.hyperprior import effective_n, inflation_per_ratio
 from susiemix_ppl.model.prior import Prior
 
 DRAWS = 400
@@ -46,7 +46,7 @@ class Evidence(NamedTuple):
 def evidence_of(locus: Locus, prior: Prior, annotations: Annotations | None) -> Evidence:
     grid, rng = Inference(locus, locus.feasible(prior)).grid, np.random.default_rng(0)
     model, cohorts = grid.model, [cohort.moments for cohort in locus.cohorts]
-    n, unit = effective_n(cohorts), effective_n(cohorts) / cohorts[0].trait_variance
+    per_ratio, unit = inflation_per_ratio(cohorts), effective_n(cohorts) / cohorts[0].trait_variance
     grid.explore(FINE)
     posterior = grid.posterior
     runs, nodes = np.unravel_index(_spread(posterior.ravel(), DRAWS), posterior.shape)
@@ -67,7 +67,7 @@ def evidence_of(locus: Locus, prior: Prior, annotations: Annotations | None) -> 
     everyone = np.arange(DRAWS)
     pairs: list[tuple[Ints, Ints]] = [(everyone[:0], everyone[:0])]
     if model.hyperprior.ratio.log_sd:
-        pairs.append((everyone, parameters.background_outcomes(n * grid.ratios[nodes])))
+        pairs.append((everyone, parameters.background_outcomes(per_ratio * grid.ratios[nodes])))
     if model.hyperprior.activity and model.L == prior.L:
         counts = np.bincount(effect_draws, minlength=DRAWS)
         pairs.append((everyone, parameters.count_outcomes(counts)))
@@ -80,7 +80,7 @@ def evidence_of(locus: Locus, prior: Prior, annotations: Annotations | None) -> 
     table = locus.variants.iloc[locus.kept[rows]]
     draws, outcomes = map(np.concatenate, zip(*pairs, strict=True))
     return Evidence(
-        np.array(Parameters.of(model.hyperprior, n, cohorts[0].trait_variance)),
+        np.array(Parameters.of(model.hyperprior, per_ratio, unit)),
         draws,
         outcomes,
         effect_draws,

@@ -10,9 +10,9 @@ from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.model.hyperprior import Hyperprior, grid
 from susiemix_ppl.model.prior import LogNormal, Prior
 
-# The centres of bins of log z²: of an effect, and of one variant's background effect.
+# The centres of bins of log z²: of an effect, and of what a background adds to the mean.
 _SIZES = np.arange(-6, 12, 0.25)
-_BACKGROUNDS = np.arange(-12, 8, 0.1)
+_BACKGROUNDS = np.arange(-10, 12, 0.1)
 # No study is trusted to have effects, or backgrounds, that are more alike than this log SD.
 _LEAST_SD = 0.4
 
@@ -29,16 +29,19 @@ class Parameters(NamedTuple):
     size_log_spread: float
 
     @classmethod
-    def of(cls, hyperprior: Hyperprior, n: float, trait_variance: float) -> "Parameters":
-        """Of one locus. What its prior fixes gets a placeholder, which nothing will depend on."""
+    def of(cls, hyperprior: Hyperprior, per_ratio: float, per_variance: float) -> "Parameters":
+        """Of one locus, where these factors turn ρ and σₗ² into χ².
+
+        What its prior fixes gets a placeholder, which nothing will depend on.
+        """
         a, b = hyperprior.activity or (1, 1)
         size = hyperprior.effect_variances[0] if hyperprior.L else LogNormal(1)
         return cls(
             float(logit(np.clip(hyperprior.background_probability, 1e-6, 1 - 1e-6))),
-            *_unbounded(hyperprior.ratio, n),
+            *_unbounded(hyperprior.ratio, per_ratio),
             np.log(a / b),
             np.log(a),
-            *_unbounded(size, n / trait_variance),
+            *_unbounded(size, per_variance),
         )
 
     def applied_to(self, prior: Prior) -> Prior:
@@ -46,7 +49,8 @@ class Parameters(NamedTuple):
         learned: dict[str, object] = {}
         if prior.background_ratio is None:
             learned["background_probability"] = float(expit(self.background_logit))
-            learned["background_chi_square"] = self._background
+            learned["background_inflation"] = self._background
+            learned["background_chi_square"] = None
         if prior.effect_variance is None and prior.L:
             learned["mean_effects"] = float(prior.L * expit(self.activity_logit))
             learned["count_shape"] = float(np.exp(self.count_log_shape))

@@ -10,8 +10,8 @@ from susiemix_ppl.arrays import Floats
 from susiemix_ppl.model.likelihood import Moments
 from susiemix_ppl.model.prior import LogNormal, Prior
 
-# A window with fewer variants is part of a locus, and has only its part of the background.
-_WHOLE_LOCUS = 500
+# What a background adds to a locus's mean χ², in a study of at least so many people.
+_USUAL_INFLATION, _SMALL_SAMPLE = LogNormal(4.0, 1.0), 700
 
 
 class Beta(NamedTuple):
@@ -98,7 +98,7 @@ def hyperprior_for(cohorts: Sequence[Moments], prior: Prior) -> Hyperprior:
 
     if prior.background_ratio is None:
         chance = 1 - (1 - prior.background_probability) ** len(cohorts)
-        ratio = _times(prior.background_chi_square or default_background(cohorts), 1 / n)
+        ratio = _ratio(cohorts, prior)
     else:
         chance, ratio = float(prior.background_ratio > 0), LogNormal(float(prior.background_ratio))
 
@@ -108,14 +108,22 @@ def hyperprior_for(cohorts: Sequence[Moments], prior: Prior) -> Hyperprior:
     return Hyperprior(effect_variances, activity, correlation, chance, ratio, residuals)
 
 
-def default_background(cohorts: Sequence[Moments]) -> LogNormal:
-    """Of nρ. At its median a locus's background has the z² of four typical effects in all.
+def inflation_per_ratio(cohorts: Sequence[Moments]) -> float:
+    """What a background of ρ = 1 adds to a locus's mean χ²: n times the mean LD score."""
+    return float(np.mean([moments.gram.typical_eigenvalue for moments in cohorts]))
 
-    Below about 700 people that would be much of the trait, and could not be told from an effect.
-    """
+
+def default_inflation(degrees_of_freedom: float) -> LogNormal:
+    """In a small sample the usual one would be much of the trait, and would hide any effect."""
+    return _times(_USUAL_INFLATION, min(1, degrees_of_freedom / _SMALL_SAMPLE) ** 2)
+
+
+def _ratio(cohorts: Sequence[Moments], prior: Prior) -> LogNormal:
+    if prior.background_chi_square:
+        return _times(prior.background_chi_square, 1 / effective_n(cohorts))
     dof = float(np.mean([moments.degrees_of_freedom for moments in cohorts]))
-    total = min(100, dof**2 / 5000)
-    return LogNormal(total / max(len(cohorts[0].xty), _WHOLE_LOCUS), 1.3)
+    inflation = prior.background_inflation or default_inflation(dof)
+    return _times(inflation, 1 / inflation_per_ratio(cohorts))
 
 
 def _residual(moments: Moments, prior: Prior) -> LogNormal:

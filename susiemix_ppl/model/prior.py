@@ -49,9 +49,11 @@ class Prior:
         The correlation of an effect's sizes in two cohorts.
     background_probability
         The probability that a cohort has a background. Several have one if any does.
+    background_inflation
+        The hyperprior of what a background, if there is one, adds to the locus's mean χ². That is
+        nρ times the mean LD score, and hardly depends on the window. docs/model.md has the default.
     background_chi_square
-        The hyperprior of nρ, the z² of one variant's background effect, if there is one. By
-        default it follows from n; docs/model.md gives the rule.
+        In its place, the hyperprior of nρ: the z² of one variant's own background effect.
     residual_share
         The hyperprior of σ²/var(y).
 
@@ -71,6 +73,7 @@ class Prior:
     effect_chi_square: LogNormal = LogNormal(25.0, 1.5)  # noqa: RUF009
     effect_correlation: float = 0.8
     background_probability: float = 0.6
+    background_inflation: LogNormal | None = None
     background_chi_square: LogNormal | None = None
     residual_share: LogNormal = LogNormal(1.0, 1.0)  # noqa: RUF009
 
@@ -116,9 +119,12 @@ class Prior:
                     )
 
     def _check_hyperpriors(self) -> None:
-        for name in ("effect_chi_square", "background_chi_square", "residual_share"):
+        scales = ("background_inflation", "background_chi_square")
+        if all(getattr(self, name) is not None for name in scales):
+            raise InputError(f"Give {' or '.join(scales)}, and None for the other.")
+        for name in ("effect_chi_square", *scales, "residual_share"):
             value = getattr(self, name)
-            if value is None and name == "background_chi_square":
+            if value is None and name in scales:
                 continue
             if np.shape(value) != (2,) or not all(_is_between(v, 0, np.inf) for v in value):
                 raise InputError(

@@ -80,7 +80,7 @@ def _quadrature(size: int) -> tuple[Floats, Floats]:
     return nodes, np.log(weights / weights.sum())
 
 
-def relative_odds(log_odds: Floats, peak: float) -> Floats:
+def relative_odds(log_odds: Floats, peak: Floats | float) -> Floats:
     """exp(log_odds − peak), with zeros where exp would take its slow path for tiny numbers."""
     shifted = log_odds - peak
     return np.exp(np.maximum(shifted, -300)) * (shifted > -300)

@@ -3,15 +3,14 @@
 from dataclasses import replace
 
 from susiemix_ppl.errors import InconsistentDataError
-from susiemix_ppl.ld.gram import DenseGram, UnknownGram
+from susiemix_ppl.ld.gram import FEW_PEOPLE, DenseGram, UnknownGram
 from susiemix_ppl.ld.spectrum import Spectrum
 from susiemix_ppl.model.likelihood import Moments, Problem, impossible_fit
 
 # The share by which the variance may be wrong in the directions that a spectrum leaves out.
 TAIL_TOLERANCE = 0.02
-# Up to these sizes, the whole spectrum costs little more than a part of it.
+# Up to this size, the whole spectrum costs little more than a part of it.
 _FEW_VARIANTS = 600
-_FEW_PEOPLE = 2500
 
 
 def problem_for(moments: Moments, ratio: float | None) -> Problem:
@@ -39,7 +38,7 @@ def is_accurate(problem: Problem, ratio: float) -> bool:
 
 def has_few_people(moments: Moments) -> bool:
     """Whether the variants outnumber a small sample, and so may span it."""
-    return moments.degrees_of_freedom <= min(len(moments.gram), _FEW_PEOPLE)
+    return moments.degrees_of_freedom <= min(len(moments.gram), FEW_PEOPLE)
 
 
 def complete_problem(moments: Moments) -> Problem:

@@ -81,10 +81,12 @@ def overview_html(
         tables["outside"] = as_json(outside.assign(page=outside["locus"].map(links)))
     if enrichment is not None and len(enrichment):
         tables["enrichment"] = as_json(_as_folds(enrichment), _OF_ENRICHMENT)
+    leads = members.drop_duplicates(["locus", "set"])
     body = render(
         "overview.html",
         n_loci=len(loci),
         n_sets=int(loci["n_sets"].sum()),
+        n_false=float((1 - leads["presence"] * leads["coverage"]).sum()),
         n_analysed=int((loci["status"] == "ok").sum()),
         counts=kinds.sum().to_dict(),
         links=links,

@@ -9,6 +9,11 @@ from susiemix_ppl.results.diagnostics import Diagnostics
 from susiemix_ppl.results.result import Result
 from susiemix_ppl.results.sets import listed
 
+# A panel of 500 people of the right ancestry keeps more of the resolution than this.
+_POOR_RESOLUTION = 0.1
+_FOR_A_PANEL = "That is usual for a panel: a larger one, or the study's own LD, would find more."
+_FOR_POOR_LD = "That is more than a panel's size explains: check its ancestry, the alleles and n."
+
 
 def explained(result: Result) -> Diagnostics:
     """The result's diagnostics, with all that follows from its sets."""
@@ -38,10 +43,15 @@ def _causes(result: Result, top: float) -> list[str]:
             "Many small effects across the locus can explain the association (a background "
             f"has probability {result.background_probability:.2f}), so no one effect stands out."
         )
+        if _signal_fills_region(result):
+            causes.append(
+                "Much of the region is in LD with the signal, which leaves little to tell the two "
+                "apart by: widen the region."
+            )
     if top > SIGNIFICANT_Z and ld.resolution < 0.9:
+        advice = _FOR_POOR_LD if ld.resolution < _POOR_RESOLUTION else _FOR_A_PANEL
         causes.append(
-            f"The LD fits z poorly, which cost {1 - ld.resolution:.0%} of the resolution: check "
-            "the alleles and n, and use a larger panel of the study's ancestry."
+            f"Allowing for the LD's error cost {1 - ld.resolution:.0%} of the resolution. {advice}"
         )
     if tentative:
         causes.append(f"Tentative: {listed(tentative)}.")
@@ -52,3 +62,9 @@ def _causes(result: Result, top: float) -> list[str]:
             f"With no background, the sets would be {listed(result.sets_without_background)}."
         )
     return causes or ["No one variant or group in LD explains the association well enough."]
+
+
+def _signal_fills_region(result: Result) -> bool:
+    """Whether a third of the variants have |r| of 0.5 or more with one lead."""
+    signals = (*result.signals, *result.plain_signals)
+    return any(np.mean(np.abs(signal.r_with_lead) >= 0.5) > 1 / 3 for signal in signals)

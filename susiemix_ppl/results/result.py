@@ -44,7 +44,7 @@ class Result:
     background_probability
         The probability that there is a background.
     plain_signals
-        The signals at ρ = 0, if there is a significant variant and yet no set.
+        The signals at ρ = 0, if a significant association has no set.
     provenance
         The method, its settings and seed, and the versions that ran.
     """
@@ -83,7 +83,7 @@ class Result:
 
     @property
     def sets_without_background(self) -> list[CredibleSet]:
-        """The sets at ρ = 0. They are kept only where a significant variant has no set."""
+        """The sets at ρ = 0. They are kept only where a significant association has no set."""
         return select_sets(self.plain_signals, self.variants.index, self.set_rules).sets
 
     @property
@@ -152,13 +152,17 @@ class Result:
 
     def set_summary(self, tentative: bool = False) -> pd.DataFrame:
         """One row per credible set, or with `tentative` per signal that falls short of one."""
+        return self.described(self.tentative_sets if tentative else self.credible_sets)
+
+    def described(self, sets: list[CredibleSet]) -> pd.DataFrame:
+        """The rows of `set_summary` for any `sets`, such as those of `credible_sets_at`."""
         rows = [
             (
                 *(found.name, found.lead, len(found), found.coverage, found.purity, found.mean_r2),
                 *(found.log_bayes_factor / np.log(10), self.pip.iloc[found.indices[0]]),
                 found.presence,
             )
-            for found in (self.tentative_sets if tentative else self.credible_sets)
+            for found in sets
         ]
         return pd.DataFrame(rows, columns=_SET_COLUMNS).set_index("set")
 

@@ -49,6 +49,11 @@ class CredibleSet:
         """The most probable variant."""
         return self.variants[0]
 
+    @property
+    def chance_false(self) -> float:
+        """The probability that it holds no causal variant."""
+        return 1 - self.presence * self.coverage
+
 
 @dataclass(frozen=True, eq=False)
 class Signal:

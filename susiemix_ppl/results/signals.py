@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from susiemix_ppl.arrays import Bools, Floats
+from susiemix_ppl.arrays import Bools, Floats, Ints, chunks
 from susiemix_ppl.data.locus import Locus
-from susiemix_ppl.engines.summary import Placements, Summary
+from susiemix_ppl.engines.summary import Summary
 from susiemix_ppl.model.model import Model
-from susiemix_ppl.model.single_effect import Regression, most_probable
+from susiemix_ppl.model.single_effect import Regression, most_probable, relative_odds
 from susiemix_ppl.results.sets import Signal
 
 # An effect in weaker LD than this with a signal's lead is not that signal.
@@ -20,6 +20,8 @@ _HOPELESS_PURITY = 0.01
 # The share of a signal's Bayes factors that comes from a regression given the other signals.
 # That keeps them finite, and in order, where the posterior is too small to have been seen.
 _TAIL = 1e-3
+# Variants with the same LD to a lead are tied if their probabilities differ by less than this share.
+_TIE = 0.005
 
 
 class Group(NamedTuple):
@@ -37,7 +39,7 @@ class Group(NamedTuple):
 
 def signals_of(summary: Summary, locus: Locus) -> tuple[Signal, ...]:
     """The signals that the data speak for, the most certain first."""
-    model, groups = summary.model, _groups(summary.placements, summary.pip, summary.model, locus)
+    model, groups = summary.model, _groups(summary, locus)
     while True:
         lbfs = _log_bayes_factors(groups, summary)
         evidence = [
@@ -66,22 +68,23 @@ def signals_of(summary: Summary, locus: Locus) -> tuple[Signal, ...]:
     )
 
 
-def _groups(placements: Placements, pip: Floats, model: Model, locus: Locus) -> list[Group]:
+def _groups(summary: Summary, locus: Locus) -> list[Group]:
     """The most probable variant claims, from each draw, the effect in strongest LD with it.
 
     The rest is searched for the next signal.
     """
-    weights, ratios, slots, variants, probabilities = placements
-    p, L, groups = len(pip), max(model.L, 1), []
+    weights, ratios, slots, variants, probabilities, is_sample = summary.placements
+    pip, p, L, groups = summary.pip, len(summary.pip), max(summary.model.L, 1), []
     draws, by_ratio = slots // L, np.argsort(ratios)
     masses = weights[draws] * probabilities
     everything = np.bincount(variants, masses, p)
-    for _ in range(model.L + 4):
+    for _ in range(summary.model.L + 4):
         left = np.bincount(variants, masses, p)
         if left.sum() < LEAST_PRESENCE:
             break
-        r = locus.correlation(np.arange(p), np.array([left.argmax()]))[:, 0]
-        r = np.nan_to_num(r, nan=float(locus.ld.status == "no LD"))
+        # The PIPs are far less noisy than counts of draws, which only say whose they are.
+        lead = int(np.argmax(pip * left / np.maximum(everything, 1e-300)))
+        r = _correlation(locus, np.arange(p), np.array([lead]))[:, 0]
         near = np.abs(r) >= _SAME_SIGNAL
         close = np.flatnonzero(near[variants] & (masses > 0))
         closeness = masses[close] * np.abs(r[variants[close]])
@@ -90,12 +93,59 @@ def _groups(placements: Placements, pip: Floats, model: Model, locus: Locus) -> 
         claimed = np.bincount(variants[claims], masses[claims], p)
         by_draw = np.cumsum(np.bincount(draws[claims], masses[claims], len(weights))[by_ratio])
         masses[claims] = 0
-        # The PIPs are far less noisy than counts of draws, which only say whose they are.
-        place = pip * claimed / np.maximum(everything, 1e-300)
-        if by_draw[-1] >= LEAST_PRESENCE and place.any():
+        if by_draw[-1] < LEAST_PRESENCE:
+            continue
+        share = claimed / np.maximum(everything, 1e-300)
+        if is_sample:
+            chi_square = _chi_square(summary, claimed, everything)
+            share[near] = _pooled_share(locus, np.flatnonzero(near), share, everything, chi_square)
+        if (place := _with_exact_ties(pip * share, r)).any():
             ratio = float(ratios[by_ratio[np.searchsorted(by_draw, by_draw[-1] / 2)]])
             groups.append(Group(place / place.sum(), min(float(by_draw[-1]), 1), ratio, r, near))
     return groups
+
+
+def _correlation(locus: Locus, rows: Ints, columns: Ints) -> Floats:
+    """Without LD there is one signal, to which every variant belongs."""
+    return np.nan_to_num(locus.correlation(rows, columns), nan=float(locus.ld.status == "no LD"))
+
+
+def _chi_square(summary: Summary, claimed: Floats, everything: Floats) -> float:
+    """The mean z² of the effects that a signal claimed."""
+    diagonals = np.array([problem.moments.gram.diagonal for problem in summary.model.problems])
+    by_variant = (1 / summary.noise.residuals) @ (summary.effects.sparse_square * diagonals)
+    return float(by_variant @ (claimed / np.maximum(everything, 1e-300)) / claimed.sum())
+
+
+def _pooled_share(
+    locus: Locus, variants: Ints, share: Floats, visits: Floats, chi_square: float
+) -> Floats:
+    """A signal's share of each variant's draws, pooled over variants that it cannot tell apart.
+
+    Among hundreds of near-ties, each has only a few draws of its own, or none.
+    """
+    visited, pooled = variants[visits[variants] > 0], np.empty(len(variants))
+    for part in chunks(len(variants), 512):
+        distances = chi_square * (1 - _correlation(locus, variants[part], visited) ** 2)
+        likeness = relative_odds(-distances, -distances.min(axis=1, keepdims=True))
+        pooled[part] = likeness @ (share * visits)[visited] / (likeness @ visits[visited])
+    return pooled
+
+
+def _with_exact_ties(place: Floats, r: Floats) -> Floats:
+    """Identical variants get one probability, so that rounding neither parts nor ranks them.
+
+    >>> _with_exact_ties(np.array([0.3001, 0.2999, 0.3001, 0.1]), np.array([1, -1, 0.9, 1]))
+    array([0.3   , 0.3   , 0.3001, 0.1   ])
+    """
+    members = np.flatnonzero(place)
+    ld = np.abs(r[members]).round(6)
+    order = np.lexsort((place[members], ld))
+    ranked, ld = place[members[order]], ld[order]
+    is_new = (ld != np.roll(ld, 1)) | (np.abs(ranked - np.roll(ranked, 1)) > _TIE * ranked)
+    ties, tied = np.cumsum(is_new), np.zeros(len(place))
+    tied[members[order]] = np.bincount(ties, ranked)[ties] / np.bincount(ties)[ties]
+    return tied
 
 
 def _log_bayes_factors(groups: list[Group], summary: Summary) -> list[Floats]:

@@ -154,10 +154,11 @@ def in_words(prior: Prior) -> str:
     if prior.mean_effects is not None:
         z = math.sqrt(prior.effect_chi_square.median)
         words.append(f"The mean locus has {prior.mean_effects:.1f} effects, of |z| about {z:.1f}.")
-    if prior.background_chi_square is not None:
-        z = math.sqrt(prior.background_chi_square.median)
-        chance = f"{prior.background_probability:.0%}"
-        words.append(f"{chance} of loci have a background, of |z| about {z:.2g} a variant.")
+    if prior.background_inflation is not None:
+        words.append(
+            f"{prior.background_probability:.0%} of loci have a background, which adds about "
+            f"{prior.background_inflation.median:.3g} to their mean χ²."
+        )
     if prior.enrichment is not None:
         used = prior.enrichment.query("used")["estimate"]
         folds = [

@@ -61,7 +61,9 @@ def merge(
     for locus, reasons in repeats.items():
         members = members[(members["locus"] != locus) | ~members["set"].isin(list(reasons))]
         row = loci["locus"] == locus
+        kept = members[members["locus"] == locus].drop_duplicates("set")
         loci.loc[row, "n_sets"] -= len(reasons)
+        loci.loc[row, "expected_false_sets"] = (1 - kept["presence"] * kept["coverage"]).sum()
         loci["warnings"] = loci["warnings"].astype(object)
         loci.loc[row, "warnings"] = " ".join(
             [*loci.loc[row, "warnings"].dropna(), *reasons.values()]
@@ -73,7 +75,7 @@ def merge(
         if saved_prior:
             (draft / "prior.json").write_text(saved_prior, encoding="utf-8")
             tables.write(draft / "enrichment.tsv", enrichment, _OF_ENRICHMENT)
-        for name in ("dropped", *COMPRESSED_TABLES):
+        for name in ("tentative_sets", "dropped", *COMPRESSED_TABLES):
             is_compressed = name in COMPRESSED_TABLES
             header = tables.header(columns[name]).encode()
             with (draft / f"{name}.tsv{'.gz' * is_compressed}").open("wb") as file:
@@ -126,7 +128,7 @@ def _member(job: Job, task: Task, name: str) -> bytes:
 
 def _parse(rows: bytes, columns: list[str]) -> pd.DataFrame:
     text = io.BytesIO(tables.header(columns).encode() + rows)
-    types = dict.fromkeys(_NAMES, object) | {"position": "Int64"}
+    types = dict.fromkeys(_NAMES, object) | {"position": "Int64", "expected_false_sets": float}
     table = pd.read_csv(text, sep="\t", dtype=types, na_values="NA", keep_default_na=False)
     table.columns = columns
     return table.astype(dict.fromkeys(table.filter(regex="^(n_|size$)"), "Int64"))

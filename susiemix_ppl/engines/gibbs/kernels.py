@@ -60,6 +60,7 @@ class Proposal(NamedTuple):
 
     candidates: Ints
     places: Ints  # each variant's among the candidates, or −1
+    clumps: Ints  # by candidate, a label that all but identical ones share
     rows: Floats
     edges: Floats  # the ρ at which each level ends
     cumulative: Floats  # of a fixed distribution over all variants
@@ -395,6 +396,26 @@ def _anywhere(proposal: Proposal) -> int:
     return OFF if low == len(proposal.cumulative) else low
 
 
+@_finite_helper
+def _shift_credit(proposal: Proposal, work: Work, source: int, target: int, amount: float) -> None:
+    """Move probability in the last conditional from one variant's clump to another's.
+
+    Each clump keeps its proportions, so that chance does not part variants that are alike.
+    """
+    expected, clumps = work.terms[0], proposal.clumps
+    giver = OFF if source == OFF else clumps[proposal.places[source]]
+    taker = OFF if target == OFF else clumps[proposal.places[target]]
+    if giver == taker or amount == 0:
+        return
+    given = taken = 1e-300
+    for j in range(len(clumps)):
+        given += expected[j] * (clumps[j] == giver)
+        taken += expected[j] * (clumps[j] == taker)
+    loss, gain = amount / given, amount / taken
+    for j in range(len(clumps)):
+        expected[j] *= 1 + (gain if clumps[j] == taker else -loss if clumps[j] == giver else 0.0)
+
+
 @_helper
 def _credit(proposal: Proposal, draw: Draw, work: Work, effect: int, pips: Floats) -> None:
     """Add where the effect is expected to be. Effects on one variant share its credit."""
@@ -455,8 +476,7 @@ def _move_each(
         if is_gibbs:
             # Rao-Blackwellisation: the conditional, with what the Metropolis step refuses.
             refused = 0.0 if log_ratio >= 0 else 1 - np.exp(log_ratio) if log_ratio < 0 else 1.0
-            work.terms[0, OFF if old == OFF else proposal.places[old]] += refused
-            work.terms[0, OFF if new == OFF else proposal.places[new]] -= refused
+            _shift_credit(proposal, work, new, old, refused)
             _credit(proposal, draw, work, effect, pips)
             is_scanned = variants[effect] == OFF
     return height

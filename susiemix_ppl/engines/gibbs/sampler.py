@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from susiemix_ppl.arrays import Floats, Ints
+from susiemix_ppl.arrays import Bools, Floats, Ints
 from susiemix_ppl.engines.gibbs import kernels
 from susiemix_ppl.engines.gibbs.compiled import kernel_for
 from susiemix_ppl.engines.gibbs.kernels import OFF, Chain, Draw, Likelihood, Priors, Proposal, Work
@@ -15,6 +15,10 @@ from susiemix_ppl.model.model import Model
 from susiemix_ppl.model.prior import LogNormal
 
 CANDIDATES = 512
+# A signal in a long block of LD gets more, up to so many. Memory grows as their square.
+_MOST_CANDIDATES = 4096
+# Candidates with at least this r² are one clump.
+_ALIKE = 0.99
 # Proposals are made at levels of ρ that are this far apart in log(1 + ρd₁).
 _LEVEL = 0.7
 # The log probability of an idle effect where all must be active. The kernels subtract two such.
@@ -27,7 +31,7 @@ class Sampler:
     It holds nothing that a chain changes, so threads can share it.
     """
 
-    def __init__(self, grid: Grid, n_candidates: int = CANDIDATES) -> None:
+    def __init__(self, grid: Grid, n_candidates: int | None = None) -> None:
         self.grid, self.model = grid, grid.model
         self.data, self.priors = _likelihood(self.model.problems), _priors(self.model)
         self.proposal = _proposal(grid, n_candidates)
@@ -158,10 +162,12 @@ def _read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
-def _proposal(grid: Grid, n_candidates: int) -> Proposal:
+def _proposal(grid: Grid, n_candidates: int | None) -> Proposal:
     model = grid.model
-    promise = _promise(grid)
-    candidates = np.sort(np.argsort(-promise, kind="stable")[:n_candidates])
+    promise, is_in_a_signal = _promise(grid), _in_signals(grid)
+    if n_candidates is None:
+        n_candidates = np.clip(is_in_a_signal.sum() + CANDIDATES // 2, CANDIDATES, _MOST_CANDIDATES)
+    candidates = np.sort(np.lexsort((-promise, ~is_in_a_signal))[:n_candidates])
     candidates = candidates[promise[candidates] > 0]
     places = np.full(model.n_variants, OFF)
     places[candidates] = np.arange(len(candidates))
@@ -171,7 +177,31 @@ def _proposal(grid: Grid, n_candidates: int) -> Proposal:
     rows = np.empty((len(ratios), len(model.problems), len(candidates) + 2, len(candidates)), "f4")
     for c, problem in enumerate(model.problems):
         _fill_rows(rows[:, c], problem, candidates, ratios)
-    return Proposal(candidates, places, rows, edges, np.cumsum(chances / chances.sum()))
+    cumulative = np.cumsum(chances / chances.sum())
+    return Proposal(candidates, places, _clumps(rows[0, :, :-2]), rows, edges, cumulative)
+
+
+def _in_signals(grid: Grid) -> Bools:
+    """The variants that a credible set could hold. Counts of draws would be too noisy for them."""
+    everyone = np.arange(grid.model.n_variants)
+    is_needed = np.zeros(len(everyone), dtype=bool)
+    if len(everyone) <= CANDIDATES:
+        return is_needed
+    for effect in (e for run in grid.runs for e in run.state.active if e.presence > 0.5):
+        lead = effect.alpha.argmax(keepdims=True)
+        likely = everyone[(effect.alpha > 1e-3 * effect.alpha[lead]) & ~is_needed]
+        for problem in grid.model.problems:
+            is_needed[likely] |= np.abs(problem.moments.gram.correlation(lead, likely)[0]) > 0.5
+    return is_needed
+
+
+def _clumps(G: Floats) -> Ints:
+    """For each candidate, the first one that is all but identical, from each cohort's G."""
+    products = G.sum(axis=0)
+    lengths = np.sqrt(np.maximum(np.diagonal(products), 0))
+    is_alike = np.abs(products) > np.outer(_ALIKE**0.5 * lengths, lengths)
+    np.fill_diagonal(is_alike, True)
+    return is_alike.argmax(axis=1)
 
 
 def _promise(grid: Grid) -> Floats:

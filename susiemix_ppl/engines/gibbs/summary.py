@@ -36,10 +36,11 @@ def of_chains(chains: Chains, model: Model) -> tuple[Summary, Floats]:
             for c, problem in enumerate(model.problems)
         ]
     )
+    placements = Placements.of_draws(variants, np.full(n_draws, 1 / n_draws), ratios)
     summary = Summary(
         model=model,
         pip=chains.pip,
-        placements=Placements.of_draws(variants, np.full(n_draws, 1 / n_draws), ratios),
+        placements=placements._replace(is_sample=True),
         effects=EffectMoments(mean, square, *_background(model, places, sizes, ratios, residuals)),
         noise=Noise(residuals.mean(axis=0), float(ratios.mean())),
         background_variances=ratios @ residuals / n_draws,
