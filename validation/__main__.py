@@ -15,6 +15,9 @@ CHECKS = (
     "sampler",
     "variational_vs_mcmc",
     "false_discovery",
+    "long_ld",
+    "ties",
+    "real_traits",
     "peers",
     "mixed_model",
     "reference_panel",
@@ -27,13 +30,6 @@ CHECKS = (
     "own_models",
     "coloc",
 )
-# docs/validation.md explains these. They fail a full run, but a quick one looks for new faults.
-KNOWN_MISSES = {
-    "false sets of finemap, Gaussian, 10%",
-    "false sets of finemap, Gaussian, 30%",
-    "false sets of finemap, n = 20,000, 0.2%",
-    "set size with an enrichment over without",
-}
 
 
 def main() -> int:
@@ -55,8 +51,9 @@ def main() -> int:
         verdicts = import_module(f"validation.checks.{name}").run(session)
         passed = [verdict.holds(session.quick) for verdict in verdicts]
         for verdict, holds in zip(verdicts, passed, strict=True):
-            sys.stdout.write(f"{'pass' if holds else 'FAIL'}  {name}: {verdict}\n")
-            failures += not (holds or (session.quick and verdict.claim in KNOWN_MISSES))
+            why = "" if holds or verdict.is_telling else ", from too few loci to tell"
+            sys.stdout.write(f"{'pass' if holds else 'FAIL'}  {name}: {verdict}{why}\n")
+            failures += not holds
         session.save("verdicts", pd.DataFrame(verdicts).assign(holds=passed))
     return min(failures, 1)
 

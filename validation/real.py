@@ -1,6 +1,5 @@
 """Real genotypes with real traits: a yeast cross, and gene expression in GEUVADIS."""
 
-from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -72,13 +71,3 @@ def marginal_z(X: Ints, y: Floats, covariates: Floats) -> Floats:
     G, y = residuals(X.astype(float), covariates), residuals(y, covariates)
     r = y @ G / np.sqrt((y @ y) * np.maximum(np.einsum("ij,ij->j", G, G), 1e-6))
     return r * np.sqrt((len(y) - covariates.shape[1] - 2) / (1 - r**2))
-
-
-def peaks(study: Study, trait: int, people: Ints, least_z: float) -> Iterator[int]:
-    """The most associated variant of each chromosome, if it is significant in these people."""
-    for name in np.unique(study.chromosome):
-        own = np.flatnonzero(study.chromosome == name)
-        X = study.X[people, own[0] : own[-1] + 1]
-        size = np.abs(marginal_z(X, study.Y[people, trait], study.covariates[people]))
-        if size.max() > least_z:
-            yield int(own[size.argmax()])

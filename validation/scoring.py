@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 import susiemix_ppl as smx
 from susiemix_ppl.arrays import Floats, Ints
@@ -19,13 +20,18 @@ class Answer(NamedTuple):
     converged: bool = True
     # Whether a significant variant has neither a set nor a warning.
     is_silent: bool = False
+    # By set, for our own methods.
+    presences: tuple[float, ...] = ()
+    chances_false: tuple[float, ...] = ()
 
     @classmethod
     def of(cls, result: smx.Result) -> "Answer":
         sets = [found.indices for found in result.credible_sets]
         is_heard = bool(sets or result.diagnostics.warnings)
         is_silent = bool(result.variants["z"].abs().max() > 5.5 and not is_heard)
-        return cls(result.pip.to_numpy(), sets, np.nan, result.converged, is_silent)
+        claims = [(found.presence, found.chance_false) for found in result.credible_sets]
+        about = result.converged, is_silent, *zip(*claims, strict=True)
+        return cls(result.pip.to_numpy(), sets, np.nan, *about)
 
 
 class Truth(NamedTuple):
@@ -116,13 +122,30 @@ def summarise(outcomes: list[Outcome]) -> pd.DataFrame:
     return pd.DataFrame(rows).T.rename_axis(["scenario", "method"])
 
 
+def sets_of(outcomes: Iterable[Outcome], method: str) -> pd.DataFrame:
+    """A row for each of our sets: whether it is false, and what it claims."""
+    rows = [
+        (not np.isin(members, np.union1d(*truth)).any(), *claims)
+        for _, truth, answers in outcomes
+        for answer in [answers[method]]
+        for members, *claims in zip(answer.sets, *answer[-2:], strict=True)
+    ]
+    return pd.DataFrame(rows, columns=["is_false", "presence", "chance_false"])
+
+
 def false_sets(claim: str, outcomes: list[Outcome], method: str, at_most: float) -> Verdict:
-    table = counts(outcomes).query("method == @method")
-    rate, error = ratio(table["false_sets"], table["sets"])
-    # With a handful of sets, the binomial error at the limit is the better guide.
-    error = max(error, np.sqrt(at_most * (1 - at_most) / max(table["sets"].sum(), 1)))
-    return Verdict(claim, rate, at_most=at_most, error=error)
+    return share(claim, sets_of(outcomes, method)["is_false"], at_most=at_most)
 
 
-def share(flags: pd.Series) -> dict[str, float]:
-    return {"value": flags.mean(), "error": flags.astype(float).sem()}
+def share(claim: str, flags: ArrayLike, **limit: float) -> Verdict:
+    """The error is that of a share at the limit, so a bad result cannot widen its own margin."""
+    (line,), values = limit.values(), np.asarray(flags, dtype=float)
+    if not len(values):
+        return Verdict(claim, np.nan, error=np.inf, **limit)
+    return Verdict(claim, values.mean(), error=np.sqrt(line * (1 - line) / len(values)), **limit)
+
+
+def relative_power(outcomes: list[Outcome], method: str, other: str) -> tuple[float, float]:
+    """The effects that one method finds over those that another does, and the standard error."""
+    found = counts(outcomes).groupby("method")["found"]
+    return ratio(found.get_group(method), found.get_group(other))

@@ -16,6 +16,9 @@ from tqdm import tqdm
 
 from susiemix_ppl import FitWarning
 
+# Every figure that has a standard error is a share, or a ratio near 1.
+_MOST_SLACK = 0.15
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -30,7 +33,12 @@ class Verdict:
     def holds(self, quick: bool = False) -> bool:
         """A quick run has too few loci to be held to the line, so it gets two standard errors."""
         slack = 2 * self.error if quick else 0
-        return bool(self.at_least - slack <= self.value <= self.at_most + slack)
+        return self.is_telling and bool(self.at_least - slack <= self.value <= self.at_most + slack)
+
+    @property
+    def is_telling(self) -> bool:
+        """A check that is too small to notice a fault has not passed."""
+        return bool(2 * self.error <= _MOST_SLACK)
 
     def __str__(self) -> str:
         limit = f"≥ {self.at_least:.3g}" if np.isfinite(self.at_least) else f"≤ {self.at_most:.3g}"

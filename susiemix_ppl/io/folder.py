@@ -36,7 +36,13 @@ _LONGEST_HEADER = 10_000
 # The folder of a study's pages. Each is signed with its name, so a renamed copy is the user's.
 PAGES = "pages"
 
-_COMMON_FILES = ("loci.tsv", "credible_sets.tsv", "tentative_sets.tsv", "dropped.tsv", "report.html")
+_COMMON_FILES = (
+    "loci.tsv",
+    "credible_sets.tsv",
+    "tentative_sets.tsv",
+    "dropped.tsv",
+    "report.html",
+)
 STUDY_FILES = (
     *(*_COMMON_FILES, "variants.tsv.gz", "lbf.tsv.gz", "results.zip"),
     *(f"{PAGES}/susiemix.js", f"{PAGES}/susiemix.css"),

@@ -218,7 +218,9 @@ class FactorGram(Gram):
         if self.factor.shape[1] <= FEW_PEOPLE:
             return float(np.sum((self.factor.T @ self.factor) ** 2))
         head = self.leading(0)
-        return float(head.values @ head.values + head.tail * (self.diagonal.sum() - head.values.sum()))
+        return float(
+            head.values @ head.values + head.tail * (self.diagonal.sum() - head.values.sum())
+        )
 
 
 class UnknownGram(FactorGram):

@@ -11,7 +11,7 @@ from susiemix_ppl.model.likelihood import Moments
 from susiemix_ppl.model.prior import LogNormal, Prior
 
 # What a background adds to a locus's mean χ², in a study of at least so many people.
-_USUAL_INFLATION, _SMALL_SAMPLE = LogNormal(4.0, 1.0), 700
+_USUAL_INFLATION, _SMALL_SAMPLE = LogNormal(4.0, 1.6), 700
 
 
 class Beta(NamedTuple):

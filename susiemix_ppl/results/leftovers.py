@@ -36,7 +36,7 @@ def unaccounted(z: Floats, signals: Sequence[Signal]) -> Bools:
 def leftovers(result: Result) -> list[Leftover]:
     """The tentative signals, then the sets without a background for what no signal accounts for.
 
-    Those are named N1, N2 and so on. If anything significant is still left, its top variant follows.
+    Those are named N1, N2 and so on. The top variant of anything still left comes last.
     """
     z, signals = result.variants["z"].to_numpy(), list(result.signals)
     by_name, reasons = {signal.name: signal for signal in signals}, result.reasons_for_no_set

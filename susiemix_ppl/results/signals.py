@@ -20,7 +20,7 @@ _HOPELESS_PURITY = 0.01
 # The share of a signal's Bayes factors that comes from a regression given the other signals.
 # That keeps them finite, and in order, where the posterior is too small to have been seen.
 _TAIL = 1e-3
-# Variants with the same LD to a lead are tied if their probabilities differ by less than this share.
+# Variants with the same LD to a lead are tied if their probabilities are this close, as a share.
 _TIE = 0.005
 
 

@@ -35,8 +35,7 @@ def run(session: Session) -> list[Verdict]:
     verdicts.append(Verdict("set size over one population's", size, at_most=0.8, error=error))
     if both := [outcome for outcome in plain if sushie.NAME in outcome.answers]:
         session.save("beside_sushie", scoring.summarise(both))
-        found = scoring.counts(both).groupby("method")["found"]
-        power, error = scoring.ratio(found.get_group(OURS), found.get_group(sushie.NAME))
+        power, error = scoring.relative_power(both, OURS, sushie.NAME)
         verdicts.append(Verdict("effects found over sushie's", power, at_least=0.95, error=error))
         size, error = _relative_size(both, sushie.NAME)
         verdicts.append(Verdict("set size over sushie's", size, at_most=1.1, error=error))

@@ -16,15 +16,13 @@ _BACKGROUNDS = (0, 0.003, 0.01, 0.03, 0.1, 0.3)
 
 def run(session: Session) -> list[Verdict]:
     sizes = [1000] if session.quick else [5000, 3000, 2000, 2000, 2000, 1000, 1000, 1000]
-    tasks = [(p, session.seed + k, session.size(3, 1)) for k, p in enumerate(sizes)]
+    tasks = [(p, session.seed + k, 3) for k, p in enumerate(sizes)]
     table = pd.concat(session.map(_gaps, tasks), ignore_index=True)
     figure = Figure(figsize=(5, 3.4), layout="constrained")
     table.plot.scatter("background", "gap", ax=figure.subplots())
     session.save("gaps", table)
     session.save("gaps", figure)
-    return [
-        Verdict("loci with every PIP within 0.02", **share(table["gap"] <= 0.02), at_least=0.98)
-    ]
+    return [share("loci with every PIP within 0.02", table["gap"] <= 0.02, at_least=0.98)]
 
 
 def _gaps(task: tuple[int, int, int]) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from validation import loci, scoring, studies
 from validation.scoring import Answer, Outcome, share
 from validation.session import Session, Verdict
 from validation.studies import ENRICHMENT, MIXED, Member
+from validation.study import plain_susie
 
 LEARNED, PLAIN, UNSELECTED, DEFAULT = "learned", "plain SuSiE", "learned from all", "default"
 REAL, USELESS, FEW = "real annotation", "useless annotations", "learned from 50"
@@ -31,29 +32,25 @@ def run(session: Session) -> list[Verdict]:
         for name, some in outcomes.items()
     ]
     for name in _LEAST_POWER.keys() & outcomes.keys():
-        found = scoring.counts(outcomes[name]).groupby("method")["found"]
-        power, error = scoring.ratio(found.get_group(LEARNED), found.get_group(PLAIN))
+        power, error = scoring.relative_power(outcomes[name], LEARNED, PLAIN)
         claim = f"effects found over plain SuSiE's, {name}"
         verdicts.append(Verdict(claim, power, at_least=_LEAST_POWER[name], error=error))
 
     shrinkage = {
-        m: scoring.ratio(*_sizes_for_the_same_effects(annotated, m)) for m in (REAL, KNOWN)
+        f"{one} over {other}": scoring.ratio(*_sizes_for_the_same_effects(annotated, one, other))
+        for one, other in ((REAL, KNOWN), (REAL, LEARNED), (KNOWN, LEARNED))
     }
     session.save("set_sizes", pd.DataFrame(shrinkage, ["ratio", "error"]))
-    sizes, error = shrinkage[REAL]
-    verdicts.append(
-        Verdict("set size with an enrichment over without", sizes, at_most=0.85, error=error)
-    )
+    sizes, error = shrinkage[f"{REAL} over {KNOWN}"]
+    claim = "set size with the learned enrichment over that with the true one"
+    verdicts.append(Verdict(claim, sizes, at_most=1.03, error=error))
     verdicts.append(scoring.false_sets("false sets with an enrichment", annotated, REAL, 0.05))
-    tasks = [(session.seed + 1000 * k, size // 2) for k in range(1, 1 + session.size(40, 2))]
+    tasks = [(session.seed + 1000 * k, size // 2) for k in range(1, 1 + session.size(40, 20))]
     intervals = pd.DataFrame(session.map(_enrichment, tasks))
     session.save("enrichments", intervals)
     covers = (intervals["lower"] < np.log(ENRICHMENT)) & (intervals["upper"] > np.log(ENRICHMENT))
     # Of forty exact 95% intervals, fewer than 35 cover the truth once in 70 runs.
-    return [
-        *verdicts,
-        Verdict("intervals that cover the enrichment", **share(covers), at_least=0.875),
-    ]
+    return [*verdicts, share("intervals that cover the enrichment", covers, at_least=0.875)]
 
 
 def _study(task: tuple[int, str, int]) -> list[Outcome]:
@@ -88,19 +85,18 @@ def _study(task: tuple[int, str, int]) -> list[Outcome]:
 def _outcome(name: str, member: Member, priors: dict[str, smx.Prior]) -> Outcome:
     answers = {key: Answer.of(smx.finemap(member.data, p, cores=1)) for key, p in priors.items()}
     if name in _LEAST_POWER:
-        plain = smx.fit(member.data, smx.Prior(background_ratio=0), refine=False, tol=1e-3)
-        answers[PLAIN] = Answer.of(plain)
+        answers[PLAIN] = Answer.of(plain_susie(member.data))
     return Outcome(name, member.truth, answers)
 
 
 def _sizes_for_the_same_effects(
-    outcomes: Sequence[Outcome], method: str
+    outcomes: Sequence[Outcome], *methods: str
 ) -> tuple[pd.Series, pd.Series]:
     """An enrichment also finds weaker effects, whose larger sets would hide its gain."""
     pairs = []
     for _, truth, answers in outcomes:
         for effect in truth.causal:
-            sizes = [[len(s) for s in answers[m].sets if effect in s] for m in (method, LEARNED)]
+            sizes = [[len(s) for s in answers[m].sets if effect in s] for m in methods]
             if all(sizes):
                 pairs.append([found[0] for found in sizes])
     table = pd.DataFrame(pairs)

@@ -16,9 +16,7 @@ _DRAWS, _THINNING, _BINS = 19, 8, 5
 
 
 def run(session: Session) -> list[Verdict]:
-    ranks = session.map(_rank, [(session.seed, k) for k in range(session.size(100, 0))])
-    if not ranks:
-        return []
+    ranks = session.map(_rank, [(session.seed, k) for k in range(session.size(100, 20))])
     counts = np.bincount(np.array(ranks) * _BINS // (_DRAWS + 1), minlength=_BINS)
     session.save("ranks", pd.DataFrame({"traits": counts}))
     return [Verdict("p-value of uniform ranks", chisquare(counts).pvalue, at_least=0.001)]

@@ -19,7 +19,7 @@ def run(session: Session) -> list[Verdict]:
     if not any(peer.available() for peer in peers):
         return []
     # susieR takes several seconds a locus, so the peers get the first tenth of the study.
-    tasks = loci.tasks(session.seed, 0.01 if session.quick else 0.1)
+    tasks = loci.tasks(session.seed, 0.03 if session.quick else 0.1)
     outcomes = [
         ours._replace(answers={name: ours.answers[name] for name in (FIT, FINEMAP, PLAIN)} | theirs)
         for ours, theirs in zip(

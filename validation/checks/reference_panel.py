@@ -1,4 +1,4 @@
-"""With LD from other people, the default fit still gives few false sets."""
+"""With LD from other people, `finemap` still gives few false sets."""
 
 import sys
 
@@ -11,7 +11,7 @@ from validation.scoring import Answer, Outcome
 from validation.session import Session, Verdict, generator
 from validation.study import SHORT_CHAINS
 
-OURS = "default fit"
+OURS = "finemap"
 MOST_FALSE = {
     "panel of 500": 0.05,
     "panel of 5,000": 0.05,
@@ -48,7 +48,7 @@ def run(session: Session) -> list[Verdict]:
 def _answer(task: panels.Task) -> tuple[Outcome, dict[str, bool]]:
     z, R, n, truth, X, y = panels.simulate(task)
     data = smx.SummaryStats(z, R, n)
-    answers, agrees = {OURS: Answer.of(smx.fit(data))}, {}
+    answers, agrees = {OURS: Answer.of(smx.finemap(data, cores=1))}, {}
     if susier.available() and task.number < _LOCI_FOR_SUSIER:
         size = panels.SCENARIOS[task.scenario].panel_size
         arrays = {"z": z, "R": R, "n": panels.N_STUDY, "B": size}

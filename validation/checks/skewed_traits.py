@@ -16,16 +16,19 @@ CORRECTED, UNCORRECTED = "corrected", "uncorrected"
 
 
 def run(session: Session) -> list[Verdict]:
-    results = session.map(_region, [(session.seed, k) for k in range(session.size(100, 2))])
+    results = session.map(_region, [(session.seed, k) for k in range(session.size(100, 12))])
     null, with_effect = ([outcome for both in results for outcome in both[k]] for k in (0, 1))
     has_set = scoring.counts(null).assign(has_set=lambda table: table["sets"] > 0)
     session.save("null", has_set.pivot_table("has_set", "scenario", "method"))
     session.save("one_effect", scoring.summarise(with_effect))
     corrected: pd.DataFrame = has_set[has_set["method"] == CORRECTED]
-    return [
-        Verdict(f"null loci with a set, {name}", **scoring.share(rows["has_set"]), at_most=0.05)
+    verdicts = [
+        scoring.share(f"null loci with a set, {name}", rows["has_set"], at_most=0.05)
         for name, rows in corrected.groupby("scenario", sort=False)
     ]
+    # If these loci did not fool an uncorrected fit, they would test nothing.
+    fooled = has_set.query("method == @UNCORRECTED and scenario != 'Gaussian'")["has_set"]
+    return [*verdicts, scoring.share("the same without the correction", fooled, at_least=0.4)]
 
 
 def _region(task: tuple[int, int]) -> tuple[list[Outcome], list[Outcome]]:

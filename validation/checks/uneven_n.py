@@ -13,7 +13,7 @@ PATTERNS = ("one proxy in 40%", "one proxy in 10%", "two arrays", "at random", "
 
 
 def run(session: Session) -> list[Verdict]:
-    results = session.map(_locus, [(session.seed, k) for k in range(session.size(120, 2))])
+    results = session.map(_locus, [(session.seed, k) for k in range(session.size(120, 10))])
     outcomes = [outcome for result in results for outcome in result]
     session.save("rates", scoring.summarise(outcomes))
     return [

@@ -18,7 +18,7 @@ _NEGLIGIBLE = 1e-3
 
 
 def run(session: Session) -> list[Verdict]:
-    tasks = [(session.seed, number) for number in range(session.size(200, 12))]
+    tasks = [(session.seed, number) for number in range(session.size(200, 16))]
     table = pd.DataFrame(session.map(_compare, tasks))
     measures = table.drop(columns=FACTORS).astype(float)
     measures[measures.filter(like="gap").columns] = measures.filter(like="gap") > 0.2
@@ -27,9 +27,7 @@ def run(session: Session) -> list[Verdict]:
     session.save("shares", pd.concat({"all": measures.mean().to_frame("").T, **by_factor}))
     session.save("gaps", _figure(table))
     return [
-        Verdict(
-            f"loci at which {name} is inside the 95% interval", **share(table[column]), at_least=0.9
-        )
+        share(f"loci at which {name} is inside the 95% interval", table[column], at_least=0.9)
         for name, column in (("σ²", "residual_inside"), ("σ₀²", "background_inside"))
     ]
 
