@@ -1,14 +1,20 @@
 """Writing files whole or not at all, and one process at a time."""
 
 import os
-import sys
+import random
+import time
 import uuid
 import zipfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
+from filelock import FileLock
+
 from susiemix_ppl.errors import InputError
+
+_LOCK, _ATTEMPTS = ".susiemix-lock-", 5
 
 
 @contextmanager
@@ -32,31 +38,57 @@ def is_whole_zip(path: Path) -> bool:
 
 
 @contextmanager
-def locked(folder: Path, *, shared: bool = False, wait: bool = False) -> Iterator[None]:
-    """Make the folder and keep other runs out. If it is new and stays empty, it is removed again.
+def locked(folder: Path, *, group: str = "", wait: bool = False) -> Iterator[None]:
+    """Make the folder and keep out all runs but those of the same `group`, if one is named.
+
+    A folder that is new and stays empty is removed again.
+    """
+    new = [path for path in (folder, *folder.parents) if not path.exists()]
+    try:
+        for attempt in count(1):
+            folder.mkdir(parents=True, exist_ok=True)
+            with _announced(folder / f"{_LOCK}{group}-{uuid.uuid4().hex}") as own:
+                if own is None or not _has_rival(own, group):
+                    yield
+                    return
+            # Two runs that start together see each other, and both step back for a moment.
+            if attempt >= _ATTEMPTS and not wait:
+                raise InputError(
+                    f"Another run is writing to {folder}. Use another --out, or let it finish."
+                )
+            time.sleep(random.SystemRandom().uniform(0, min(0.03 * attempt, 3)))
+    finally:
+        with suppress(OSError):
+            for path in new:
+                path.rmdir()
+
+
+@contextmanager
+def _announced(path: Path) -> Iterator[Path | None]:
+    """A locked file of this run's own, or None on a file system that has no locks.
 
     The lock is the system's, so it ends with the process however that ends.
     """
-    new = [path for path in (folder, *folder.parents) if not path.exists()]
-    folder.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as stack:
-        if sys.platform != "win32":
-            import fcntl
+    lock = FileLock(path)
+    try:
+        with suppress(OSError, NotImplementedError):
+            lock.acquire(timeout=1)
+        yield path if lock.is_locked else None
+    finally:
+        lock.release()
+        with suppress(OSError):
+            path.unlink()
 
-            handle = os.open(folder, os.O_RDONLY)
-            stack.callback(os.close, handle)
-            mode = (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB)
-            try:
-                fcntl.flock(handle, mode)
-            except BlockingIOError:
-                raise InputError(
-                    f"Another run is writing to {folder}. Use another --out, or let it finish."
-                ) from None
-            except OSError:  # Some network file systems have no locks.
-                pass
+
+def _has_rival(own: Path, group: str) -> bool:
+    """Files that no run holds any longer are removed on the way."""
+    for path in set(own.parent.glob(f"{_LOCK}*")) - {own}:
+        if group and path.name.startswith(f"{_LOCK}{group}-"):
+            continue
         try:
-            yield
-        finally:
-            with suppress(OSError):
-                for path in new:
-                    path.rmdir()
+            with FileLock(path, timeout=0), suppress(OSError):
+                path.unlink()
+        except OSError:  # A timeout, or the file of another user.
+            return True
+    # A rival may have removed this run's file before it was locked.
+    return not own.exists()

@@ -116,7 +116,7 @@ class Inference:
         from susiemix_ppl.results.draws import as_tree, intervals, variance_traces
 
         model, draws = self.grid.model, chains.draws
-        summary, explained = of_chains(chains, model)
+        summary, explained = of_chains(chains, self.grid)
         signals = signals_of(summary, self.locus)
         settings = {"draws": draws.variants.shape[1], **settings}
         parts = self._assembled(summary, signals, rules, "MCMC", settings, pip_errors(chains.pips))

@@ -21,10 +21,14 @@ def available_cores() -> int:
 
 
 def available_memory() -> int:
-    """Free bytes, within the limit of the container or the cluster job if there is one."""
+    """Free bytes, within any limit of the container, the cluster job or `ulimit -v`."""
     limits = *_limits("", "memory.max"), *_limits("memory", "memory.limit_in_bytes")
-    used = psutil.Process().memory_info().rss
-    return min([psutil.virtual_memory().available, *(limit - used for (limit,) in limits)])
+    process = psutil.Process()
+    used = process.memory_info()
+    left = [limit - used.rss for (limit,) in limits]
+    if hasattr(process, "rlimit") and (addresses := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
+        left.append(addresses - used.vms)
+    return max(min([psutil.virtual_memory().available, *left]), 0)
 
 
 def _limits(controller: str, *files: str) -> Iterator[list[int]]:

@@ -22,6 +22,7 @@ CHECKS = (
     "mixed_model",
     "reference_panel",
     "in_sample_ld",
+    "statistics",
     "leading_spectrum",
     "skewed_traits",
     "uneven_n",

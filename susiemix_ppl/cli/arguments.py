@@ -8,9 +8,15 @@ from susiemix_ppl.version import __version__
 
 COLUMN_ROLES = (
     *("variant", "chromosome", "position", "effect_allele", "other_allele", "z", "beta"),
-    *("odds_ratio", "se", "p", "minus_log10_p", "n", "cases", "controls", "weight"),
-    *("frequency", "info"),
+    *("odds_ratio", "se", "variance", "p", "minus_log10_p", "ln_p", "n", "cases", "controls"),
+    *("weight", "frequency", "info", "trait"),
 )
+
+_OF_COLUMNS = {
+    "variance": "that of beta, in place of a standard error",
+    "weight": "prior weights",
+    "trait": "the gene or phenotype that each row is for",
+}
 
 _INPUTS = """input is one of:
   --sumstats FILE --ld MATRIX       [--n N] [--region CHR:START-END]
@@ -114,6 +120,7 @@ def _inputs(command: ArgumentParser, phenotype: str, is_study: bool) -> None:
     else:
         add(phenotype, metavar="FILE", help="in PLINK's or tensorQTL's layout")
     add("--covariates", metavar="FILE", help="in PLINK's or tensorQTL's layout")
+    add("--covariate-names", metavar="A,B", help="the covariates to use, of that file's (all)")
     add("--sample", metavar="FILE", help=_SAMPLE)
     add = command.add_argument_group("LD for summary statistics").add_argument
     add("--panel", metavar="GENOTYPES", help=f"reference genotypes: {_GENOTYPES}{each}")
@@ -129,15 +136,19 @@ def _inputs(command: ArgumentParser, phenotype: str, is_study: bool) -> None:
     add("--ld-variants", metavar="FILE", help="a matrix's variants: .bim, .pvar, table or IDs")
     add = command.add_argument_group("summary statistics").add_argument
     add("--sumstats", metavar="FILE", help=f"in any common format{each}")
-    add("--n", type=float, help="the sample size, if the file has none")
+    add("--n", type=float, help="the sample size, in place of any in the file")
     add("--cases", type=float, metavar="N", help="with --controls, in place of --n")
     add("--controls", type=float, metavar="N")
+    add(
+        "--statistic",
+        choices=["wald", "score", "lrt"],
+        help="the test behind z: linear regression, a score test, or a t test's p (found out)",
+    )
     add("--in-sample", action=Switch, help="declare the LD's source (tested)")
     add("--assume-aligned", action="store_true", default=None, help="do not compare alleles")
     add = command.add_argument_group("columns, for a header that is not recognised").add_argument
     for role in COLUMN_ROLES:
-        purpose = "prior weights" if role == "weight" else None
-        add(f"--{role.replace('_', '-')}-column", metavar="NAME", help=purpose)
+        add(f"--{role.replace('_', '-')}-column", metavar="NAME", help=_OF_COLUMNS.get(role))
 
 
 def _gwas(command: ArgumentParser) -> None:

@@ -36,6 +36,7 @@ def run(flags: Flags) -> str:
     if len(tested):
         best = tested.nlargest(_SHOWN, "H4").filter(regex="^(locus|lead|H3|H4|tentative)")
         lines.append(best.round(3).to_string(index=False))
+        lines += tested.loc[best.index, "note"].loc[lambda notes: notes != ""].unique()[:3].tolist()
     if len(others):
         lines.append(f"{len(others):,} row(s) say why there is no comparison, such as:")
         # Notes that differ only in their numbers are of one kind.

@@ -34,6 +34,12 @@ class CaseControl:
         return effective / effective[best] * (cases[best] + controls[best])
 
 
+def total_of(n: Any) -> float:
+    """The typical number of people, of one number, one for each variant, or a `CaseControl`."""
+    total = np.add(n.cases, n.controls) if isinstance(n, CaseControl) else n
+    return float(np.median(checks.as_floats("n", np.ravel(total), 1)))
+
+
 def per_variant(name: str, values: Any, labels: pd.Index | None, p: int) -> Floats:
     if np.ndim(values) == 0:
         return np.full(p, checks.as_floats(name, values, 0))

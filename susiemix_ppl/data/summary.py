@@ -1,7 +1,7 @@
 """z-scores with LD, which may come from other people."""
 
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from susiemix_ppl.data.agreement.squared import refuse_squared_correlations
 from susiemix_ppl.data.agreement.verdict import LDVerdict
 from susiemix_ppl.data.locus import Cohort, Data, Locus
 from susiemix_ppl.data.sample_sizes import CaseControl, per_variant, usual_size
+from susiemix_ppl.data.statistic import UNKNOWN, Chances, Statistic, decide, usually, z_per_r
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.ld.gram import DenseGram, Gram, UnknownGram
 from susiemix_ppl.ld.reference import LD
@@ -36,10 +37,16 @@ class SummaryStats(Data):
     in_sample
         True if the LD is from the very people behind z, False if not, None to test that.
     statistic
-        "wald" for beta/se from linear regression, the default. "score" for score tests, and
-        the default for a binary trait.
+        "wald" for beta/se from linear regression, "score" for score tests, as of mixed models, or
+        "lrt" for z from the p of a t test. By default the LD decides, with any `se` and
+        `frequency` among the `variants`. A dict gives each kind's probability beforehand.
     variants
         Names, or a DataFrame indexed by name whose columns are carried into the results.
+
+    Attributes
+    ----------
+    statistic
+        The kind that z was read as.
 
     Examples
     --------
@@ -55,13 +62,11 @@ class SummaryStats(Data):
         *,
         panel: Any = None,
         in_sample: bool | None = None,
-        statistic: Literal["wald", "score"] | None = None,
+        statistic: Statistic | Chances | None = None,
         variants: Any = None,
     ) -> None:
         if n is None:
             raise InputError("n is needed: the number of people in the association study.")
-        if statistic not in {"wald", "score", None}:
-            raise InputError(f"statistic must be 'wald' or 'score', not {statistic!r}.")
         scores, labels = checks.as_floats("z", z, 1), checks.labels_of(z)
         p = len(scores)
         ld, kept, labels = _correlations(R, panel, labels, p)
@@ -71,11 +76,10 @@ class SummaryStats(Data):
         sizes = n.sizes(labels, p) if is_binary else per_variant("n", n, labels, p)
         checks.sample_size(sizes.min())
         usual = usual_size(sizes[kept], scores[kept])
-        is_score = statistic == "score" or (statistic is None and is_binary)
-        self._z_per_r = np.sqrt(sizes if is_score else scores**2 + sizes - 2)
+        expected = usually("score") if is_binary else UNKNOWN
+        self.statistic, note = decide(statistic or expected, table.iloc[kept], sizes[kept], ld)
+        self._z_per_r = z_per_r(self.statistic, scores, sizes)
         r = scores / self._z_per_r
-        if np.abs(r).max() >= 1:
-            raise InputError("n is impossibly small: a score statistic cannot exceed √n.")
 
         # With X and y both standardised, X'X is (n − 1) R and X'y is (n − 1) r.
         dof, sizes = usual - 1, sizes[kept]
@@ -87,7 +91,7 @@ class SummaryStats(Data):
             moments = Moments(gram, dof * r[kept], dof, dof)
         cohort = Cohort(moments, usual, None, np.full(p, np.nan), ld=LDVerdict("no LD"))
         constant = dict.fromkeys(np.setdiff1d(range(p), kept).tolist(), "does not vary")
-        self.locus = Locus(table, kept, (cohort,), constant)
+        self.locus = Locus(table, kept, (cohort,), constant, notes=(note,) * bool(note))
         if R is not None and isinstance(ld, DenseGram):
             refuse_squared_correlations(moments)
         if ld is not None:
@@ -106,7 +110,10 @@ class SummaryStats(Data):
         if errors.min() <= 0:
             raise InputError("se must be positive. Remove variants that have no standard error.")
         z = effects / errors if labels is None else pd.Series(effects / errors, labels)
-        data = cls(z, R, n, **options)
+        variants = checks.variant_table(options.pop("variants", None), labels, len(effects))
+        if "frequency" in variants and "se" not in variants:
+            variants = variants.assign(se=errors)
+        data = cls(z, R, n, variants=variants, **options)
         cohort = replace(data.locus.cohorts[0], per_allele=errors * data._z_per_r)
         data.locus = replace(data.locus, cohorts=(cohort,))
         return data
@@ -140,5 +147,5 @@ def _checked(locus: Locus, share_of_n: Floats, in_sample: bool | None) -> Locus:
         kept=np.delete(locus.kept, list(checked.outliers)),
         cohorts=(replace(cohort, moments=checked.moments, ld=verdict),),
         set_aside={**locus.set_aside, **outliers},
-        notes=checked.notes,
+        notes=(*locus.notes, *checked.notes),
     )

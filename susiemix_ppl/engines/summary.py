@@ -17,7 +17,6 @@ class Placements(NamedTuple):
 
     `weights` and `ratios` are by draw. The other arrays have an entry for each
     variant on which an effect may sit; `slots` is the draw times L, plus the effect.
-    `is_sample` says that they are random draws, which miss some variants by chance.
     """
 
     weights: Floats
@@ -25,7 +24,6 @@ class Placements(NamedTuple):
     slots: Ints
     variants: Ints
     probabilities: Floats
-    is_sample: bool = False
 
     @classmethod
     def of_draws(cls, variants: Ints, weights: Floats, ratios: Floats) -> "Placements":
@@ -54,6 +52,8 @@ class Summary:
         Posterior means; the last two are each cohort's σ₀² and b'X'Xb.
     failure, convergence
         Why the engine did not finish its job, if it did not, and the figures behind that.
+    fitted_pip
+        Only where the placements are random draws: rough PIPs that do not depend on the seed.
     """
 
     model: Model
@@ -66,6 +66,7 @@ class Summary:
     background_probability: float
     failure: str | None = None
     convergence: dict[str, Any] = field(default_factory=dict)
+    fitted_pip: Floats | None = None
 
 
 def distinct(variants: Ints) -> Ints:

@@ -12,21 +12,19 @@ from susiemix_ppl.errors import InputError
 from susiemix_ppl.io import text
 from susiemix_ppl.io.columns import converted
 from susiemix_ppl.io.formats import FORMATS, ORDINARY, plain
+from susiemix_ppl.io.intervals import read_intervals
 from susiemix_ppl.io.layout import Layout, is_parquet, parts, with_header
 from susiemix_ppl.io.lookups import (
     PLACE,
     ByVariant,
-    Intervals,
     Lookup,
-    along_genome,
     keys_of,
     landmarks_of,
 )
 from susiemix_ppl.io.numbers import decimal_mark, numbers
-from susiemix_ppl.io.patterns import PLACEHOLDER, per_chromosome
-from susiemix_ppl.io.region_lists import read_region_list
+from susiemix_ppl.io.patterns import per_chromosome
 from susiemix_ppl.io.roles import Reading
-from susiemix_ppl.io.variant_lists import COLUMNS
+from susiemix_ppl.io.variant_lists import COLUMNS, read_variant_list
 from susiemix_ppl.io.variant_names import with_alleles, with_places
 
 _IDENTIFIERS = {role: ORDINARY[role].split() for role in COLUMNS}
@@ -37,15 +35,15 @@ _NOT_VALUES = {"", "unnamed0", "cm", "base"}.union(*_IDENTIFIERS.values())
 _ENDS = {"end", "chromend", "stop"}
 _WEIGHTS = ("priorweight", "weight", "weights", "snpvar", "prior")
 _TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
-_MOST_NAMES = 500
 
 
 def read_annotations(pattern: str | Path) -> Lookup:
     paths = per_chromosome(pattern)
-    if not is_parquet(paths[0]) and _is_bed(paths[0]):
-        return _intervals(Path(pattern), paths)
+    is_annot = ".annot" in paths[0].suffixes
+    if not (is_parquet(paths[0]) or is_annot) and _is_bed(paths[0]):
+        return read_intervals(Path(pattern), paths)
     layouts = list(map(_layout, paths))
-    return _by_variant(Path(pattern), layouts, _value_names(layouts[0]))
+    return _by_variant(Path(pattern), layouts, _value_names(layouts[0]), has_marks=True)
 
 
 def read_weights(pattern: str | Path) -> ByVariant:
@@ -75,6 +73,8 @@ def _is_bed(path: Path) -> bool:
 
 def _layout(path: Path) -> Layout:
     layout = with_header(path, _is_header)
+    if layout is None and ".annot" in path.suffixes and (thin := with_header(path, bool)):
+        return thin
     if layout is None or not ("variant" in _roles(layout) or set(PLACE) <= set(_roles(layout))):
         raise InputError(
             f"{path} needs a header, with a column of IDs (variant or SNP), or of chromosomes and "
@@ -101,8 +101,14 @@ def _value_names(layout: Layout) -> list[str]:
     return names
 
 
-def _by_variant(path: Path, layouts: Sequence[Layout], names: list[str]) -> ByVariant:
-    """The values go through a file, since a genome's may not fit in memory."""
+def _by_variant(
+    path: Path, layouts: Sequence[Layout], names: list[str], has_marks: bool = False
+) -> ByVariant:
+    """The values go through a file, since a genome's may not fit in memory.
+
+    With `has_marks`, a column of nothing but 1 and NA means 1 and 0.
+    """
+    extremes = np.full((2, len(names)), np.nan)
     keys, rows, landmarks, count, example = [], [], [], 0, ""
     with TemporaryFile() as scratch:
         for variants, values in (part for layout in layouts for part in _parts(layout, names)):
@@ -113,10 +119,14 @@ def _by_variant(path: Path, layouts: Sequence[Layout], names: list[str]) -> ByVa
             example = example or described(variants)
             scratch.write(values.tobytes())
             count += len(values)
+            stacked = np.vstack([extremes, values])
+            extremes = np.array([np.fmin.reduce(stacked), np.fmax.reduce(stacked)])
         if not sum(map(len, keys)):
             raise InputError(f"{path} lists no variants.")
         scratch.flush()
-        values = np.memmap(scratch, np.float32, "r", shape=(count, len(names)))
+        values = np.memmap(scratch, np.float32, "r+", shape=(count, len(names)))
+    for column in np.flatnonzero(has_marks & (extremes == 1).all(axis=0)):
+        values[:, column] = values[:, column] == 1
     index = _sorted_index(np.concatenate(keys), np.concatenate(rows), values)
     places = landmarks_of(pd.concat(landmarks))
     return ByVariant(path, names, places, {**index, "values": values}, example)
@@ -127,12 +137,30 @@ def _parts(layout: Layout, names: list[str]) -> Iterator[tuple[pd.DataFrame, np.
         raise InputError(f"{layout.path} lacks the column {lacking[0]}, which the others have.")
     reading, mark = Reading(layout, FORMATS[-1], _roles(layout)), decimal_mark(layout.sample)
     columns = list(map(layout.columns.index, names))
+    listed, done = None if reading.roles else _listed_beside(layout.path), 0
     for cells in parts(layout, [*reading.roles.values(), *columns]):
-        variants = converted(cells, reading, mark)
+        if listed is None:
+            variants = converted(cells, reading, mark)
+        else:
+            cells = cells.dropna(how="all")
+            variants = listed.reindex(range(done, done := done + len(cells))).set_axis(cells.index)
         if variants is None or variants.empty:
             continue
         own = [_numbers(cells.loc[variants.index, k], layout.where(k), mark) for k in columns]
         yield with_alleles(with_places(variants)), np.column_stack(own)
+    if listed is not None and done != len(listed):
+        raise InputError(f"{layout.path} has {done:,} rows, but its .bim has {len(listed):,}.")
+
+
+def _listed_beside(path: Path) -> pd.DataFrame:
+    """The variants of one of LDSC's thin annot files, which have values alone."""
+    bim = path.with_name(path.name.partition(".annot")[0] + ".bim")
+    if not bim.exists():
+        raise InputError(
+            f"{path} names no variants, as LDSC's thin annot files do not. Put the .bim that it "
+            f"was made for beside it, as {bim.name}."
+        )
+    return read_variant_list(bim)
 
 
 def _numbers(cells: pd.Series, where: str, mark: str | None) -> np.ndarray:
@@ -160,40 +188,6 @@ def _sorted_index(keys: np.ndarray, rows: Ints, values: np.ndarray) -> dict[str,
     differs = ~np.isclose(one, other, rtol=0, atol=0, equal_nan=True).all(axis=1)
     rows[keys.searchsorted(keys[repeats[differs]])] = -1
     return {"keys": keys, "rows": rows}
-
-
-def _intervals(path: Path, paths: Sequence[Path]) -> Intervals:
-    try:
-        listed = [pair for each in paths for pair in read_region_list(each)]
-    except InputError as error:
-        raise InputError(
-            f"{error} Or, as a table by variant, it needs a header with variant, or CHR and BP."
-        ) from None
-    rows = [("" if name == str(region) else name, *region) for name, region in listed]
-    table = pd.DataFrame(rows, columns=["name", *PLACE, "end"])
-    labels = table["name"].drop_duplicates()
-    if labels.str.fullmatch(r"[+-]?\d*\.\d+([eE][+-]?\d+)?").any():
-        raise InputError(
-            f"Column 4 of {path} holds scores, where BED has names. Give scores as a table by "
-            "variant, or keep only the intervals that count."
-        )
-    # Peak callers give every interval a name of its own, such as peak_17.
-    if len(labels) > max(20, len(table) / 2):
-        table["name"] = ""
-    file_name = path.name.replace(PLACEHOLDER, "").removesuffix(".gz").removesuffix(".bgz")
-    table["name"] = table["name"].replace("", Path(file_name).stem.strip("._-") or path.name)
-    if table["name"].nunique() > _MOST_NAMES:
-        raise InputError(
-            f"Column 4 of {path} has over {_MOST_NAMES} names, and each would be an annotation. "
-            "Remove it, to make the file one annotation."
-        )
-    landmarks = landmarks_of(table)
-    starts = along_genome(table, landmarks)
-    placed = table.assign(starts=starts, ends=starts + table["end"] - table["position"])
-    sizes = table.groupby("name").size()
-    arrays = {k: placed.sort_values(["name", k])[k].to_numpy() for k in ("starts", "ends")}
-    arrays["bounds"] = np.append(0, sizes.cumsum())
-    return Intervals(path, sizes.index.tolist(), landmarks, arrays, str(listed[0][1]))
 
 
 def described(variants: pd.DataFrame) -> str:

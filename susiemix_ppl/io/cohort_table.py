@@ -16,7 +16,6 @@ from susiemix_ppl.errors import InputError
 from susiemix_ppl.io import text
 from susiemix_ppl.io.formats import ORDINARY
 from susiemix_ppl.io.genotypes import locate, open_genotypes
-from susiemix_ppl.io.individual_locus import measured
 from susiemix_ppl.io.inputs import PATHS, Inputs, keywords, refuse, with_shared
 from susiemix_ppl.io.numbers import decimal_mark, numbers
 from susiemix_ppl.io.region import Region
@@ -137,5 +136,5 @@ def _share_people(one: Inputs, other: Inputs) -> bool:
     if not (paths[0] and paths[1] and paths[0].samefile(paths[1])):
         return False
     file = open_genotypes(one.genotypes, one.sample)
-    people = (measured(file, c.phenotype, c.covariates, c.trait, c.filters) for c in (one, other))
+    people = (cohort.measured(file) for cohort in (one, other))
     return bool(np.isin(next(people).rows, next(people).rows).any())

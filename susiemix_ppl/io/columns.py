@@ -4,17 +4,19 @@ import numpy as np
 import pandas as pd
 
 from susiemix_ppl.errors import InputError
+from susiemix_ppl.io.formats import LOG_P
 from susiemix_ppl.io.numbers import numbers, positions, to_numbers
 from susiemix_ppl.io.region import chromosome_names
-from susiemix_ppl.io.roles import Reading
+from susiemix_ppl.io.roles import MISSING_P, Reading
 from susiemix_ppl.io.text import as_text
 
-_TEXT = {"variant", "test", "fault", "trait", "label"}
+_TEXT = {"variant", "test", "fault", "trait", "label", "details"}
 _COUNTS = {"n", "cases", "controls"}
 # No fit depends on these, and their names are also used for other things.
-_OPTIONAL = {"frequency", "alt_frequency", "maf", "info", "lower", "upper", "gene_distance"}
+_OPTIONAL = {
+    *("frequency", "alt_frequency", "maf", "info", "lower", "upper", "gene_distance", "unused_n"),
+}
 _TOTALS = ("Total", "TOTAL", "total", "Grand Total")
-_MISSING_P = (-1, -9)
 
 
 def converted(cells: pd.DataFrame, reading: Reading, mark: str | None) -> pd.DataFrame | None:
@@ -42,9 +44,10 @@ def converted(cells: pd.DataFrame, reading: Reading, mark: str | None) -> pd.Dat
             columns["p"], columns["log10_p"] = _p_values(values, where, mark)
         else:
             columns[role] = numbers(values, where, mark, is_count=kind in _COUNTS)
-    for role in ("minus_log10_p", "signed_log10_p"):
+    for role in LOG_P:
         if role in columns:
             # Beside a p that may have run out of digits, the logarithm is the better source.
+            # Its base is settled once all rows are read.
             logarithm = -columns.pop(role).abs()
             columns["log10_p"] = logarithm.fillna(columns.get("log10_p", np.nan))
     table = pd.DataFrame(columns)
@@ -57,11 +60,11 @@ def _p_values(cells: pd.Series, where: str, mark: str | None) -> tuple[pd.Series
     if is_text and (is_bound := cells.str.startswith("<", na=False)).any():
         cells = cells.mask(is_bound, "0")
     p = numbers(cells, where, mark)
-    p = p.mask(np.isin(p, _MISSING_P))
+    p = p.mask(np.isin(p, MISSING_P))
     if ((p < 0) | (p > 1 + 1e-6)).any():
         raise InputError(
-            f"{where} has values outside 0 to 1. If it is −log10 p, name it with "
-            "--minus-log10-p-column."
+            f"{where} has values outside 0 to 1. If they are logarithms, say of which kind: "
+            "--minus-log10-p-column NAME for base 10, or --ln-p-column NAME for natural ones."
         )
     with np.errstate(divide="ignore"):
         log10_p, tiny = np.log10(p), p < 1e-300

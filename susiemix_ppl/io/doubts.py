@@ -79,9 +79,9 @@ def refuse_unsigned_z(locus: Locus) -> None:
 
 
 def about_sample_size(n: float | CaseControl | None, table: pd.DataFrame) -> list[str]:
-    if n is None or isinstance(n, CaseControl) or "n" not in table:
+    if n is None or isinstance(n, CaseControl) or "unused_n" not in table:
         return []
-    stated = table["n"].median()
+    stated = table["unused_n"].median()
     if not (n < stated / 10 or n > stated * 10):
         return []
     return [

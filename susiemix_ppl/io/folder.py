@@ -4,8 +4,9 @@ import gzip
 import mmap
 import os
 import re
+import shutil
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -35,6 +36,8 @@ _RESULT_FILES = (*_MARKS, "variants.tsv.gz", "lbf.tsv.gz")
 _LONGEST_HEADER = 10_000
 # The folder of a study's pages. Each is signed with its name, so a renamed copy is the user's.
 PAGES = "pages"
+# Where a result is while another takes its place, and how the folders of unfinished ones begin.
+PREVIOUS, _DRAFT = "susiemix-previous", ".draft-"
 
 _COMMON_FILES = (
     "loci.tsv",
@@ -118,25 +121,72 @@ def require_spared(inputs: Iterable[Path], doomed: Iterable[Path]) -> None:
             )
 
 
-def remove_results(folder: Path) -> None:
-    pages = list(filter(_is_signed, folder.glob(f"{PAGES}/*")))
-    for path in (*results_in(folder), *pages):
-        path.unlink(missing_ok=True)
-    if pages:
-        with suppress(OSError):
-            (folder / PAGES).rmdir()
+def _with_pages(folder: Path) -> list[Path]:
+    return [*results_in(folder), *filter(_is_signed, folder.glob(f"{PAGES}/*"))]
+
+
+def remove_results(folder: Path, but: Collection[Path] = ()) -> None:
+    for path in _with_pages(folder):
+        if path not in but:
+            path.unlink(missing_ok=True)
+    with suppress(OSError):
+        (folder / PAGES).rmdir()
 
 
 @contextmanager
 def publishing(folder: Path, overwrite: bool) -> Iterator[Path]:
-    """A place to write. If all goes well, its files replace the folder's earlier result."""
-    with TemporaryDirectory(prefix=".draft-", dir=folder) as draft:
-        yield Path(draft)
-        files = (str(path.relative_to(draft)) for path in Path(draft).rglob("*") if path.is_file())
-        names = sorted(files, key=lambda name: name == "loci.tsv")
+    """A place to write. If all goes well, its files replace the folder's earlier result.
+
+    While they do, that result is whole in `PREVIOUS`. The caller has locked the folder.
+    """
+    restore(folder)
+    with TemporaryDirectory(prefix=_DRAFT, dir=folder) as scratch:
+        draft, copy = Path(scratch, "new"), Path(scratch, "old")
+        draft.mkdir()
+        yield draft
         # The folder may have changed since the run began, and locks may not reach other machines.
-        require_free(folder, names, overwrite)
-        remove_results(folder)
-        for name in names:
-            (folder / name).parent.mkdir(exist_ok=True)
-            os.replace(Path(draft, name), folder / name)
+        require_free(folder, _names_in(draft), overwrite)
+        if earlier := _with_pages(folder):
+            _link(earlier, folder, copy)
+            copy.rename(folder / PREVIOUS)
+        try:
+            _move_in(draft, folder)
+        except BaseException:
+            restore(folder)
+            raise
+        if earlier:
+            (folder / PREVIOUS).rename(copy)
+
+
+def restore(folder: Path) -> None:
+    """Put back the result that a run was replacing when it was cut off."""
+    previous = folder / PREVIOUS
+    if earlier := _with_pages(previous):
+        with TemporaryDirectory(prefix=_DRAFT, dir=folder) as scratch:
+            _link(earlier, previous, Path(scratch, "old"))
+            _move_in(Path(scratch, "old"), folder)
+            previous.rename(Path(scratch, "done"))
+
+
+def _names_in(draft: Path) -> list[str]:
+    files = (str(path.relative_to(draft)) for path in draft.rglob("*") if path.is_file())
+    return sorted(files, key=lambda name: name == "loci.tsv")
+
+
+def _move_in(draft: Path, folder: Path) -> None:
+    names = _names_in(draft)
+    remove_results(folder, but={folder / name for name in names if name != "loci.tsv"})
+    for name in names:
+        (folder / name).parent.mkdir(exist_ok=True)
+        os.replace(draft / name, folder / name)
+
+
+def _link(paths: list[Path], source: Path, target: Path) -> None:
+    """A second name for each file takes no room, but not every file system has them."""
+    for path in paths:
+        twin = target / path.relative_to(source)
+        twin.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            os.link(path, twin)
+        except OSError:
+            shutil.copy2(path, twin)

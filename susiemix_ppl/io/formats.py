@@ -7,6 +7,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from susiemix_ppl.data.statistic import Statistic
+from susiemix_ppl.errors import InputError
+from susiemix_ppl.io.numbers import to_numbers
+
 # What a column can be, and its ordinary names, best first. Names are compared by `plain`.
 ORDINARY: dict[str, str] = {
     "variant": "rsid snp id markername markerid snpid rsids variant variantid name marker rs",
@@ -18,15 +22,18 @@ ORDINARY: dict[str, str] = {
     "beta": "beta b effect effectsize slope logor logodds",
     "odds_ratio": "or oddsratio hazardratio",
     "se": "se stderr standarderror sebeta slopese logorse betase",
-    "p": "p pval pvalue pvalnominal",
+    "variance": "varbeta betavar varb",
+    "p": "p pval pvalue pvalues pvalnominal",
     "minus_log10_p": "neglog10p neglog10pvalue neglog10pval mlogp mlog10p log10p lp",
+    "ln_p": "lnp lnpval lnpvalue",
     "n": "n samplesize nsamples numsamples ncompletesamples ntotal totaln totalsamplesize obsct "
-    "nmiss neff",
+    "nmiss nobs neff",
     "cases": "ncases ncase ncas nca numcases",
     "controls": "ncontrols ncontrol nctrl ncon nco numcontrols",
+    "trait": "",
     "weight": "",
     "frequency": "effectallelefrequency eaf a1freq af1 freq1 afallele2 frq freq af",
-    "info": "info imputationinfo infoscore rsq",
+    "info": "info imputationinfo infoscore rsq machr2",
     "lower": "cilower l95 lci lower95 or95l ci95l",
     "upper": "ciupper u95 uci upper95 or95u ci95u",
 }
@@ -41,14 +48,17 @@ EXTRA_ROLES = {
     "limits": "ci ci95 95ci",
     "gene_distance": "tssdistance startdistance",
 }
+# The roles of a logarithm of p. That of "log_p" is a column named p whose values are no p-values.
+LOG_P = ("minus_log10_p", "signed_log10_p", "ln_p", "log_p")
 # Columns that always tell traits apart, and labels that may instead describe the variant.
 TRAITS = "phenotypeid moleculartraitid trait traitid phenotype pheno population ancestry tissue"
 LABELS = "geneid gene genename genesymbol probe probeid protein pop celltype cohort study"
 
-Mending = Callable[[pd.DataFrame, list[str]], pd.DataFrame]
+# From the rows, the whole header, and the name of the column in each role.
+Mending = Callable[[pd.DataFrame, list[str], Mapping[str, str]], pd.DataFrame]
 
 
-def _as_it_is(rows: pd.DataFrame, _: list[str]) -> pd.DataFrame:
+def _as_it_is(rows: pd.DataFrame, *_: object) -> pd.DataFrame:
     return rows
 
 
@@ -56,24 +66,46 @@ def _as_it_is(rows: pd.DataFrame, _: list[str]) -> pd.DataFrame:
 class Format:
     """A format is known by the columns of its `signature`; `roles` override the ordinary names.
 
-    `is_score` is for programs whose z is never that of a linear regression. `mend` takes the rows
-    and the header, and gives each column the meaning that its role has elsewhere.
+    `statistic` is the kind of test that the program mostly runs, if the header tells. `mend` gives
+    each column the meaning that its role has elsewhere.
     """
 
     name: str
     signature: str
     roles: Mapping[str, str] = field(default_factory=dict)
-    is_score: bool = False
+    statistic: Statistic | None = None
     mend: Mending = _as_it_is
 
 
-def _mend_htp(rows: pd.DataFrame, _: list[str]) -> pd.DataFrame:
-    """Effect is an odds ratio unless the model is linear, and then everyone is a "case"."""
-    is_linear = not rows["test"].drop_duplicates().str.contains("LOG|FIRTH|SPA|COX").any()
-    return rows.rename(columns={"cases": "n"} if is_linear else {"beta": "odds_ratio"})
+def _mend_htp(rows: pd.DataFrame, _: object, names: Mapping[str, str]) -> pd.DataFrame:
+    """Only a linear model's Effect is beta. Pval stops at 1e-307. Info has what is exact."""
+
+    def detail(key: str) -> pd.Series:
+        cells = rows.get("details", pd.Series("", rows.index))
+        return to_numbers(cells.str.extract(rf"(?:^|;){key}=([^;]+)")[0])
+
+    models = " ".join(rows["test"].drop_duplicates()) if "test" in rows else ""
+    # Without controls, everyone is listed as a case.
+    if not re.search("LOG|FIRTH|SPA|COX", models) and "n" not in rows:
+        rows = rows.rename(columns={"cases": "n"})
+    found = {"info": detail("INFO"), "se": detail("REGENIE_SE")}
+    rows = rows.assign(**{role: values for role, values in found.items() if role not in rows})
+    if plain(names.get("p", "")) == "pval":
+        rows = rows.assign(log10_p=(-detail("LOG10P")).fillna(rows["log10_p"]))
+    role = next((r for r in ("beta", "odds_ratio") if plain(names.get(r, "")) == "effect"), None)
+    if role is None or not re.search("LOG|FIRTH|SPA|COX|POISSON", models):
+        return rows
+    if (beta := detail("REGENIE_BETA")).notna().any():
+        return rows.drop(columns=[role, "lower", "upper"], errors="ignore").assign(beta=beta)
+    if re.search("LOG|SPA", models):
+        raise InputError(
+            "Without Firth's correction, REGENIE's Effect is a crude odds ratio, whose sign can be "
+            "wrong. Keep the column Info, whose REGENIE_BETA is the adjusted effect."
+        )
+    return rows.rename(columns={role: "odds_ratio"})
 
 
-def _mend_daner(rows: pd.DataFrame, header: list[str]) -> pd.DataFrame:
+def _mend_daner(rows: pd.DataFrame, header: list[str], _: object) -> pd.DataFrame:
     """The names FRQ_A_600 and FRQ_U_1400 hold the numbers of cases and of controls."""
     counts = dict(re.findall(r"FRQ_([AU])_(\d+)", " ".join(header).upper()))
     if {"cases", "controls"} <= set(rows) or len(counts) < 2:
@@ -81,62 +113,72 @@ def _mend_daner(rows: pd.DataFrame, header: list[str]) -> pd.DataFrame:
     return rows.assign(cases=float(counts["A"]), controls=float(counts["U"]))
 
 
-def _mend_vcf(rows: pd.DataFrame, _: list[str]) -> pd.DataFrame:
+def _mend_vcf(rows: pd.DataFrame, *_: object) -> pd.DataFrame:
     return rows.assign(controls=rows["n"] - rows.get("cases", np.nan)) if "n" in rows else rows
 
 
-def _mend_catalogue(rows: pd.DataFrame, _: list[str]) -> pd.DataFrame:
-    """The eQTL Catalogue counts alleles, and not people."""
-    if "all_copies" not in rows:
+def _mend_catalogue(rows: pd.DataFrame, _: object, names: Mapping[str, str]) -> pd.DataFrame:
+    """The eQTL Catalogue counts alleles, and not people. Some releases exchange ac and an."""
+    if role := {"ac": "copies", "an": "all_copies"}.get(plain(names.get("n", ""))):
+        rows = rows.rename(columns={"n": role})
+    if not {"copies", "all_copies"} <= set(rows):
         return rows
-    counted = {"n": rows["all_copies"] / 2, "frequency": rows["copies"] / rows["all_copies"]}
+    part, whole = np.sort(rows[["copies", "all_copies"]].to_numpy(), axis=1).T
+    counted = {"n": whole / 2, "frequency": part / whole}
     return rows.assign(**{role: values for role, values in counted.items() if role not in rows})
 
 
 _ALLELE1_COUNTS = {"effect_allele": "allele1", "other_allele": "allele0"}
+
+_SAIGE = {"z": "", "cases": "ncase ncases nevent", "controls": "nctrl ncontrols ncensor"}
+_QTLTOOLS = {"variant": "varid", "chromosome": "varchr", "position": "varfrom", "p": "nompval"}
 
 FORMATS = (
     Format(
         "PLINK 2",
         "id a1 obsct",
         {
-            "other_allele": "omitted",
+            "other_allele": "omitted ax",
             "z": "tstat zstat torfstat zorfstat",
             "test": "test",
             "fault": "errcode",
         },
+        "wald",
     ),
-    Format("PLINK 1.9", "snp a1 test nmiss stat", {"test": "test"}),
+    Format("PLINK 1.9", "snp a1 test nmiss stat", {"test": "test"}, "wald"),
     Format(
         "REGENIE",
         "genpos allele0 allele1 log10p",
         {**_ALLELE1_COUNTS, "position": "genpos", "chi_square": "chisq", "test": "test"}
         | {"fault": "extra"},
-        is_score=True,
+        "score",
     ),
     Format(
         "REGENIE (HTP)",
         "ref alt model effect lcieffect ucieffect",
-        {"test": "model", "lower": "lcieffect", "upper": "ucieffect", "info": ""},
-        is_score=True,
-        mend=_mend_htp,
+        {"test": "model", "lower": "lcieffect", "upper": "ucieffect"}
+        | {"info": "", "details": "info"},
+        "score",
+        _mend_htp,
     ),
-    Format(
-        "BOLT-LMM", "genpos allele1 allele0 pboltlmminf", {**_ALLELE1_COUNTS, "p": "pboltlmminf"}
+    *(
+        Format("BOLT-LMM", f"genpos allele1 allele0 {p}", {**_ALLELE1_COUNTS, "p": p}, "score")
+        for p in ("pboltlmminf", "plinreg")
     ),
     Format(
         "GEMMA",
         "rs ps allele1 allele0",
-        {**_ALLELE1_COUNTS, "position": "ps", "p": "pwald plrt pscore", "n": "nobs"},
+        {**_ALLELE1_COUNTS, "position": "ps", "p": "pwald pscore plrt"},
+        "wald",
     ),
     Format(
         "SAIGE",
         "allele1 allele2 afallele2 tstat",
-        {"effect_allele": "allele2", "other_allele": "allele1", "z": ""},
-        is_score=True,
+        {**_SAIGE, "effect_allele": "allele2", "other_allele": "allele1"},
+        "score",
     ),
-    Format("SAIGE", "ref alt tstat vart", {"z": ""}, is_score=True),
-    Format("fastGWA", "snp a1 a2 af1 beta se"),
+    Format("SAIGE", "ref alt tstat vart", _SAIGE, "score"),
+    Format("fastGWA", "snp a1 a2 af1 beta se", statistic="score"),
     Format(
         "METAL",
         "markername allele1 allele2 direction",
@@ -156,9 +198,17 @@ FORMATS = (
         "eQTL Catalogue",
         "moleculartraitid ref alt ac an",
         {"copies": "ac", "all_copies": "an", "info": "r2"},
-        mend=_mend_catalogue,
+        "wald",
+        _mend_catalogue,
     ),
-    Format("GTEx", "geneid variantid slope", {"trait gene": "geneid"}),
+    Format("GTEx", "geneid variantid slope", {"trait gene": "geneid"}, "wald"),
+    Format("tensorQTL", "phenotypeid variantid slope", statistic="wald"),
+    Format(
+        "QTLtools",
+        "pheid varid nompval slope",
+        {**_QTLTOOLS, "trait pheid": "pheid", "gene_distance": "distphevar"},
+        "wald",
+    ),
     Format(
         "GWAS Catalog (old)",
         "hmeffectallele hmotherallele hmpos",
@@ -178,6 +228,14 @@ FORMATS = (
     Format("a plain table", "allele1 allele0", _ALLELE1_COUNTS),
     Format("a plain table", ""),
 )
+
+# What QTLtools' nominal pass writes without a header: in versions before 1.3, since, and with
+# --std-err.
+QTLTOOLS_HEADERS = [
+    "phe_id phe_chr phe_from phe_to phe_strd n_var_in_cis dist_phe_var var_id var_chr var_from "
+    f"var_to nom_pval {statistics} best_hit".split()
+    for statistics in ("slope", "r_squared slope", "r_squared slope slope_se")
+]
 
 # Tables that hold results of fine-mapping, and so only some variants or no z at all.
 OUTPUTS = {"csid": "credible sets", "lbfvariable1": "log Bayes factors"}
@@ -200,7 +258,8 @@ def looks_like_header(columns: list[str], named: Mapping[str, str]) -> bool:
     }
     names = set(map(plain, columns))
     hits = sum(plain(column) in known for column in columns)
-    if any(set(f.signature.split()) <= names for f in FORMATS if f.signature):
+    signatures = [set(f.signature.split()) for f in FORMATS] + [set(map(plain, named.values()))]
+    if any(signature <= names for signature in signatures if signature):
         return True
     # A title in words can have such a word or two as well.
     width = len(columns) - columns.count("")
@@ -208,5 +267,5 @@ def looks_like_header(columns: list[str], named: Mapping[str, str]) -> bool:
 
 
 def gives_z(roles: Mapping[str, int]) -> bool:
-    sizes = {"se", "p", "minus_log10_p", "signed_log10_p", "chi_square", "lower", "limits"}
+    sizes = {"se", "variance", "p", *LOG_P, "chi_square", "lower", "limits"}
     return "z" in roles or bool(roles.keys() & {"beta", "odds_ratio"} and roles.keys() & sizes)

@@ -15,8 +15,9 @@ from susiemix_ppl.io.filters import NONE_LEFT, Filters, frequency_and_info
 from susiemix_ppl.io.genotypes import open_genotypes
 from susiemix_ppl.io.genotypes.base import GenotypeFile
 from susiemix_ppl.io.locus_variants import covered, decodable, named, on_one_chromosome
-from susiemix_ppl.io.people import read_covariates, read_phenotype
+from susiemix_ppl.io.people import Names, read_covariates, read_phenotype
 from susiemix_ppl.io.region import Region
+from susiemix_ppl.io.text import existing
 from susiemix_ppl.ld.genotypes import covariate_basis
 
 
@@ -34,6 +35,7 @@ def read_individual_data(  # noqa: PLR0913
     phenotype: str | Path,
     covariates: str | Path | None = None,
     *,
+    covariate_names: Names = None,
     sample: str | Path | None = None,
     region: str | Region | None = None,
     trait: str | None = None,
@@ -47,6 +49,8 @@ def read_individual_data(  # noqa: PLR0913
     ----------
     covariates
         A file in PLINK's or tensorQTL's layout, as `phenotype` is.
+    covariate_names
+        Which of its columns to use. By default all are, but the trait itself.
     sample
         The .sample file of a BGEN, if that is not beside it under the same name.
     region
@@ -59,7 +63,7 @@ def read_individual_data(  # noqa: PLR0913
         A file that lists the people to use.
     """
     filters, file = Filters(min_maf, min_info, keep), open_genotypes(genotypes, sample)
-    people = measured(file, phenotype, covariates, trait, filters)
+    people = measured(file, phenotype, covariates, covariate_names, trait, filters)
     variants = on_one_chromosome(covered(file, region))
     dosages = file.dosages(decodable(variants), people.rows)
     data = individual_data(variants, dosages, people.y, people.covariates, filters)
@@ -70,14 +74,22 @@ def measured(
     file: GenotypeFile,
     phenotype: str | Path,
     covariates: str | Path | None,
+    covariate_names: Names,
     trait: str | None,
     filters: Filters,
 ) -> Measured:
     y, notes = read_phenotype(Path(phenotype), file.people, trait)
     adjusters, wanted = pd.DataFrame(index=y.index), filters.people(file)
     if covariates is not None:
-        adjusters, more = read_covariates(Path(covariates), file.people)
+        # Without a header, two files name their columns alike.
+        is_same = not str(y.name).startswith("column") or Path(phenotype).samefile(
+            existing(covariates)
+        )
+        own = str(y.name) if is_same else None
+        adjusters, more = read_covariates(Path(covariates), file.people, covariate_names, own)
         notes += more
+    elif covariate_names is not None:
+        raise InputError("--covariate-names has no effect without --covariates. Leave it out.")
     y = y[y.index.isin(adjusters.index) & y.index.isin(wanted)]
     who = "genotyped people" + (" in --keep" if filters.keep else "")
     if len(y) < 3:

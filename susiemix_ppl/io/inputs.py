@@ -7,9 +7,11 @@ from typing import Any
 
 from susiemix_ppl.data.locus import Data
 from susiemix_ppl.data.sample_sizes import CaseControl
+from susiemix_ppl.data.statistic import NAMES
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.filters import Filters
-from susiemix_ppl.io.individual_locus import read_individual_data
+from susiemix_ppl.io.genotypes.base import GenotypeFile
+from susiemix_ppl.io.individual_locus import Measured, measured, read_individual_data
 from susiemix_ppl.io.region import Region
 from susiemix_ppl.io.summary_locus import read_summary_stats
 
@@ -19,10 +21,18 @@ PATHS = (
 )
 
 _ALWAYS = ("trait", "min_maf", "min_info")
-_SUMMARY = (*_ALWAYS, "sumstats", "n", "columns")
+_SUMMARY = (*_ALWAYS, "sumstats", "n", "columns", "statistic")
 # Each way to give a cohort, by the flag that tells it from the others, and all that it takes.
 _ROUTES = {
-    "genotypes": (*_ALWAYS, "genotypes", "phenotype", "covariates", "sample", "keep"),
+    "genotypes": (
+        *_ALWAYS,
+        "genotypes",
+        "phenotype",
+        "covariates",
+        "covariate_names",
+        "sample",
+        "keep",
+    ),
     "ld": (*_SUMMARY, "ld", "ld_variants", "in_sample", "assume_aligned"),
     "panel": (*_SUMMARY, "panel", "keep", "in_sample", "assume_aligned"),
     "no_ld": (*_SUMMARY, "no_ld"),
@@ -42,10 +52,12 @@ class Inputs:
     n: float | CaseControl | None = None
     columns: Mapping[str, str] | None = None
     in_sample: bool | None = None
+    statistic: Any = None
     assume_aligned: bool = False
     genotypes: Any = None
     phenotype: Any = None
     covariates: Any = None
+    covariate_names: Any = None
     sample: Any = None
     trait: str | None = None
     min_maf: float = 0.0
@@ -55,6 +67,8 @@ class Inputs:
     def __post_init__(self) -> None:
         given = self.given()
         route = route_of(given)
+        if self.statistic not in {None, *NAMES}:
+            raise InputError(f"statistic must be {' or '.join(NAMES)}, not {self.statistic!r}.")
         context = "--genotypes" if route == "genotypes" else f"--sumstats and {_flag(route)}"
         refuse({k: v for k, v in given.items() if k not in _ROUTES[route]}, f"with {context}")
 
@@ -65,6 +79,10 @@ class Inputs:
     @property
     def filters(self) -> Filters:
         return Filters(self.min_maf, self.min_info, self.keep)
+
+    def measured(self, file: GenotypeFile) -> Measured:
+        tables = self.phenotype, self.covariates, self.covariate_names
+        return measured(file, *tables, self.trait, self.filters)
 
     def paths(self) -> list[Path]:
         return [Path(path) for name, path in self.given().items() if name in PATHS]

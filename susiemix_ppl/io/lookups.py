@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Self
 
@@ -73,7 +74,8 @@ class ByVariant(Lookup):
 def keys_of(table: pd.DataFrame, is_query: bool) -> list[tuple[np.ndarray, Bools]]:
     """Each way to know a variant, best first: its hashes, and which variants have one.
 
-    The order of the alleles does not matter. A position is enough only if one side has no alleles.
+    The order of the alleles matters only between indels that nothing else tells apart, such as
+    A/AT and AT/A. A position is enough only if one side has no alleles.
     """
     words = table.reindex(columns=["variant", "chromosome", *ALLELES]).astype(object)
     name, chromosome, *alleles = words.where(words.notna(), "").to_numpy().T
@@ -83,9 +85,12 @@ def keys_of(table: pd.DataFrame, is_query: bool) -> list[tuple[np.ndarray, Bools
     hashed = pd.util.hash_array
     place = hashed(hashed(chromosome) ^ hashed(positions))
     with_alleles, without_alleles = place + np.uint64(1), place + np.uint64(2)
+    first, second = map(hashed, alleles)
+    lengths = [np.fromiter(map(len, column), int, len(column)) for column in alleles]
     keys = [
-        (hashed(place ^ (hashed(alleles[0]) + hashed(alleles[1]))), is_placed & has_alleles),
+        (hashed(place ^ (first + second)), is_placed & has_alleles),
         (hashed(name), name != ""),
+        (hashed(place ^ (first - second)), is_placed & has_alleles & (lengths[0] != lengths[1])),
     ]
     if is_query:
         return [*keys, (without_alleles, is_placed), (with_alleles, is_placed & ~has_alleles)]
@@ -93,31 +98,39 @@ def keys_of(table: pd.DataFrame, is_query: bool) -> list[tuple[np.ndarray, Bools
 
 
 class Intervals(Lookup):
-    """1 inside an interval and 0 outside. Each name's `starts` and `ends` lie between `bounds`."""
+    """An interval's score inside it, and 0 outside. Where several overlap, their mean.
+
+    Each name's `starts` and `ends` lie between `bounds`. `opened` and `closed` are the running
+    totals of the scores in those two orders.
+    """
 
     def of(self, variants: pd.DataFrame) -> Floats:
         places = variants.reindex(columns=PLACE)
         is_placed = (places.notna().all(axis=1) & (places["chromosome"] != "")).to_numpy()
         values = np.full((len(places), len(self.names)), np.nan)
         points = self._along_genome(places[is_placed])
-        values[is_placed] = self._overlap(points, points)
+        values[is_placed] = self._scores(points, points)
         return values
 
     def meets(self, regions: Sequence[Region]) -> bool:
         table = pd.DataFrame(regions, columns=["chromosome", "first", "position"])
         lasts = self._along_genome(table)
         firsts = lasts - (table["position"] - table["first"]).to_numpy()
-        return bool(self._overlap(firsts, lasts).any())
+        return bool(self._scores(firsts, lasts).any())
 
     def _along_genome(self, places: pd.DataFrame) -> Ints:
         return along_genome(named_like(places, self.landmarks), self.landmarks)
 
-    def _overlap(self, firsts: Ints, lasts: Ints) -> Bools:
-        starts, ends, bounds = map(self._array, ("starts", "ends", "bounds"))
-        columns = [
-            starts[own].searchsorted(lasts, "right") > ends[own].searchsorted(firsts)
-            for own in map(slice, bounds[:-1], bounds[1:])
-        ]
+    def _scores(self, firsts: Ints, lasts: Ints) -> Floats:
+        """(stretch, name) the mean over the intervals that meet each stretch."""
+        names = "starts", "ends", "bounds", "opened", "closed"
+        starts, ends, bounds, opened, closed = map(self._array, names)
+        columns = []
+        for low, high in pairwise(bounds):
+            begun = low + starts[low:high].searchsorted(lasts, "right")
+            over = low + ends[low:high].searchsorted(firsts)
+            means = (opened[begun] - closed[over]) / np.maximum(begun - over, 1)
+            columns.append(np.where(begun > over, means.round(6), 0))
         return np.column_stack(columns)
 
 

@@ -1,5 +1,6 @@
 """Phenotypes and covariates, matched to the genotyped people by ID."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -13,6 +14,9 @@ from susiemix_ppl.io.sample_ids import by_person, rows_of
 __all__ = ["read_covariates", "read_phenotype", "rows_of"]
 
 _PLINK_MISSING = -9
+
+# A list, or one text with commas between the names.
+Names = str | Sequence[str] | None
 
 
 def _read(path: Path, people: pd.DataFrame) -> tuple[pd.DataFrame, bool, str | None]:
@@ -46,16 +50,24 @@ def read_phenotype(
     if levels == {1, 2}:
         notes.append(f"The trait was read as {(values == 2).sum():,} cases (2) and controls (1).")
         values = values - 1
-    return values.dropna(), notes
+    return values.dropna().rename(trait), notes
 
 
-def read_covariates(path: Path, people: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """Numbers, with indicators for text, for the people who have them all; and notes."""
+def read_covariates(
+    path: Path, people: pd.DataFrame, names: Names = None, trait: str | None = None
+) -> tuple[pd.DataFrame, list[str]]:
+    """Numbers, with indicators for text, for the people who have them all; and notes.
+
+    `names` are the columns to use. By default that is all of them but the `trait`.
+    """
     table, is_plink, mark = _read(path, people)
+    table, notes = _chosen(table, path, names, trait)
     columns: list[pd.Series | pd.DataFrame] = [table[[]]]
-    notes: list[str] = []
     for name, cells in table.items():
         labels, values = text.as_text(cells), to_numbers(cells)
+        if is_plink and values[labels != ""].isna().any():
+            labels = labels.mask((values == _PLINK_MISSING) | (labels == "NONE"), "")
+            cells, values = cells.mask(labels == ""), values.mask(labels == "")
         if (labels == "").all():
             raise InputError(f"Covariate {name} in {path} has no values. Remove that column.")
         is_number = values[labels != ""].notna()
@@ -73,6 +85,24 @@ def read_covariates(path: Path, people: pd.DataFrame) -> tuple[pd.DataFrame, lis
             columns.append(pd.get_dummies(labels, dtype=float).mask(labels == ""))
     numeric = pd.concat(columns, axis=1)
     return numeric.set_axis(range(numeric.shape[1]), axis=1).dropna(), notes
+
+
+def _chosen(
+    table: pd.DataFrame, path: Path, names: Names, trait: str | None
+) -> tuple[pd.DataFrame, list[str]]:
+    if names is not None:
+        wanted = [name.strip() for name in names.split(",")] if isinstance(names, str) else names
+        if lacking := [name for name in wanted if name not in table]:
+            raise InputError(
+                f"{path} has no covariate '{lacking[0]}'. Its own begin: "
+                f"{', '.join(table.columns[:8])}."
+            )
+        return table[list(dict.fromkeys(wanted))], []
+    if trait not in table:
+        return table, []
+    others = table.drop(columns=trait)
+    listed = ", ".join(others.columns) or "none"
+    return others, [f"The covariates are all but the trait: {listed}. --covariate-names chooses."]
 
 
 def _without_plink_missing(values: pd.Series, path: Path, notes: list[str]) -> pd.Series:

@@ -18,8 +18,11 @@ _HEADERS = (
 )
 
 
-def read_region_list(path: Path) -> list[tuple[str, Region]]:
-    """Each region with its name. One that has none is named after its place."""
+def read_region_list(path: Path, least_length: int = 1) -> list[tuple[str, Region]]:
+    """Each region with its name. One that has none is named after its place.
+
+    BED allows a length of 0, for the point between two bases.
+    """
     # A row that was typed in by hand may have spaces where the others have tabs.
     rows = [row if row[1:] else row[0].split() for row in text.ragged_rows(path)]
     first = next((k for k, row in enumerate(rows) if _is_region(row)), len(rows))
@@ -33,7 +36,7 @@ def read_region_list(path: Path) -> list[tuple[str, Region]]:
     chromosomes, starts, ends, names = (table.get(k, pd.Series("", table.index)) for k in columns)
     starts, ends = (positions(cells, f"A start or end in {path}") for cells in (starts, ends))
     chromosomes = text.as_text(chromosomes)
-    if not ((starts >= 0) & (starts < ends) & (chromosomes != "")).all():
+    if not ((starts >= 0) & (ends - starts >= least_length) & (chromosomes != "")).all():
         raise InputError(
             f"Every region in {path} needs a chromosome, a start and an end beyond it."
         )

@@ -4,12 +4,15 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import pandas as pd
+
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io import text, traits
 from susiemix_ppl.io.formats import (
     EXTRA_ROLES,
     FORMATS,
     LABELS,
+    LOG_P,
     ORDINARY,
     OUTPUTS,
     TRAITS,
@@ -18,11 +21,15 @@ from susiemix_ppl.io.formats import (
     plain,
 )
 from susiemix_ppl.io.layout import Layout
+from susiemix_ppl.io.numbers import to_numbers
 
+MISSING_P = (-1, -9)
+# The role of the column of traits that the user names.
+NAMED_TRAIT = "trait named"
 _BUILD_POSITION = r"(pos|position|bp)(hg|b|grch)?(18|19|36|37|38)"
 _PARTNERS = {"alt": "ref", "ref": "alt", "a2": "a1", "allele1": "allele2", "allele2": "allele1"}
 _SIGNED = " ".join(ORDINARY[role] for role in ("z", "beta", "odds_ratio")).split()
-_STATISTICS = {"z", "beta", "odds_ratio", "se", "p", "minus_log10_p", "lower", "upper", "limits"}
+_STATISTICS = {"z", "beta", "odds_ratio", "se", "variance", "p", *LOG_P, "lower", "upper", "limits"}
 
 
 @dataclass(frozen=True)
@@ -77,7 +84,7 @@ def _recognised(
 ) -> Reading:
     columns = layout.columns
     for marker, content in OUTPUTS.items():
-        if marker in names:
+        if marker in names and not named:
             raise InputError(
                 f"This is a table of fine-mapping output ({content}), not summary statistics. "
                 "Give the association results for every variant in the region."
@@ -105,6 +112,9 @@ def _recognised(
     if "effect_allele" in roles:
         roles.pop("allele1", None)
         roles.pop("allele2", None)
+    if "p" in roles and _holds_logarithms(layout.cells(roles["p"])):
+        logarithm = roles.pop("p")
+        roles |= {} if roles.keys() & set(LOG_P) else {"log_p": logarithm}
     _use_row_names(roles, layout)
     return Reading(layout, chosen, roles, tag)
 
@@ -112,20 +122,30 @@ def _recognised(
 def _with_named(
     roles: dict[str, int], named: Mapping[str, str], columns: list[str]
 ) -> dict[str, int]:
-    names = list(map(plain, columns))
+    names, chosen = list(map(plain, columns)), set()
     for role, column in named.items():
         if role not in ORDINARY:
             raise InputError(f"'{role}' is not a kind of column. They are: {', '.join(ORDINARY)}.")
         if plain(column) not in names:
             raise InputError(f"There is no column '{column}' among {', '.join(columns)}.")
         index = columns.index(column) if column in columns else names.index(plain(column))
+        chosen.add(index)
         roles = {other: at for other, at in roles.items() if at != index or other in EXTRA_ROLES}
-        roles[role] = index
+        is_variance = role == "se" and names[index] in ORDINARY["variance"].split()
+        roles["variance" if is_variance else {"trait": NAMED_TRAIT}.get(role, role)] = index
     # A column that the user names displaces its rivals.
-    rivals = [{"p", "minus_log10_p", "signed_log10_p"}, {"beta", "odds_ratio"}]
+    rivals = [{"p", *LOG_P}, {"beta", "odds_ratio"}, {"se", "variance"}]
     displaced = {role for group in rivals if group & named.keys() for role in group}
     displaced |= {"z"} if {"beta", "se"} <= named.keys() else set()
-    return {role: at for role, at in roles.items() if role in named or role not in displaced}
+    displaced |= {"cases", "controls"} if "n" in named else set()
+    return {role: at for role, at in roles.items() if at in chosen or role not in displaced}
+
+
+def _holds_logarithms(cells: list[str]) -> bool:
+    """Whether a column named p has too many values outside 0 to 1 for them to be mistakes."""
+    values = to_numbers(pd.Series(cells, dtype=object)).dropna()
+    values = values[~values.isin(MISSING_P)]
+    return len(values) >= 5 and (~values.between(0, 1)).mean() > 0.05
 
 
 def _find_other_allele(roles: dict[str, int], names: list[str]) -> None:

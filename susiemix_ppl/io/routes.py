@@ -9,8 +9,8 @@ from scipy.special import ndtri, ndtri_exp
 from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.io.numbers import rounding
 
-# Programs stop at these: the spacing of floats near 1, and the smallest floats.
-_LOG10_LIMITS = np.log10([2.2e-16, 2e-16, 1.1e-16, 1.18e-38, 1.4e-45, 2.23e-308, 5e-324])
+# Programs stop at these: the spacing of floats near 1, the smallest floats, and REGENIE's cap.
+_LOG10_LIMITS = np.log10([2.2e-16, 2e-16, 1.1e-16, 1.18e-38, 1.4e-45, 2.23e-308, 5e-324, 2.23e-307])
 # Confidence limits are 1.96, 2 or a t quantile of standard errors from the estimate.
 _LIMITS_SLACK = 0.025
 
@@ -49,6 +49,12 @@ class Estimate(NamedTuple):
 
     def log(self) -> "Estimate":
         return Estimate(np.log(self.value), self.error / self.value)
+
+    def sqrt(self) -> "Estimate":
+        return Estimate(np.sqrt(self.value), self.error / (2 * np.sqrt(self.value)))
+
+    def over(self, divisor: float) -> "Estimate":
+        return Estimate(self.value / divisor, self.error / divisor)
 
     def size(self) -> Route:
         size = np.abs(self.value)
@@ -120,6 +126,13 @@ def _is_floor(log10_p: float, strengths: Floats, is_only_route: bool) -> bool:
         is_only_route and log10_p > -300
     )
     return log10_p < -3 and bool(is_shared or is_round or is_limit)
+
+
+def without_echoes(direct: Route, p: Route, log10_p: Floats) -> Route:
+    """After a saddlepoint correction, se and χ² are worked out from p, and so share its cap."""
+    is_capped = np.isinf(p.most) & np.isfinite(log10_p) & (log10_p < -300)
+    is_echo = is_capped & (np.abs(direct.size - p.least) < 0.02)
+    return Route(*np.where(is_echo, p, direct))
 
 
 def as_t(p: Route, direct: Route, n: Floats) -> Route:

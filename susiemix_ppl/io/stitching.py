@@ -13,14 +13,14 @@ from susiemix_ppl.machine import require_memory
 
 def stitched(
     parts: Sequence[tuple[Floats, pd.DataFrame]],
-) -> tuple[Floats, pd.DataFrame, list[float]]:
-    """The matrix, its variants, and the positions at which blocks begin that overlap no other.
+) -> tuple[Floats, pd.DataFrame]:
+    """The matrix and its variants.
 
     Variants that share no block are taken to be independent given the overlap between theirs. Of
     all the matrices that agree with the blocks, that is the one with the greatest entropy.
     """
     if len(parts) == 1:
-        return *parts[0], []
+        return parts[0]
     stacked = pd.concat([listed for _, listed in parts], ignore_index=True)
     owners = np.repeat(np.arange(len(parts)), [len(listed) for _, listed in parts])
     keys = stacked.fillna("")
@@ -29,8 +29,8 @@ def stitched(
     numbers = keys.groupby(list(keys), sort=False).ngroup().to_numpy()
     variants = stacked[~pd.Series(numbers).duplicated()]
     require_memory(len(variants) ** 2, "the LD of a locus that spans several blocks")
-    R, known, breaks = np.zeros((len(variants), len(variants))), 0, []
-    for owner, (block, listed) in enumerate(parts):
+    R, known = np.zeros((len(variants), len(variants))), 0
+    for owner, (block, _) in enumerate(parts):
         rows = numbers[owners == owner]
         # A variant that does not vary has NaN throughout, and keeps a diagonal of 0.
         np.nan_to_num(block, copy=False)
@@ -41,10 +41,8 @@ def stitched(
             weights = _regression(R[np.ix_(shared, shared)], R[np.ix_(shared, new)])
             implied = np.clip(R[np.ix_(earlier, shared)] @ weights, -1, 1)
             R[np.ix_(earlier, new)], R[np.ix_(new, earlier)] = implied, implied.T
-        elif known and not len(shared):
-            breaks.append(listed["position"].min())
         known += len(new)
-    return R, variants, breaks
+    return R, variants
 
 
 def _regression(R: Floats, targets: Floats) -> Floats:

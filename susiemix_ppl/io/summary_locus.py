@@ -11,6 +11,7 @@ from scipy.special import ndtr
 
 from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.data.sample_sizes import CaseControl
+from susiemix_ppl.data.statistic import Statistic
 from susiemix_ppl.data.summary import SummaryStats
 from susiemix_ppl.errors import InputError, NotCoveredError
 from susiemix_ppl.io import doubts, variant_names
@@ -46,6 +47,7 @@ def read_summary_stats(  # noqa: PLR0913
     trait: str | None = None,
     ld_variants: str | Path | None = None,
     in_sample: bool | None = None,
+    statistic: Statistic | None = None,
     assume_aligned: bool = False,
     min_maf: float = 0.0,
     min_info: float = 0.0,
@@ -70,6 +72,8 @@ def read_summary_stats(  # noqa: PLR0913
         The variants of the LD matrix, in its order. Without them, it must be that of the file.
     in_sample
         True if the LD is from the very people behind z, False if not, None to test that.
+    statistic
+        "wald", "score" or "lrt", as in `SummaryStats`. By default the LD and the columns decide.
     assume_aligned
         Whether to skip the comparison of alleles.
     min_maf, min_info
@@ -86,10 +90,11 @@ def read_summary_stats(  # noqa: PLR0913
     if keep is not None and panel is None:
         raise InputError("keep chooses among the people of a panel. Give panel, or leave it out.")
     region = None if region is None else Region.parse(region)
-    filters, options = Filters(min_maf, min_info, keep), {"n": n, "in_sample": in_sample}
+    filters = Filters(min_maf, min_info, keep)
+    options: dict[str, Any] = {"n": n, "in_sample": in_sample, "statistic": statistic}
 
     def read(region: Region | None) -> Sumstats:
-        stats = read_sumstats(sumstats, region, columns, trait)
+        stats = read_sumstats(sumstats, region, columns, trait, n)
         filters.require_columns(stats.table, has_panel=panel is not None)
         return stats
 
@@ -217,7 +222,13 @@ def _with_matrix(
     if is_unsigned:
         # Signs would hide it, so the test for r² is run on the matrix as it was given.
         try:
-            SummaryStats(stats.table["z"].to_numpy()[order] * signs, R, n=1e9, in_sample=True)
+            SummaryStats(
+                stats.table["z"].to_numpy()[order] * signs,
+                R,
+                n=1e9,
+                in_sample=True,
+                statistic="score",
+            )
         except InputError as error:
             raise InputError(f"{error} {_IF_SIGNED}") from None
     R *= signs
@@ -320,7 +331,7 @@ def _summary_stats(
         labelled.index[top], matches.reasons[top], table["z"][top], kept["z"].abs().max()
     )
     options |= {"n": sample_size(kept) if n is None else n, "variants": variants}
-    options["statistic"] = "wald" if stats.is_wald and not isinstance(n, CaseControl) else "score"
+    options["statistic"] = options["statistic"] or stats.statistic
     z, se = kept["z"].to_numpy(), kept["se"].to_numpy()
     if "beta" in kept:
         # Where z is not beta/se, it is beta that gives the scale.

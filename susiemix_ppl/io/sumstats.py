@@ -1,5 +1,6 @@
 """Summary statistics of any format as one table."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,11 +10,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from susiemix_ppl.data.sample_sizes import CaseControl, total_of
+from susiemix_ppl.data.statistic import UNKNOWN, Chances, Statistic, usually
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io import gwas_vcf, text, traits, variant_names
 from susiemix_ppl.io.columns import converted
 from susiemix_ppl.io.extras import optional
-from susiemix_ppl.io.formats import gives_z, looks_like_header
+from susiemix_ppl.io.formats import QTLTOOLS_HEADERS, gives_z, looks_like_header
 from susiemix_ppl.io.indexes import has_tabix_index
 from susiemix_ppl.io.layout import (
     Block,
@@ -30,12 +33,12 @@ from susiemix_ppl.io.roles import Reading, reading_for, reading_of
 from susiemix_ppl.io.zscores import z_scores
 
 _KEPT = (
-    *("chromosome", "position", "n", "cases", "controls", "weight", "p"),
+    *("chromosome", "position", "n", "unused_n", "cases", "controls", "weight", "p"),
     *("frequency", "maf", "info"),
 )
 _NO_FAULT = ("", "UNFINISHED")
 # REGENIE's HTP layout adds the method to the name of the test.
-ADDITIVE = r"(?i)ADD(?:-WGR)?(?:-(?:LR|LOG|FIRTH|SPA|COX))*"
+ADDITIVE = r"(?i)ADD(?:-WGR)?(?:-(?:LR|LOG|FIRTH|SPA|COX|POISSON))*"
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,15 +53,15 @@ class Sumstats:
         `reference_allele`, `beta` (or the log odds ratio), `p`, `frequency` (of the effect
         allele), `maf`, `info`, `n`, `cases`, `controls` and `weight`. Where z is unknown,
         `most_z` is the most that its size can be.
-    is_wald
-        Whether z is beta/se from a linear regression.
+    statistic
+        How likely each kind of test is, going by the format and by which columns gave z.
     notes, warnings
         What was assumed in reading the file, and what was doubted.
     """
 
     table: pd.DataFrame
     format: str
-    is_wald: bool
+    statistic: Chances
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
@@ -68,14 +71,16 @@ def read_sumstats(
     region: Region | str | None = None,
     columns: Mapping[str, str] | None = None,
     trait: str | None = None,
+    n: float | CaseControl | None = None,
 ) -> Sumstats:
     """Read a file of association results, or one region of it.
 
     `columns` maps a role, such as "z" or "effect_allele", to the name of its column. `trait`
-    chooses one of several genes, phenotypes or populations.
+    chooses one of several genes, phenotypes or populations. `n` replaces the file's sample size,
+    which is then kept as `unused_n`.
     """
     region = None if region is None else Region.parse(region)
-    file = SumstatsFile.open(path, columns, trait)
+    file = SumstatsFile.open(path, columns, trait, n)
     cells = _cells(file.layout, file.wanted, file.reading, region, file.named)
     return file.parsed(map(file.unpacked, cells), region)
 
@@ -89,10 +94,15 @@ class SumstatsFile:
     wanted: list[int]
     named: Mapping[str, str]
     trait: str | None
+    n: float | CaseControl | None
 
     @classmethod
     def open(
-        cls, path: str | Path, columns: Mapping[str, str] | None, trait: str | None
+        cls,
+        path: str | Path,
+        columns: Mapping[str, str] | None,
+        trait: str | None,
+        n: float | CaseControl | None,
     ) -> "SumstatsFile":
         path, named = text.existing(path), columns or {}
         layout = with_header(path, lambda names: looks_like_header(names, named)) or _bare(path)
@@ -107,7 +117,10 @@ class SumstatsFile:
                 f"{path} gives no signed z: it needs z, or beta or an odds ratio with se or p. "
                 f"Its columns are {', '.join(layout.columns)}. Name them, as in --z-column NAME."
             )
-        return cls(layout, reading, wanted, named, None if reading.tag else trait)
+        if n is not None:
+            roles = {"unused_n" if role == "n" else role: at for role, at in reading.roles.items()}
+            reading = replace(reading, roles=roles)
+        return cls(layout, reading, wanted, named, None if reading.tag else trait, n)
 
     def blocks(self) -> Iterator[Callable[[], pd.DataFrame]]:
         """For each block of rows, a function that gives its cells."""
@@ -135,14 +148,17 @@ class SumstatsFile:
         rows = _rows(cells, self.reading, region, self.trait, self._mark)
         if is_one_trait:
             _require_one_trait(rows, self.trait)
-        return _sumstats(rows, self.reading, self.named)
+        return _sumstats(rows, self.reading, self.named, self.n)
 
 
 def _bare(path: Path) -> Layout:
-    """CAVIAR's and old FINEMAP's .z files are an ID and a z, with no header."""
+    """Files with no header: an ID and a z, as for CAVIAR and old FINEMAP, or QTLtools' pairs."""
     if is_parquet(path):
         raise InputError(f"{path} has no known columns. Name them, as in --z-column NAME.")
-    layout = without_header(path, ["variant", "z"])
+    layout = without_header(path, ["variant", "z"], *QTLTOOLS_HEADERS)
+    first = dict(zip(layout.columns, layout.sample[0], strict=False))
+    if first.get("phe_strd") in {"+", "-"} and not text.is_number(first["var_id"]):
+        return layout
     if layout.columns[-2:] == ["variant", "z"] and text.is_number(layout.sample[0][-1]):
         return layout
     raise InputError(
@@ -183,13 +199,14 @@ def _rows(
     mark: str | None,
 ) -> pd.DataFrame:
     """The rows of one trait, test and region, with a column for each role."""
-    tables, labels = [], []
+    tables, labels, all_tests = [], [], set[str]()
     for part in cells:
         rows = converted(_near(region, part, reading, mark), reading, mark)
         if rows is None:
             continue
         if "test" in rows:
             tests = rows["test"].drop_duplicates()
+            all_tests.update(tests)
             rows = rows[rows["test"].isin(tests[tests.str.fullmatch(ADDITIVE)])]
         rows = variant_names.with_places(rows)
         rows = rows[_may_hold(region, rows)] if region else rows
@@ -200,6 +217,11 @@ def _rows(
     if not len(table):
         if trait and any(len(part) for part in labels) and not any(map(len, tables)):
             raise traits.ask_which(traits.names_of(pd.concat(labels)), trait)
+        if all_tests and not any(re.fullmatch(ADDITIVE, test) for test in all_tests):
+            raise InputError(
+                f"{reading.layout.path} has no plain additive test, only "
+                f"{', '.join(sorted(all_tests)[:5])}. Fine-mapping needs each variant tested alone."
+            )
         where = f" in {region}. Are they on the same genome build?" if region else "."
         raise InputError(f"{reading.layout.path} has no variants with an additive test{where}")
     return table
@@ -242,10 +264,15 @@ def _require_one_trait(rows: pd.DataFrame, asked: str | None) -> None:
         )
 
 
-def _sumstats(rows: pd.DataFrame, reading: Reading, named: Mapping[str, str]) -> Sumstats:
-    rows = reading.format.mend(rows, reading.layout.columns)
-    scores = z_scores(rows, reading.names, named)
+def _sumstats(
+    rows: pd.DataFrame, reading: Reading, named: Mapping[str, str], n: float | CaseControl | None
+) -> Sumstats:
+    rows = reading.format.mend(rows, reading.layout.columns, reading.names)
     is_binary = rows.filter(["odds_ratio", "controls"]).notna().any(axis=None)
+    is_binary |= isinstance(n, CaseControl)
+    if n is not None:
+        rows = rows.assign(unused_n=rows.get("unused_n", rows.get("n", np.nan)), n=total_of(n))
+    scores = z_scores(rows, reading.names, named)
     table, notes = scores.table, scores.notes
     if "flip" in rows:
         table.loc[rows["flip"] == 1, ["z", "beta"]] *= -1
@@ -260,8 +287,8 @@ def _sumstats(rows: pd.DataFrame, reading: Reading, named: Mapping[str, str]) ->
         and "effect_allele" not in rows
     ):
         notes.append("The effect allele was taken to be the last in each ID, as in REF:ALT.")
-    if "log10_p" in rows and "p" not in rows:
-        described["p"] = 10 ** rows["log10_p"]
+    if "p" not in rows:
+        described["p"] = scores.p
     kept = [
         role
         for role in described
@@ -270,10 +297,17 @@ def _sumstats(rows: pd.DataFrame, reading: Reading, named: Mapping[str, str]) ->
     table = pd.concat([table, described[kept]], axis=1)
     table.insert(0, "variant", rows.get("variant", ""))
     present = [name for name in table if name in {"z", "se"} or table[name].notna().any()]
-    is_wald = scores.is_wald and not is_binary and not reading.format.is_score
+    expected = _expected("score" if is_binary else reading.format.statistic, scores.is_from_p)
     return Sumstats(
-        table[present], reading.format.name, is_wald, tuple(notes), tuple(scores.warnings)
+        table[present], reading.format.name, expected, tuple(notes), tuple(scores.warnings)
     )
+
+
+def _expected(programs: Statistic | None, is_from_p: bool) -> Chances:
+    """A linear regression's p is that of a t test, so z from it is no Wald statistic."""
+    if programs is None:
+        return {"lrt": 0.45, "score": 0.45, "wald": 0.1} if is_from_p else UNKNOWN
+    return usually("lrt" if is_from_p and programs == "wald" else programs)
 
 
 def _with_alleles(rows: pd.DataFrame, reading: Reading) -> pd.DataFrame:

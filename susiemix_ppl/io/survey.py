@@ -12,11 +12,12 @@ from scipy.special import log_ndtr, ndtri
 from susiemix_ppl.arrays import Bools, Ints
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io import traits
+from susiemix_ppl.io.formats import LOG_P
 from susiemix_ppl.io.sumstats import ADDITIVE, Sumstats, SumstatsFile
 
 _STATISTICS = (
-    *("z", "chi_square", "beta", "odds_ratio", "se", "lower", "upper", "limits"),
-    *("p", "minus_log10_p", "signed_log10_p"),
+    *("z", "chi_square", "beta", "odds_ratio", "se", "variance", "lower", "upper", "limits"),
+    *("p", *LOG_P),
 )
 _BLOCKS_PER_BATCH, _SAMPLED_PER_BATCH = 16, 1000
 # The final z may differ a little from each of its routes.
@@ -150,6 +151,7 @@ def _may_reach(values: pd.DataFrame, z: float) -> Bools:
     effects = [column["beta"]] if "beta" in column else []
     effects += [np.log(column["odds_ratio"])] if "odds_ratio" in column else []
     errors = [column["se"]] if "se" in column else []
+    errors += [np.sqrt(column["variance"])] if "variance" in column else []
     if "lower" in column and "upper" in column:
         lower, upper = column["lower"], column["upper"]
         errors += [width / (2 * ndtri(0.975)) for width in (upper - lower, np.log(upper / lower))]

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from functools import reduce
-from itertools import combinations
+from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
@@ -12,17 +12,18 @@ from susiemix_ppl.arrays import Bools, Floats
 from susiemix_ppl.data.sample_sizes import SIGNIFICANT_Z
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io import routes
+from susiemix_ppl.io.formats import LOG_P
 from susiemix_ppl.io.routes import Estimate, Route
 
 # The roles that each route is named after, and those that have a flag.
 _ROLES = {
-    "se": ("se",),
+    "se": ("se", "variance"),
     "limits": ("lower", "limits"),
     "z": ("z",),
     "chi_square": ("chi_square",),
-    "p": ("minus_log10_p", "signed_log10_p", "p"),
+    "p": (*LOG_P, "p"),
 }
-_FLAGGED = ("se", "z", "p", "minus_log10_p")
+_FLAGGED = ("se", "variance", "z", "p", "minus_log10_p", "ln_p")
 
 NO_STATISTIC = "it has no test statistic"
 ONLY_A_BOUND = "its p-value is 0 or at a floor, and no other column gives z precisely"
@@ -35,10 +36,14 @@ _FEWEST_ROWS = 10
 
 
 class Scores(NamedTuple):
-    """`table` has `z`, `beta`, `se`, `fault`, and the most that |z| can be where it is unknown."""
+    """`table` has `z`, `beta`, `se`, `fault`, and the most that |z| can be where it is unknown.
+
+    `is_from_p` says that z is not the test's own statistic, but the normal quantile of its p.
+    """
 
     table: pd.DataFrame
-    is_wald: bool
+    p: Floats
+    is_from_p: bool
     notes: list[str]
     warnings: list[str]
 
@@ -52,12 +57,16 @@ def z_scores(columns: pd.DataFrame, names: Mapping[str, str], chosen: Collection
     """
     columns = columns.dropna(axis="columns", how="all")
     beta = _effects(columns, names)
-    found = _routes(columns, beta, is_linear=not {"odds_ratio", "cases"} & set(columns))
+    notes: list[str] = []
+    warnings: list[str] = []
+    se, log10_p, found = _on_their_scales(columns, beta, names, notes)
+    columns = columns.assign(se=se.value) if se else columns
+    direct = [route for way, route in found.items() if way != "p"]
+    if direct and "p" in found and not {"odds_ratio", "cases"} & set(columns):
+        found["p"] = routes.as_t(found["p"], reduce(Route.within, direct), _sizes(columns))
     _refuse_odds_ratios_as_beta(columns, found, names)
     if found.keys() == {"se"}:
         _refuse_se_of_odds_ratios(columns, names)
-    notes: list[str] = []
-    warnings: list[str] = []
     sound = _sound(found, names, chosen, notes, warnings)
     if "z" in chosen and "z" in sound:
         sound["z"] = sound.pop("z")
@@ -84,19 +93,20 @@ def z_scores(columns: pd.DataFrame, names: Mapping[str, str], chosen: Collection
     has_failed = (beta.value == 0) & np.isinf(final.most)
     fault[has_failed & np.isnan(z)] = NO_STATISTIC
 
-    se = columns["se"].to_numpy() if "se" in sound else unknown
-    se = np.where(se > 0, se, beta.value / z)
-    table = pd.DataFrame({"z": z, "beta": beta.value, "se": se, "fault": fault})
-    table["se"] = table["se"].where(np.isfinite(se) & (se > 0))
+    errors = columns["se"].to_numpy() if "se" in sound else unknown
+    errors = np.where(errors > 0, errors, beta.value / z)
+    table = pd.DataFrame({"z": z, "beta": beta.value, "se": errors, "fault": fault})
+    table["se"] = table["se"].where(np.isfinite(errors) & (errors > 0))
     table["most_z"] = np.where(np.isnan(z) & ~has_failed, final.most, np.nan)
-    has_wald = [np.isfinite(sound[way].size) for way in sound.keys() & {"se", "limits", "z"}]
-    is_wald = np.any(has_wald, axis=0).mean() > 0.5 and not is_moved.any()
-    return Scores(table, bool(is_wald), notes, warnings)
+    is_direct = [np.isfinite(route.size) for way, route in sound.items() if way != "p"]
+    is_from_p = np.any(is_direct, axis=0).mean() <= 0.5 or is_moved.any()
+    p = 10**log10_p.value if log10_p else unknown
+    return Scores(table, p, bool(is_from_p), notes, warnings)
 
 
 def _label(way: str, names: Mapping[str, str]) -> str:
     effect = names.get("beta", names.get("odds_ratio"))
-    name = next(names[role] for role in _ROLES[way] if role in names)
+    name = next((names[role] for role in _ROLES[way] if role in names), way)
     return f"{effect} with {name}" if way in {"se", "limits"} else name
 
 
@@ -112,13 +122,67 @@ def _effects(columns: pd.DataFrame, names: Mapping[str, str]) -> Estimate:
     return Estimate(*np.where(np.isnan(beta.value), ratio, beta))
 
 
-def _routes(columns: pd.DataFrame, beta: Estimate, is_linear: bool) -> dict[str, Route]:
+def _on_their_scales(
+    columns: pd.DataFrame, beta: Estimate, names: Mapping[str, str], notes: list[str]
+) -> tuple[Estimate | None, Estimate | None, dict[str, Route]]:
+    """The standard error and log10 p, which may be given as a variance and as ln p; and all routes.
+
+    A column's name or flag says which, unless only the other reading agrees with the rest.
+    """
+    errors: dict[str, Estimate | None] = {"": None}
+    if role := next((role for role in ("se", "variance") if role in columns), None):
+        written = Estimate.written(columns[role])
+        errors = {"a standard error": written, "a variance": written.sqrt()}
+        errors = dict(reversed(errors.items())) if role == "variance" else errors
+    logs: dict[str, Estimate | None] = {"": None}
+    if "log10_p" in columns:
+        logs = {"": _log10_p(columns)}
+    if "log10_p" in columns and names.keys() & set(LOG_P):
+        written = Estimate.written(columns["log10_p"])
+        logs = {"log10 p": written, "ln p": written.over(np.log(10))}
+        logs = dict(reversed(logs.items())) if "ln_p" in names else logs
+
+    readings = list(product(errors, logs))
+    for se, log in readings:
+        found = _routes(columns, beta, errors[se], logs[log])
+        if all(_agree(*pair) for pair in combinations(found.values(), 2)):
+            break
+    else:
+        se, log = readings[0]
+        found = _routes(columns, beta, errors[se], logs[log])
+    if "log_p" in names and found.keys() == {"p"}:
+        raise InputError(
+            f"{names['log_p']} has values outside 0 to 1, and no other column shows what they are. "
+            f"If they are logarithms to base 10, give --minus-log10-p-column {names['log_p']}; "
+            f"if natural ones, as in Pan-UKB's first release, give --ln-p-column {names['log_p']}."
+        )
+    changed = {"se": se} if se != readings[0][0] else {}
+    changed |= {"p": log} if log != readings[0][1] or "log_p" in names else {}
+    for way, meaning in changed.items():
+        name = next((names[role] for role in _ROLES[way] if role in names), way)
+        notes.append(f"{name} was read as {meaning}, which agrees with the other statistics.")
+    return errors[se], logs[log], found
+
+
+def _log10_p(columns: pd.DataFrame) -> Estimate:
+    """With the error that p's digits give. Below the smallest float, p has those of the rest."""
+    p = columns.reindex(columns=["p"])["p"]
+    error = pd.Series(Estimate.written(p).log().error / np.log(10)).where(p > 1e-300)
+    return Estimate(
+        columns["log10_p"].to_numpy(), error.fillna(error.median()).fillna(0).to_numpy()
+    )
+
+
+def _routes(
+    columns: pd.DataFrame,
+    beta: Estimate,
+    se: Estimate | None,
+    log10_p: Estimate | None,
+) -> dict[str, Route]:
     def written(role: str) -> Estimate:
         return Estimate.written(columns[role])
 
-    found: dict[str, Route | None] = {}
-    if "se" in columns:
-        found["se"] = routes.from_se(beta, written("se"))
+    found: dict[str, Route | None] = {"se": routes.from_se(beta, se) if se else None}
     if "lower" in columns and "upper" in columns:
         found["limits"] = routes.from_limits(beta, written("lower"), written("upper"))
     if "z" in columns:
@@ -126,19 +190,15 @@ def _routes(columns: pd.DataFrame, beta: Estimate, is_linear: bool) -> dict[str,
     if "chi_square" in columns:
         found["chi_square"] = routes.from_chi_square(written("chi_square"))
     usable = {way: r for way, r in found.items() if r and not np.isnan(r.most).all()}
-    if "log10_p" not in columns:
+    if log10_p is None:
         return usable
     # One p throughout only fills the column.
     if usable and len(columns) >= _FEWEST_ROWS and columns["log10_p"].nunique() == 1:
         return usable
-    log10_p = written("log10_p")
-    if "p" in columns:
-        # Below the smallest float, p has the digits of the others.
-        error = pd.Series(written("p").log().error / np.log(10)).where(columns["p"] > 1e-300)
-        log10_p = Estimate(log10_p.value, error.fillna(error.median()).fillna(0).to_numpy())
     direct = reduce(Route.within, usable.values()) if usable else None
     p = routes.from_p(log10_p, direct.size if direct else np.abs(beta.value), not usable)
-    return usable | {"p": routes.as_t(p, direct, _sizes(columns)) if direct and is_linear else p}
+    usable = {way: routes.without_echoes(r, p, log10_p.value) for way, r in usable.items()}
+    return usable | {"p": p}
 
 
 def _sizes(columns: pd.DataFrame) -> Floats:

@@ -34,7 +34,7 @@ class Annotations(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class ByName:
-    """A table of annotations, indexed by variant name."""
+    """A table of annotations, indexed by variant name. A column of 1 and NaN means 1 and 0."""
 
     table: pd.DataFrame
 
@@ -45,6 +45,11 @@ class ByName:
             raise InputError("annotations has several rows, or several columns, with one name.")
         if np.isinf(checks.as_floats("annotations", self.table, 2, finite=False)).any():
             raise InputError("annotations has infinite values. Mark missing ones NaN.")
+        marks = self.table.columns[(self.table.min() == 1) & (self.table.max() == 1)]
+        if len(marks):
+            table = self.table.copy()
+            table[marks] = table[marks].notna()
+            object.__setattr__(self, "table", table)
 
     @property
     def names(self) -> list[str]:

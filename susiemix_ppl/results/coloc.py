@@ -21,6 +21,9 @@ COLUMNS = [
 NEEDED = ("position", "effect_allele", "other_allele", "signals.lbf_variable")
 # The share of each signal that must lie on shared variants, as in R's coloc.
 _LEAST_OVERLAP = 0.5
+_ONE_SIGNAL = (
+    "was fitted without LD, so one signal was assumed. If it has more, a shared one can be missed."
+)
 
 Row = dict[str, Any]
 
@@ -79,6 +82,8 @@ class Trait:
             is_used = ~variants.index.astype(str).isin(set_aside)
             variants, lbf = variants[is_used], lbf[:, is_used]
         note = "" if diagnostics["converged"] else "did not converge."
+        if diagnostics["ld"]["status"] == "no LD":
+            note = f"{note} {_ONE_SIGNAL}".strip()
         return cls(Variants(variants), findings, lbf, note)
 
 

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from susiemix_ppl.arrays import Bools, Floats, Ints, chunks
+from susiemix_ppl.arrays import Bools, Floats
 from susiemix_ppl.data.locus import Locus
 from susiemix_ppl.engines.summary import Summary
 from susiemix_ppl.model.model import Model
-from susiemix_ppl.model.single_effect import Regression, most_probable, relative_odds
+from susiemix_ppl.model.single_effect import Regression, most_probable
 from susiemix_ppl.results.sets import Signal
+from susiemix_ppl.results.ties import correlation, pooled_share, with_ties_settled
 
 # An effect in weaker LD than this with a signal's lead is not that signal.
 _SAME_SIGNAL = 0.5
@@ -20,8 +21,8 @@ _HOPELESS_PURITY = 0.01
 # The share of a signal's Bayes factors that comes from a regression given the other signals.
 # That keeps them finite, and in order, where the posterior is too small to have been seen.
 _TAIL = 1e-3
-# Variants with the same LD to a lead are tied if their probabilities are this close, as a share.
-_TIE = 0.005
+# A signal is narrowed to make its set pure only if it keeps this much of its probability.
+_PURIFIED_SHARE = 0.8
 
 
 class Group(NamedTuple):
@@ -54,6 +55,7 @@ def signals_of(summary: Summary, locus: Locus) -> tuple[Signal, ...]:
             break
         del groups[min(unsupported, key=lambda index: groups[index].presence)]
 
+    groups = [_purified(group, locus) for group in groups]
     order = sorted(range(len(groups)), key=lambda i: (-round(groups[i].presence, 1), -evidence[i]))
     return tuple(
         describe(
@@ -73,18 +75,17 @@ def _groups(summary: Summary, locus: Locus) -> list[Group]:
 
     The rest is searched for the next signal.
     """
-    weights, ratios, slots, variants, probabilities, is_sample = summary.placements
+    weights, ratios, slots, variants, probabilities = summary.placements
     pip, p, L, groups = summary.pip, len(summary.pip), max(summary.model.L, 1), []
     draws, by_ratio = slots // L, np.argsort(ratios)
     masses = weights[draws] * probabilities
-    everything = np.bincount(variants, masses, p)
+    everything, unclaimed = np.bincount(variants, masses, p), pip + 1e-300
     for _ in range(summary.model.L + 4):
         left = np.bincount(variants, masses, p)
         if left.sum() < LEAST_PRESENCE:
             break
-        # The PIPs are far less noisy than counts of draws, which only say whose they are.
-        lead = int(np.argmax(pip * left / np.maximum(everything, 1e-300)))
-        r = _correlation(locus, np.arange(p), np.array([lead]))[:, 0]
+        lead = int(np.argmax(unclaimed * (left > 0)))
+        r = correlation(locus, np.arange(p), np.array([lead]))[:, 0]
         near = np.abs(r) >= _SAME_SIGNAL
         close = np.flatnonzero(near[variants] & (masses > 0))
         closeness = masses[close] * np.abs(r[variants[close]])
@@ -93,59 +94,36 @@ def _groups(summary: Summary, locus: Locus) -> list[Group]:
         claimed = np.bincount(variants[claims], masses[claims], p)
         by_draw = np.cumsum(np.bincount(draws[claims], masses[claims], len(weights))[by_ratio])
         masses[claims] = 0
-        if by_draw[-1] < LEAST_PRESENCE:
-            continue
+        # The PIPs are far less noisy than counts of draws, which only say whose they are.
         share = claimed / np.maximum(everything, 1e-300)
-        if is_sample:
-            chi_square = _chi_square(summary, claimed, everything)
-            share[near] = _pooled_share(locus, np.flatnonzero(near), share, everything, chi_square)
-        if (place := _with_exact_ties(pip * share, r)).any():
+        if summary.fitted_pip is not None and by_draw[-1] >= LEAST_PRESENCE:
+            share[near] = pooled_share(summary, locus, np.flatnonzero(near), claimed, everything)
+        place = pip * share
+        unclaimed = np.maximum(unclaimed - place, 1e-300)
+        if by_draw[-1] >= LEAST_PRESENCE and place.any():
+            place = with_ties_settled(place, r, summary.fitted_pip)
             ratio = float(ratios[by_ratio[np.searchsorted(by_draw, by_draw[-1] / 2)]])
             groups.append(Group(place / place.sum(), min(float(by_draw[-1]), 1), ratio, r, near))
     return groups
 
 
-def _correlation(locus: Locus, rows: Ints, columns: Ints) -> Floats:
-    """Without LD there is one signal, to which every variant belongs."""
-    return np.nan_to_num(locus.correlation(rows, columns), nan=float(locus.ld.status == "no LD"))
+def _purified(group: Group, locus: Locus) -> Group:
+    """The signal without the fringe that would make its set impure, and so less often present.
 
-
-def _chi_square(summary: Summary, claimed: Floats, everything: Floats) -> float:
-    """The mean z² of the effects that a signal claimed."""
-    diagonals = np.array([problem.moments.gram.diagonal for problem in summary.model.problems])
-    by_variant = (1 / summary.noise.residuals) @ (summary.effects.sparse_square * diagonals)
-    return float(by_variant @ (claimed / np.maximum(everything, 1e-300)) / claimed.sum())
-
-
-def _pooled_share(
-    locus: Locus, variants: Ints, share: Floats, visits: Floats, chi_square: float
-) -> Floats:
-    """A signal's share of each variant's draws, pooled over variants that it cannot tell apart.
-
-    Among hundreds of near-ties, each has only a few draws of its own, or none.
+    Faint effects anywhere near the lead count towards a signal. They must not cost it its set.
     """
-    visited, pooled = variants[visits[variants] > 0], np.empty(len(variants))
-    for part in chunks(len(variants), 512):
-        distances = chi_square * (1 - _correlation(locus, variants[part], visited) ** 2)
-        likeness = relative_odds(-distances, -distances.min(axis=1, keepdims=True))
-        pooled[part] = likeness @ (share * visits)[visited] / (likeness @ visits[visited])
-    return pooled
-
-
-def _with_exact_ties(place: Floats, r: Floats) -> Floats:
-    """Identical variants get one probability, so that rounding neither parts nor ranks them.
-
-    >>> _with_exact_ties(np.array([0.3001, 0.2999, 0.3001, 0.1]), np.array([1, -1, 0.9, 1]))
-    array([0.3   , 0.3   , 0.3001, 0.1   ])
-    """
-    members = np.flatnonzero(place)
-    ld = np.abs(r[members]).round(6)
-    order = np.lexsort((place[members], ld))
-    ranked, ld = place[members[order]], ld[order]
-    is_new = (ld != np.roll(ld, 1)) | (np.abs(ranked - np.roll(ranked, 1)) > _TIE * ranked)
-    ties, tied = np.cumsum(is_new), np.zeros(len(place))
-    tied[members[order]] = np.bincount(ties, ranked)[ties] / np.bincount(ties)[ties]
-    return tied
+    if group.presence < _PURIFIED_SHARE or locus.ld.status == "no LD":
+        return group
+    for least in (_SAME_SIGNAL, 0.6, 0.7, 0.8):
+        place = group.place * (np.abs(group.r) >= least)
+        if (share := float(place.sum())) < _PURIFIED_SHARE:
+            break
+        members = most_probable(place / share, 0.95)
+        # Two variants that are both this close to the lead have |r| over 0.5.
+        fringe = members[np.abs(group.r[members]) < 0.87]
+        if not (np.abs(locus.correlation(fringe, members)) < _SAME_SIGNAL).any():
+            return group._replace(place=place / share, presence=group.presence * min(share, 1))
+    return group
 
 
 def _log_bayes_factors(groups: list[Group], summary: Summary) -> list[Floats]:

@@ -13,24 +13,28 @@ import numpy as np
 import pandas as pd
 
 from susiemix_ppl.arrays import Floats
+from susiemix_ppl.data.sample_sizes import SIGNIFICANT_Z
 from susiemix_ppl.data.summary import SummaryStats
 from susiemix_ppl.errors import InputError, NotCoveredError
 from susiemix_ppl.io import variant_names
 from susiemix_ppl.io.ld import list_beside, read_ld_parts
+from susiemix_ppl.io.locus_variants import named
 from susiemix_ppl.io.numbering import Numbering
 from susiemix_ppl.io.region import Region, chromosome_name
 from susiemix_ppl.io.stitching import stitched
 from susiemix_ppl.io.summary_locus import with_listed
 from susiemix_ppl.io.sumstats import Sumstats
 from susiemix_ppl.io.variant_lists import read_variant_list
+from susiemix_ppl.study import seams
 from susiemix_ppl.study.references import Pairs, find
+from susiemix_ppl.study.seams import Part
 
 _POLYFUN_NAME = re.compile(r"chr([^_]+)_(\d+)_(\d+)\.npz")
 _LIST_SUFFIXES = (".bim", ".pvar")
 _NO_MATRIX = (*_LIST_SUFFIXES, ".vars", ".log", ".nosex")
+_OF_MATRICES = (".ld", ".vcor1", ".phased", ".unphased")
 _MOST_CELLS_AHEAD, _MOST_BLOCKS_AHEAD = 50_000_000, 3
 
-Part = tuple[Floats, pd.DataFrame]
 # What this process has read of the last few blocks, for loci that are yet to ask for it.
 _ahead: dict[tuple["Block", int], dict[Region, Part]] = {}
 
@@ -128,19 +132,28 @@ class Blocks:
         blocks = self.covering(region)
         if not blocks and self.unplaced:
             raise InputError(f"No readable LD block covers {region}. {' '.join(self.unplaced[:3])}")
-        parts = [part for block in blocks if len((part := self._part(block, region))[1])]
-        if not parts:
+        read = {block: part for block in blocks if len((part := self._part(block, region))[1])}
+        if not read:
             raise NotCoveredError(f"No LD block has variants in {region}.")
+        run = seams.safe_run(list(read.values()), stats.table)
+        blocks, parts = list(read)[run], list(read.values())[run]
         names = ", ".join(block.matrix.name for block in blocks)
+        why = f"they lie outside {names}"
+        if len(blocks) < len(read):
+            why += ", and no block has their LD with the association in it"
+        stats, left_out = _split(stats, blocks, parts)
+        warnings = seams.about_uncovered(left_out, why)
+        if warnings and not _stands_alone(parts, stats.table, left_out):
+            raise NotCoveredError(warnings[0])
         try:
-            R, listed, breaks = stitched(parts)
-            data = with_listed(stats, R, listed, region, **options)
+            data = with_listed(stats, *stitched(parts), region, **options)
         except InputError as error:
             raise type(error)(f"With the LD of {names}: {error}") from None
         note = f"The LD is from {names}."
         if parts[1:]:
             note += " Between variants that share no block, it is what those they overlap imply."
-        return data.with_history(notes=[note], warnings=_about_breaks(data, breaks))
+        dropped = [(name, "not covered by the LD blocks") for name in left_out.index]
+        return data.with_history(dropped, [note], warnings)
 
     def _part(self, block: Block, region: Region) -> Part:
         """One reading of a block also serves the loci that follow."""
@@ -197,21 +210,38 @@ def _correlations(block: Block, variants: pd.DataFrame, pairs: Pairs) -> list[fl
     return [between(i, j) if i in found and j in found else np.nan for i, j in pairs]
 
 
-def _about_breaks(data: SummaryStats, breaks: list[float]) -> list[str]:
-    strong = data.locus.variants.query("abs(z) > 4")["position"]
-    return [
-        f"The locus spans LD blocks that do not overlap, so LD across position {at:,.0f} was taken "
-        "to be 0. There are associations on both sides, which may be one signal reported twice."
-        for at in breaks
-        if (strong < at).any() and (strong >= at).any()
-    ]
+def _split(
+    stats: Sumstats, blocks: Sequence[Block], parts: Sequence[Part]
+) -> tuple[Sumstats, pd.DataFrame]:
+    """The statistics within the blocks' spans, and the others by name."""
+    table = stats.table
+    if "position" not in table:
+        return stats, table[:0]
+    # Statistics on another genome build are matched by their IDs.
+    is_inside = table["variant"].isin(pd.concat([listed["variant"] for _, listed in parts]))
+    is_inside &= table["variant"] != ""
+    for block in blocks:
+        is_inside |= block.span.holds(table.filter(["position"]))
+    is_inside |= table["position"].isna()
+    return replace(stats, table=table[is_inside]), table[~is_inside].set_axis(
+        named(table).index[~is_inside]
+    )
+
+
+def _stands_alone(parts: Sequence[Part], table: pd.DataFrame, left_out: pd.DataFrame) -> bool:
+    """Whether the covered variants have an association that a stronger one outside cannot cause."""
+    size, top = table["z"].abs().max(), left_out.iloc[left_out["z"].abs().argmax()]
+    if size >= abs(top["z"]):
+        return True
+    shadows = (seams.reaches(p, seams.sizes_at(p[1], table), top["position"]) for p in parts)
+    return size > SIGNIFICANT_Z and not any(shadows)
 
 
 def _list_of(matrix: Path) -> Path | None:
-    """As chr1.ld.bin has chr1.bim. These give alleles and positions, and so come first."""
-    stems = [matrix, matrix.with_suffix(""), matrix.with_suffix("").with_suffix("")]
-    if matrix.suffix not in {".gz", ".bin", ".zst"}:
-        del stems[2]
+    """As chr1.unphased.vcor1.bin has chr1.pvar. These give alleles and positions, so come first."""
+    stems = [matrix, matrix.with_suffix("")]
+    while stems[-1].suffix in _OF_MATRICES:
+        stems.append(stems[-1].with_suffix(""))
     candidates = (Path(f"{stem}{suffix}") for stem in stems for suffix in _LIST_SUFFIXES)
     return next(filter(Path.is_file, candidates), None) or list_beside(matrix)
 
@@ -223,6 +253,11 @@ def _listed(matrix: Path, listing: Path | None) -> pd.DataFrame:
             f"{matrix.with_suffix('.bim').name} or {matrix.name}.vars."
         )
     listed = variant_names.with_places(read_variant_list(listing))
+    # PLINK 2's own list has the matrix's rows, which a filter may have made fewer.
+    if (own := list_beside(matrix)) and own != listing and own.suffix == ".vars":
+        ids = read_variant_list(own)["variant"]
+        if not ids.equals(listed["variant"]) and ids.isin(listed["variant"]).all():
+            listed = listed.drop_duplicates("variant").set_index("variant").loc[ids].reset_index()
     if not {"chromosome", "position"} <= set(listed) or listed["position"].isna().any():
         raise InputError(
             f"{listing} does not give every variant's chromosome and position, which an LD block "

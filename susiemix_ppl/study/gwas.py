@@ -10,7 +10,6 @@ import pandas as pd
 from susiemix_ppl.analysis import Settings
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.cohort_table import blaming, cohort_inputs
-from susiemix_ppl.io.individual_locus import measured
 from susiemix_ppl.io.inputs import Inputs
 from susiemix_ppl.io.prior_files import Paths, PriorFiles
 from susiemix_ppl.study.batch import Batch
@@ -94,10 +93,7 @@ def gwas(  # noqa: PLR0913
 
 def _individual(inputs: Inputs) -> IndividualRoute:
     files = GenotypeFiles.checked(inputs.genotypes, inputs.sample)
-    people = measured(
-        files.first(), inputs.phenotype, inputs.covariates, inputs.trait, inputs.filters
-    )
-    return IndividualRoute(inputs, files, people)
+    return IndividualRoute(inputs, files, inputs.measured(files.first()))
 
 
 def _about_filtered(route: SummaryRoute, least_z: float) -> list[str]:

@@ -14,7 +14,7 @@ from susiemix_ppl.report.overview import overview_html
 from susiemix_ppl.results import archive
 from susiemix_ppl.study import pages
 from susiemix_ppl.study.task import COMPRESSED_TABLES, Job, Task, compress
-from susiemix_ppl.study.workspace import report_folder
+from susiemix_ppl.study.workspace import is_replacing, report_folder
 
 # Given all sets' members: locus → set → the reason why it repeats a set of another locus.
 FindRepeats = Callable[[pd.DataFrame], Mapping[str, Mapping[str, str]]]
@@ -102,7 +102,9 @@ def merge(
             if "page" in own:
                 repeated = list(repeats.get(locus, {}).values())
                 links[locus] = pages.write_page(draft, task.name, own["page"], repeated)
-            elif status == "ok" and (task.name in reports or report.exists()):
+            elif status == "ok" and (
+                task.name in reports or (report.exists() and not is_replacing(job.parts))
+            ):
                 links[locus] = report.relative_to(out).as_posix()
         overview = overview_html(
             loci.assign(minus_log10_p=tops),

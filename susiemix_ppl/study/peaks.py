@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from susiemix_ppl.data.sample_sizes import CaseControl
+from susiemix_ppl.data.sample_sizes import total_of
 from susiemix_ppl.io.alleles import signs_between
 from susiemix_ppl.io.numbering import named_like
 from susiemix_ppl.study.summary import SummaryRoute
@@ -25,16 +25,11 @@ def peaks(routes: Sequence[SummaryRoute], least_z: float) -> pd.DataFrame:
     own = pd.concat([named_like(route.peaks(), model) for route in routes], ignore_index=True)
     positions = own["position"][own["z"].abs() > least_own_z(least_z, len(routes))]
     tables = [
-        named_like(table, model).assign(cohort=number, size=_people(route.size))
+        named_like(table, model).assign(cohort=number, size=total_of(route.size))
         for number, route in enumerate(routes)
         if len(table := route.at(positions))
     ]
     return pd.concat([own, *([_pooled(pd.concat(tables))] if tables else [])], ignore_index=True)
-
-
-def _people(size: object) -> float:
-    total = np.add(size.cases, size.controls) if isinstance(size, CaseControl) else size
-    return float(np.median(np.asarray(total)))
 
 
 def _pooled(rows: pd.DataFrame) -> pd.DataFrame:

@@ -93,7 +93,9 @@ def _from_genotypes(inputs: Inputs, window: int) -> tuple[IndividualRoute, list[
         raise InputError(f"{phenotypes} has several columns for one sample.")
     adjusters, notes = pd.DataFrame(index=columns.index), list[str]()
     if inputs.covariates is not None:
-        adjusters, notes = read_covariates(Path(inputs.covariates), people)
+        adjusters, notes = read_covariates(Path(inputs.covariates), people, inputs.covariate_names)
+    elif inputs.covariate_names:
+        refuse({"covariate_names": inputs.covariate_names}, "without --covariates")
     complete = columns.index.intersection(adjusters.index)
     rows = complete.intersection(wanted).sort_values()
     if len(rows) < 3:

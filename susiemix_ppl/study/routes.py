@@ -24,7 +24,6 @@ from susiemix_ppl.study.references import Reference
 from susiemix_ppl.study.repeats import repeated_sets
 from susiemix_ppl.study.run import claim, run_study
 from susiemix_ppl.study.task import Job, Source, Task
-from susiemix_ppl.study.workspace import abandon
 
 _MOST_PROBES = 30
 
@@ -149,10 +148,4 @@ def _prior_for(job: Job, tasks: list[Task], batch: Batch, learns: bool) -> learn
     if not learns:
         words = f"The prior is that of {saved.name}. {learning.in_words(prior)}" if saved else ""
         return learning.Lesson(prior, words)
-    try:
-        return learning.learn(job, tasks, batch)
-    except InputError:
-        # A run that is refused before its first result must not stand in the way of the next.
-        if not any(job.parts.glob("*.zip")) and not batch.shard:
-            abandon(job.parts)
-        raise
+    return learning.learn(job, tasks, batch)

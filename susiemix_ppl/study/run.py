@@ -14,7 +14,7 @@ from susiemix_ppl.api import require_count
 from susiemix_ppl.data.summary import SummaryStats
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.files import locked
-from susiemix_ppl.io.folder import locus_files, require_free
+from susiemix_ppl.io.folder import locus_files, require_free, results_in
 from susiemix_ppl.results.archive import ARCHIVE, Archive
 from susiemix_ppl.study import cluster
 from susiemix_ppl.study.batch import Batch
@@ -22,7 +22,7 @@ from susiemix_ppl.study.learning import Lesson
 from susiemix_ppl.study.merge import FindRepeats, merge
 from susiemix_ppl.study.runner import run_tasks
 from susiemix_ppl.study.task import Job, Task
-from susiemix_ppl.study.workspace import report_folder, workspace
+from susiemix_ppl.study.workspace import is_replacing, report_folder, retire_earlier, workspace
 
 _LEAST_FOR_SAMPLER = {"draws": 1, "tune": 0, "chains": 1}
 
@@ -36,7 +36,7 @@ def claim(
     batch: Batch,
     **options: Any,
 ) -> Iterator[Path]:
-    """The working folder. All that could be refused is checked before an old run is discarded."""
+    """The working folder. What can be refused without reading a locus is refused first."""
     excluded = {task.name: task.excluded for task in tasks}
     for name in batch.reports:
         if name not in excluded:
@@ -74,6 +74,7 @@ def run_study(
     run_tasks(job, tasks, batch.workers, batch.scheduler)
     if batch.shard:
         return pd.DataFrame([(t.name, job.status(t)) for t in tasks], columns=["locus", "status"])
+    _require_something_to_replace_with(job, tasks)
     loci = merge(
         job,
         tasks,
@@ -83,6 +84,7 @@ def run_study(
         prior_summary=lesson.summary,
         saved_prior=lesson.saved,
     )
+    retire_earlier(job.parts)
     refusals = []
     for name in batch.reports:
         try:
@@ -92,6 +94,18 @@ def run_study(
     if refusals:
         raise InputError(" ".join([*refusals, f"All else was written to {out}."]))
     return loci
+
+
+def _require_something_to_replace_with(job: Job, tasks: list[Task]) -> None:
+    """A wrong panel or n fails every locus, which must not cost the user a finished study."""
+    tried = [task for task in tasks if not task.excluded]
+    is_at_stake = is_replacing(job.parts) and results_in(job.parts.parent.parent)
+    if is_at_stake and tried and not any(job.status(task) == "ok" for task in tried):
+        reason = job.members(tried[0], ["loci"])["loci"].decode().split("\t")[2]
+        raise InputError(
+            f"No locus could be analysed, so the earlier results were kept. "
+            f"{tried[0].name}: {reason}"
+        )
 
 
 def _report(job: Job, task: Task, out: Path) -> None:

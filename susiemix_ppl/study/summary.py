@@ -30,8 +30,8 @@ from susiemix_ppl.study.task import Task
 _NEEDS_PLACES = "Loci need places. Give --chromosome-column and --position-column."
 # The columns that can name the phenotypes of a QTL study, best first.
 _PHENOTYPES = (
-    "phenotypeid moleculartraitid traitid trait phenotype pheno probeid probe protein geneid gene "
-    "genename genesymbol"
+    "named phenotypeid moleculartraitid pheid traitid trait phenotype pheno probeid probe protein "
+    "geneid gene genename genesymbol"
 )
 
 
@@ -74,7 +74,9 @@ class SummaryRoute:
             else Panel(GenotypeFiles.checked(inputs.panel), self.filters)
         )
         self.paths = per_chromosome(inputs.sumstats)
-        opened = (SumstatsFile.open(path, inputs.columns, inputs.trait) for path in self.paths)
+        opened = (
+            SumstatsFile.open(path, inputs.columns, inputs.trait, inputs.n) for path in self.paths
+        )
         self.sumstats = self._on_one_build(SumstatsFiles(tuple(opened)))
         self.survey = self.sumstats.survey(least_z, self._locate, self.is_one_trait)
         table = self.survey.stats.table
@@ -135,7 +137,7 @@ class SummaryRoute:
         slices, inputs = Slices(stem), self.inputs
         slices.write(tasks, self._cut)
         options = {"n": inputs.n, "in_sample": inputs.in_sample, "filters": self.filters}
-        options["assume_aligned"] = inputs.assume_aligned
+        options |= {"assume_aligned": inputs.assume_aligned, "statistic": inputs.statistic}
         return SummarySource(self.sumstats.first, slices, self.reference, options, doubts_edges)
 
     def _cut(self, tasks: list[Task]) -> Iterator[Piece]:
@@ -203,7 +205,8 @@ class AllPairsRoute(SummaryRoute):
         if role is None:
             raise InputError(
                 f"{self.paths[0]} has no column of phenotypes, such as phenotype_id, "
-                "molecular_trait_id or gene_id. For one trait, use susiemix gwas."
+                "molecular_trait_id or gene_id. Name it with --trait-column NAME. For one trait, "
+                "use susiemix gwas."
             )
         names = file.values(cells, role).reindex(columns=[role])[role]
         return names[names != ""]

@@ -5,7 +5,7 @@ import json
 import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from susiemix_ppl.io.folder import (
     remove_results,
     require_free,
     require_spared,
+    restore,
     results_in,
 )
 from susiemix_ppl.version import __version__
@@ -27,29 +28,40 @@ from susiemix_ppl.version import __version__
 # A larger input is known by its size and its time of change, not by its content.
 _MOST_HASHED_BYTES = 256_000_000
 _KEY_LENGTH = 16
+# Among the parts of a run that may replace another: its description, and the other's reports.
+_PLAN = "replacing.json"
 
 
 @contextmanager
 def workspace(
     out: Path, inputs: Sequence[Path], choices: Mapping[str, Any], overwrite: bool, is_shard: bool
 ) -> Iterator[Path]:
-    """The working folder for exactly these inputs and choices. Only shards may share `out`."""
+    """The working folder for exactly these inputs and choices. Only shards may share `out`.
+
+    Nothing of an earlier run is touched until `retire_earlier`.
+    """
     described = {"version": __version__, "inputs": list(map(_identity, inputs)), **choices}
     text = json.dumps(described, indent=1, sort_keys=True, default=_as_json)
     # Named after the run, so that even runs that start together cannot share a part.
     parts = out / "parts" / _key(text)
     require_free(out, STUDY_FILES, overwrite=True)
     require_free(parts.parent, (), overwrite=True)
-    with ExitStack() as running:
-        # Shards that start together take turns here, and the first clears the folder for all.
+    with locked(out, group=parts.name * is_shard):
+        # Shards that start together take turns here.
         with locked(parts.parent, wait=True):
-            with locked(out, shared=is_shard and parts.is_dir()):
-                _take_over(parts, text, inputs, overwrite)
-            running.enter_context(locked(out, shared=is_shard))
-        yield parts.absolute()
+            restore(out)
+            is_new = not parts.exists()
+            _enrol(parts, text, inputs, overwrite)
+        try:
+            yield parts.absolute()
+        except InputError:
+            # A run that is refused before its first result must not stand in the way of the next.
+            if is_new and not is_shard and not any(parts.glob("*.zip")):
+                shutil.rmtree(parts)
+            raise
 
 
-def _take_over(parts: Path, text: str, inputs: Sequence[Path], overwrite: bool) -> None:
+def _enrol(parts: Path, text: str, inputs: Sequence[Path], overwrite: bool) -> None:
     out, manifest = parts.parent.parent, parts.parent / "run.json"
     runs = [path for path in parts.parent.glob("[0-9a-f]" * _KEY_LENGTH) if path.is_dir()]
     others, results = [run for run in runs if run != parts], results_in(out)
@@ -59,33 +71,51 @@ def _take_over(parts: Path, text: str, inputs: Sequence[Path], overwrite: bool) 
     reports = _reports_in(out)
     require_spared(inputs, [*others, *results, *(f for r in reports for f in results_in(r))])
 
-    if runs != [parts] or any(path.name not in STUDY_FILES + PRIOR_FILES for path in results):
+    is_own = runs == [parts] and all(path.name in STUDY_FILES + PRIOR_FILES for path in results)
+    # Shards and resumed runs need not repeat --overwrite.
+    if (others or results) and not (is_own or is_replacing(parts)):
         if others and not overwrite:
             wanted = json.loads(text)
             changed = sorted(key for key in found | wanted if found.get(key) != wanted.get(key))
             how = ", ".join(changed) if found and changed else "inputs or settings"
             raise InputError(
                 f"{out} holds a run that differs in its {how}. Use another --out, or --overwrite "
-                "to discard it."
+                "to replace it."
             )
         # Parts may be deleted once a study is done, but what is left is still a result.
         require_free(out, STUDY_FILES, overwrite)
-        for folder in (*reports, out):
-            remove_results(folder)
-        for folder in reports:
-            with suppress(OSError):
-                folder.rmdir()
-        for run in others:
-            shutil.rmtree(run, ignore_errors=True)
-    parts.mkdir(exist_ok=True)
-    if found != json.loads(text):
-        with replacing(manifest) as draft:
+        parts.mkdir(exist_ok=True)
+        with replacing(parts / _PLAN) as draft:
+            draft.write_text(json.dumps({"run": text, "reports": [path.name for path in reports]}))
+    elif not is_replacing(parts):
+        parts.mkdir(exist_ok=True)
+        _describe(parts, text)
+
+
+def is_replacing(parts: Path) -> bool:
+    """Whether this run has yet to take the place of another."""
+    return (parts / _PLAN).exists()
+
+
+def retire_earlier(parts: Path) -> None:
+    """Once a run's results are in place, delete the parts and reports of those that it replaces."""
+    if not is_replacing(parts):
+        return
+    plan = json.loads((parts / _PLAN).read_text())
+    for folder in (parts.parent.parent / "reports" / Path(name).name for name in plan["reports"]):
+        remove_results(folder)
+        with suppress(OSError):
+            folder.rmdir()
+    for run in set(parts.parent.glob("[0-9a-f]" * _KEY_LENGTH)) - {parts}:
+        shutil.rmtree(run, ignore_errors=True)
+    _describe(parts, plan["run"])
+    (parts / _PLAN).unlink()
+
+
+def _describe(parts: Path, text: str) -> None:
+    if _read(parts.parent / "run.json") != json.loads(text):
+        with replacing(parts.parent / "run.json") as draft:
             draft.write_text(text)
-
-
-def abandon(parts: Path) -> None:
-    shutil.rmtree(parts)
-    (parts.parent / "run.json").unlink(missing_ok=True)
 
 
 def _read(manifest: Path) -> dict[str, Any]:

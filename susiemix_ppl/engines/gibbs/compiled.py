@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from filelock import FileLock
 from numba.core import event
 
 from susiemix_ppl.engines.gibbs import kernels
+from susiemix_ppl.files import locked
 
 _NOTICE = "Compiling the sampler. This takes about 10 seconds, once for each installation.\n"
 
@@ -36,7 +36,7 @@ def kernel_for(*arguments: Any) -> Callable[..., None]:
     """`kernels.run`, compiled for arguments like these. Other processes wait, and then load it."""
     kernel = dispatcher()
     if not kernel.signatures:
-        lock = FileLock(Path(kernel.stats.cache_path, "kernels.lock"))
+        lock = locked(Path(kernel.stats.cache_path), wait=True)
         with lock, event.install_listener("numba:compile", _Announcer()):
             kernel.compile(tuple(map(numba.typeof, arguments)))
     return kernel

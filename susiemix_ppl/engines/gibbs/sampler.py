@@ -189,7 +189,7 @@ def _in_signals(grid: Grid) -> Bools:
         return is_needed
     for effect in (e for run in grid.runs for e in run.state.active if e.presence > 0.5):
         lead = effect.alpha.argmax(keepdims=True)
-        likely = everyone[(effect.alpha > 1e-3 * effect.alpha[lead]) & ~is_needed]
+        likely = everyone[(effect.alpha > 1e-5 * effect.alpha[lead]) & ~is_needed]
         for problem in grid.model.problems:
             is_needed[likely] |= np.abs(problem.moments.gram.correlation(lead, likely)[0]) > 0.5
     return is_needed

@@ -5,6 +5,7 @@ import numpy as np
 from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.engines.gibbs.chains import Chains, ratios_of
 from susiemix_ppl.engines.summary import EffectMoments, Placements, Summary, background_moments
+from susiemix_ppl.engines.variational.grid import Grid
 from susiemix_ppl.ld.gram import Gram
 from susiemix_ppl.model.likelihood import Noise
 from susiemix_ppl.model.model import Model
@@ -16,8 +17,9 @@ _SLICES, _DRAWS_IN_A_SLICE = 8, 12
 _MOST_ROWS = 256
 
 
-def of_chains(chains: Chains, model: Model) -> tuple[Summary, Floats]:
+def of_chains(chains: Chains, grid: Grid) -> tuple[Summary, Floats]:
     """The posterior, and (chain, draw, cohort) b'X'Xb."""
+    model = grid.model
     draws, cohorts, p = chains.draws, len(model.problems), model.n_variants
     n_draws = draws.log_likelihood.size
     variants = draws.variants.reshape(n_draws, model.L)
@@ -36,11 +38,10 @@ def of_chains(chains: Chains, model: Model) -> tuple[Summary, Floats]:
             for c, problem in enumerate(model.problems)
         ]
     )
-    placements = Placements.of_draws(variants, np.full(n_draws, 1 / n_draws), ratios)
     summary = Summary(
         model=model,
         pip=chains.pip,
-        placements=placements._replace(is_sample=True),
+        placements=Placements.of_draws(variants, np.full(n_draws, 1 / n_draws), ratios),
         effects=EffectMoments(mean, square, *_background(model, places, sizes, ratios, residuals)),
         noise=Noise(residuals.mean(axis=0), float(ratios.mean())),
         background_variances=ratios @ residuals / n_draws,
@@ -48,6 +49,7 @@ def of_chains(chains: Chains, model: Model) -> tuple[Summary, Floats]:
         background_probability=float(np.mean(ratios > 0)),
         failure=chains.failure,
         convergence=chains.figures,
+        fitted_pip=sum((effect.alpha for effect in grid.best.state.active), np.zeros(p)),
     )
     return summary, explained.reshape(draws.log_residuals.shape)
 
