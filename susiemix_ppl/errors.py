@@ -1,5 +1,7 @@
 """What the package raises and warns."""
 
+SMALLER = "Use a narrower region or a larger machine."
+
 
 class InputError(ValueError):
     """Input that cannot be right. The message names the cause and the cure."""

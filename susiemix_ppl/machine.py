@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from susiemix_ppl.errors import InputError
+from susiemix_ppl.errors import SMALLER, InputError
 
 _OWN_GROUPS, _ALL_GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
@@ -56,5 +56,5 @@ def require_memory(n_floats: float, purpose: str) -> None:
     if needed > 1e8 and needed > (available := available_memory()):
         raise InputError(
             f"The problem is too large for memory: {purpose} needs {needed / 1e9:,.1f} GB and "
-            f"{available / 1e9:,.1f} GB is free. Use a narrower region or a larger machine."
+            f"{available / 1e9:,.1f} GB is free. {SMALLER}"
         )

@@ -1,5 +1,8 @@
 import os
+import subprocess
+import sys
 
+import numpy as np
 import psutil
 import pytest
 
@@ -45,3 +48,19 @@ def test_limits_of_control_groups(tmp_path, monkeypatch, own, files, gigabytes, 
     monkeypatch.setattr(psutil, "virtual_memory", lambda: memory._replace(available=500 * GB))
     monkeypatch.setattr(psutil.Process, "memory_info", lambda _: used._replace(rss=0))
     assert (machine.available_memory(), machine.available_cores()) == (gigabytes * GB, cores)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces ulimit -v")
+@pytest.mark.parametrize("size", [9_000, 30_000])
+def test_oversized_input_is_refused_under_a_limit_on_addresses(tmp_path, size):
+    np.lib.format.open_memmap(tmp_path / "ld.npy", "w+", np.float32, (size, size))
+    (tmp_path / "z.txt").write_text("".join(f"rs{j} 1.5\n" for j in range(size)))
+    code = (
+        "import psutil, sys; from susiemix_ppl.cli import commands, main; me = psutil.Process(); "
+        "me.rlimit(psutil.RLIMIT_AS, [me.memory_info().vms + 8 * 10**8] * 2); sys.exit(main())"
+    )
+    arguments = ["fit", "--sumstats", "z.txt", "--ld", "ld.npy", "--n", "9000", "--out", "out"]
+    done = subprocess.run(
+        [sys.executable, "-c", code, *arguments], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert (done.returncode, "too large for memory" in done.stderr) == (2, True), done.stderr

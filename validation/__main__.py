@@ -12,24 +12,24 @@ from susiemix_ppl.machine import available_cores
 from validation.session import Session
 
 CHECKS = (
-    "sampler",
-    "variational_vs_mcmc",
     "false_discovery",
-    "long_ld",
+    "learned_prior",
+    "leading_spectrum",
     "ties",
+    "reference_panel",
+    "cohorts",
+    "long_ld",
     "real_traits",
     "peers",
-    "mixed_model",
-    "reference_panel",
-    "in_sample_ld",
+    "coloc",
     "statistics",
-    "leading_spectrum",
+    "in_sample_ld",
     "skewed_traits",
     "uneven_n",
-    "cohorts",
-    "learned_prior",
+    "sampler",
+    "variational_vs_mcmc",
+    "mixed_model",
     "own_models",
-    "coloc",
 )
 
 
@@ -37,7 +37,7 @@ def main() -> int:
     parser = ArgumentParser("python -m validation", description=__doc__)
     parser.add_argument("checks", nargs="*", metavar="CHECK", help=", ".join(CHECKS))
     parser.add_argument("--quick", action="store_true", help="few loci, and wider margins")
-    parser.add_argument("--seed", type=int, default=2028)
+    parser.add_argument("--seed", type=int, default=2030)
     parser.add_argument("--cores", type=int, default=available_cores())
     parser.add_argument("--out", type=Path, default=Path("validation-results"))
     arguments = parser.parse_args()

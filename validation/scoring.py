@@ -29,9 +29,10 @@ class Answer(NamedTuple):
         sets = [found.indices for found in result.credible_sets]
         is_heard = bool(sets or result.diagnostics.warnings)
         is_silent = bool(result.variants["z"].abs().max() > 5.5 and not is_heard)
-        claims = [(found.presence, found.chance_false) for found in result.credible_sets]
-        about = result.converged, is_silent, *zip(*claims, strict=True)
-        return cls(result.pip.to_numpy(), sets, np.nan, *about)
+        presences = tuple(found.presence for found in result.credible_sets)
+        chances = tuple(found.chance_false for found in result.credible_sets)
+        pip = result.pip.to_numpy()
+        return cls(pip, sets, np.nan, result.converged, is_silent, presences, chances)
 
 
 class Truth(NamedTuple):

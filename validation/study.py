@@ -40,6 +40,6 @@ def _answer(task: loci.Task, long_every: int) -> Outcome:
     }
     if task.number % long_every == 0:
         draws = max(_LONG_DRAWS, 3 * results[FINEMAP].provenance.get("draws", 0))
-        options = SHORT_CHAINS | {"draws": draws, "random_seed": generator("chains", *task)}
-        results[LONG] = smx.sample(data, **options)
+        options: dict[str, Any] = SHORT_CHAINS | {"draws": draws}
+        results[LONG] = smx.sample(data, random_seed=generator("chains", *task), **options)
     return Outcome(task.scenario, locus.truth, {name: Answer.of(r) for name, r in results.items()})

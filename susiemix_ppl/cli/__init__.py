@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from susiemix_ppl.cli.arguments import parser
-from susiemix_ppl.errors import InputError
+from susiemix_ppl.errors import SMALLER, InputError
 
 DONE, FAILED, BAD_INPUT = 0, 1, 2
 
@@ -18,8 +18,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return DONE if run(arguments) else FAILED
     except InputError as error:
         status, message = BAD_INPUT, str(error)
-    except (OSError, MemoryError) as error:
-        status, message = FAILED, f"The run failed: {str(error) or 'out of memory'}"
+    except MemoryError:
+        status, message = BAD_INPUT, f"The problem is too large for memory. {SMALLER}"
+    except OSError as error:
+        status, message = FAILED, f"The run failed: {error}"
     except KeyboardInterrupt:
         status, message = FAILED, "Interrupted."
     sys.stderr.write(f"susiemix: {message}\n")

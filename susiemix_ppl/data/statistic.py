@@ -135,8 +135,7 @@ def _from_columns(r: Floats, variants: pd.DataFrame) -> Floats:
 
 def _from_ld(readings: Floats, n: float, ld: Gram | None) -> Floats:
     """A wrong reading bends z by about z³/2n, which no few effects explain."""
-    top = _distinct_top(np.abs(readings[0]), ld) if ld else []
-    if ld is None or len(top) < 10:
+    if ld is None or len(top := _distinct_top(np.abs(readings[0]), ld)) < 10:
         return np.zeros(len(readings))
     values, vectors = np.linalg.eigh(ld.correlation(top, top))
     values, rotated = np.maximum(values, 0), readings[:, top] @ vectors

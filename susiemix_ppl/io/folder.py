@@ -37,7 +37,7 @@ _LONGEST_HEADER = 10_000
 # The folder of a study's pages. Each is signed with its name, so a renamed copy is the user's.
 PAGES = "pages"
 # Where a result is while another takes its place, and how the folders of unfinished ones begin.
-PREVIOUS, _DRAFT = "susiemix-previous", ".draft-"
+PREVIOUS, _DRAFT = "susiemix-previous", ".susiemix-draft-"
 
 _COMMON_FILES = (
     "loci.tsv",
@@ -139,7 +139,7 @@ def publishing(folder: Path, overwrite: bool) -> Iterator[Path]:
 
     While they do, that result is whole in `PREVIOUS`. The caller has locked the folder.
     """
-    restore(folder)
+    recover(folder)
     with TemporaryDirectory(prefix=_DRAFT, dir=folder) as scratch:
         draft, copy = Path(scratch, "new"), Path(scratch, "old")
         draft.mkdir()
@@ -152,14 +152,20 @@ def publishing(folder: Path, overwrite: bool) -> Iterator[Path]:
         try:
             _move_in(draft, folder)
         except BaseException:
-            restore(folder)
+            _restore(folder)
             raise
         if earlier:
             (folder / PREVIOUS).rename(copy)
 
 
-def restore(folder: Path) -> None:
-    """Put back the result that a run was replacing when it was cut off."""
+def recover(folder: Path) -> None:
+    """After a run was killed, put back the result that it was replacing, and clear its drafts."""
+    _restore(folder)
+    for draft in folder.glob(f"{_DRAFT}*"):
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _restore(folder: Path) -> None:
     previous = folder / PREVIOUS
     if earlier := _with_pages(previous):
         with TemporaryDirectory(prefix=_DRAFT, dir=folder) as scratch:

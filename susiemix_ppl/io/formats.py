@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from susiemix_ppl.data.statistic import Statistic
+from susiemix_ppl.data.statistic import UNKNOWN, Chances, usually
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.numbers import to_numbers
 
@@ -66,14 +66,14 @@ def _as_it_is(rows: pd.DataFrame, *_: object) -> pd.DataFrame:
 class Format:
     """A format is known by the columns of its `signature`; `roles` override the ordinary names.
 
-    `statistic` is the kind of test that the program mostly runs, if the header tells. `mend` gives
+    `statistic` says how likely each kind of test is, given the header. `mend` gives
     each column the meaning that its role has elsewhere.
     """
 
     name: str
     signature: str
     roles: Mapping[str, str] = field(default_factory=dict)
-    statistic: Statistic | None = None
+    statistic: Chances = field(default_factory=lambda: UNKNOWN)
     mend: Mending = _as_it_is
 
 
@@ -128,6 +128,7 @@ def _mend_catalogue(rows: pd.DataFrame, _: object, names: Mapping[str, str]) -> 
     return rows.assign(**{role: values for role, values in counted.items() if role not in rows})
 
 
+_WALD, _SCORE = usually("wald"), usually("score")
 _ALLELE1_COUNTS = {"effect_allele": "allele1", "other_allele": "allele0"}
 
 _SAIGE = {"z": "", "cases": "ncase ncases nevent", "controls": "nctrl ncontrols ncensor"}
@@ -143,42 +144,45 @@ FORMATS = (
             "test": "test",
             "fault": "errcode",
         },
-        "wald",
+        _WALD,
     ),
-    Format("PLINK 1.9", "snp a1 test nmiss stat", {"test": "test"}, "wald"),
+    Format("PLINK 1.9", "snp a1 test nmiss stat", {"test": "test"}, _WALD),
     Format(
         "REGENIE",
         "genpos allele0 allele1 log10p",
         {**_ALLELE1_COUNTS, "position": "genpos", "chi_square": "chisq", "test": "test"}
         | {"fault": "extra"},
-        "score",
+        _SCORE,
     ),
     Format(
         "REGENIE (HTP)",
         "ref alt model effect lcieffect ucieffect",
         {"test": "model", "lower": "lcieffect", "upper": "ucieffect"}
         | {"info": "", "details": "info"},
-        "score",
+        _SCORE,
         _mend_htp,
     ),
     *(
-        Format("BOLT-LMM", f"genpos allele1 allele0 {p}", {**_ALLELE1_COUNTS, "p": p}, "score")
+        Format("BOLT-LMM", f"genpos allele1 allele0 {p}", {**_ALLELE1_COUNTS, "p": p}, _SCORE)
         for p in ("pboltlmminf", "plinreg")
     ),
     Format(
         "GEMMA",
         "rs ps allele1 allele0",
         {**_ALLELE1_COUNTS, "position": "ps", "p": "pwald pscore plrt"},
-        "wald",
+        _WALD,
     ),
     Format(
         "SAIGE",
         "allele1 allele2 afallele2 tstat",
         {**_SAIGE, "effect_allele": "allele2", "other_allele": "allele1"},
-        "score",
+        _SCORE,
     ),
-    Format("SAIGE", "ref alt tstat vart", _SAIGE, "score"),
-    Format("fastGWA", "snp a1 a2 af1 beta se", statistic="score"),
+    Format("SAIGE", "ref alt tstat vart", _SAIGE, _SCORE),
+    # Its mixed model gives score statistics, and its linear mode Wald's.
+    Format(
+        "fastGWA", "snp a1 a2 af1 beta se", statistic={"score": 0.75, "wald": 0.23, "lrt": 0.02}
+    ),
     Format(
         "METAL",
         "markername allele1 allele2 direction",
@@ -198,16 +202,16 @@ FORMATS = (
         "eQTL Catalogue",
         "moleculartraitid ref alt ac an",
         {"copies": "ac", "all_copies": "an", "info": "r2"},
-        "wald",
+        _WALD,
         _mend_catalogue,
     ),
-    Format("GTEx", "geneid variantid slope", {"trait gene": "geneid"}, "wald"),
-    Format("tensorQTL", "phenotypeid variantid slope", statistic="wald"),
+    Format("GTEx", "geneid variantid slope", {"trait gene": "geneid"}, _WALD),
+    Format("tensorQTL", "phenotypeid variantid slope", statistic=_WALD),
     Format(
         "QTLtools",
         "pheid varid nompval slope",
         {**_QTLTOOLS, "trait pheid": "pheid", "gene_distance": "distphevar"},
-        "wald",
+        _WALD,
     ),
     Format(
         "GWAS Catalog (old)",

@@ -1,5 +1,6 @@
 """LD matrices as text, NumPy files and PLINK's binary files, square or triangular."""
 
+import errno
 import re
 import zipfile
 import zlib
@@ -72,7 +73,8 @@ def _stored(path: Path) -> tuple[Any, list[str] | None]:
     if path.suffix in {".npy", ".npz"}:
         matrix = _numpy(path)
     elif path.suffix == ".bin":
-        matrix = _binary(path)
+        with _damage_as_input_error(path):
+            matrix = _binary(path)
     elif path.suffix in {".bed", ".pgen", ".bgen", ".bcf"} or ".vcf" in path.suffixes:
         raise InputError(f"{path} holds genotypes, not an LD matrix. Give it as --panel.")
     elif path.suffix == ".bcor":
@@ -116,6 +118,8 @@ def _damage_as_input_error(path: Path) -> Iterator[None]:
         zipfile.BadZipFile,
         zlib.error,
     ) as error:
+        if getattr(error, "errno", None) == errno.ENOMEM:
+            require_memory(path.stat().st_size / 8, f"the LD matrix in {path}")
         raise InputError(f"{path} is truncated, or is not a NumPy matrix: {error}") from None
 
 

@@ -130,8 +130,8 @@ def _is_floor(log10_p: float, strengths: Floats, is_only_route: bool) -> bool:
 
 def without_echoes(direct: Route, p: Route, log10_p: Floats) -> Route:
     """After a saddlepoint correction, se and χ² are worked out from p, and so share its cap."""
-    is_capped = np.isinf(p.most) & np.isfinite(log10_p) & (log10_p < -300)
-    is_echo = is_capped & (np.abs(direct.size - p.least) < 0.02)
+    is_capped = np.isinf(p.most) & (log10_p > -308) & (log10_p < -306)
+    is_echo = is_capped & (np.abs(direct.size - p.least) < 0.002)
     return Route(*np.where(is_echo, p, direct))
 
 

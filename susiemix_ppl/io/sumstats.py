@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from susiemix_ppl.data.sample_sizes import CaseControl, total_of
-from susiemix_ppl.data.statistic import UNKNOWN, Chances, Statistic, usually
+from susiemix_ppl.data.statistic import Chances, usually
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io import gwas_vcf, text, traits, variant_names
 from susiemix_ppl.io.columns import converted
@@ -297,17 +297,17 @@ def _sumstats(
     table = pd.concat([table, described[kept]], axis=1)
     table.insert(0, "variant", rows.get("variant", ""))
     present = [name for name in table if name in {"z", "se"} or table[name].notna().any()]
-    expected = _expected("score" if is_binary else reading.format.statistic, scores.is_from_p)
+    expected = usually("score") if is_binary else reading.format.statistic
+    expected = _by_way_of_p(expected) if scores.is_from_p else expected
     return Sumstats(
         table[present], reading.format.name, expected, tuple(notes), tuple(scores.warnings)
     )
 
 
-def _expected(programs: Statistic | None, is_from_p: bool) -> Chances:
-    """A linear regression's p is that of a t test, so z from it is no Wald statistic."""
-    if programs is None:
-        return {"lrt": 0.45, "score": 0.45, "wald": 0.1} if is_from_p else UNKNOWN
-    return usually("lrt" if is_from_p and programs == "wald" else programs)
+def _by_way_of_p(chances: Chances) -> Chances:
+    """Most linear regressions take p from a t test, so z from that p is no Wald statistic."""
+    moved = 0.95 * chances["wald"]
+    return {**chances, "wald": chances["wald"] - moved, "lrt": chances["lrt"] + moved}
 
 
 def _with_alleles(rows: pd.DataFrame, reading: Reading) -> pd.DataFrame:

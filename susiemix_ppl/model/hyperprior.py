@@ -10,8 +10,12 @@ from susiemix_ppl.arrays import Floats
 from susiemix_ppl.model.likelihood import Moments
 from susiemix_ppl.model.prior import LogNormal, Prior
 
-# What a background adds to a locus's mean χ², in a study of at least so many people.
-_USUAL_INFLATION, _SMALL_SAMPLE = LogNormal(4.0, 1.6), 700
+# What a background adds to a locus's mean χ².
+_USUAL_INFLATION = LogNormal(4.0, 1.6)
+# In fewer people than this, that would be much of the trait, and would hide any effect.
+_SMALL_SAMPLE = 700
+# A handful of variants has lower LD scores than the locus that they were taken from.
+_LEAST_LD_SCORE = 20
 
 
 class Beta(NamedTuple):
@@ -113,17 +117,15 @@ def inflation_per_ratio(cohorts: Sequence[Moments]) -> float:
     return float(np.mean([moments.gram.typical_eigenvalue for moments in cohorts]))
 
 
-def default_inflation(degrees_of_freedom: float) -> LogNormal:
-    """In a small sample the usual one would be much of the trait, and would hide any effect."""
-    return _times(_USUAL_INFLATION, min(1, degrees_of_freedom / _SMALL_SAMPLE) ** 2)
-
-
 def _ratio(cohorts: Sequence[Moments], prior: Prior) -> LogNormal:
+    n, per_ratio = effective_n(cohorts), inflation_per_ratio(cohorts)
     if prior.background_chi_square:
-        return _times(prior.background_chi_square, 1 / effective_n(cohorts))
+        return _times(prior.background_chi_square, 1 / n)
+    if prior.background_inflation:
+        return _times(prior.background_inflation, 1 / per_ratio)
     dof = float(np.mean([moments.degrees_of_freedom for moments in cohorts]))
-    inflation = prior.background_inflation or default_inflation(dof)
-    return _times(inflation, 1 / inflation_per_ratio(cohorts))
+    shrinkage = min(1, dof / _SMALL_SAMPLE) ** 2
+    return _times(_USUAL_INFLATION, shrinkage / max(per_ratio, n * _LEAST_LD_SCORE))
 
 
 def _residual(moments: Moments, prior: Prior) -> LogNormal:

@@ -54,7 +54,7 @@ def leftovers(result: Result) -> list[Leftover]:
             listed.append(Leftover(renamed, signal.r_with_lead, _NEEDS_NO_BACKGROUND))
             signals.append(signal)
     if (is_left := unaccounted(z, signals)).any():
-        top = np.where(is_left, np.abs(z), 0).argmax(keepdims=True)
+        top = np.array([np.where(is_left, np.abs(z), 0).argmax()])
         names, pip = result.variants.index[top].tolist(), float(result.pip.iloc[top[0]])
         alone = CredibleSet("top", top, names, np.ones(1), pip, np.nan, np.nan, np.nan, np.nan)
         listed.append(Leftover(alone, np.full(len(z), np.nan), _NO_SIGNAL))

@@ -79,7 +79,7 @@ def _groups(summary: Summary, locus: Locus) -> list[Group]:
     pip, p, L, groups = summary.pip, len(summary.pip), max(summary.model.L, 1), []
     draws, by_ratio = slots // L, np.argsort(ratios)
     masses = weights[draws] * probabilities
-    everything, unclaimed = np.bincount(variants, masses, p), pip + 1e-300
+    everything, unclaimed = np.bincount(variants, masses, p).astype(float), pip + 1e-300
     for _ in range(summary.model.L + 4):
         left = np.bincount(variants, masses, p)
         if left.sum() < LEAST_PRESENCE:
@@ -91,19 +91,19 @@ def _groups(summary: Summary, locus: Locus) -> list[Group]:
         closeness = masses[close] * np.abs(r[variants[close]])
         nearest = np.bincount(slots[close], closeness, len(weights) * L).reshape(-1, L).argmax(1)
         claims = close[slots[close] % L == nearest[draws[close]]]
-        claimed = np.bincount(variants[claims], masses[claims], p)
+        claimed: Floats = np.bincount(variants[claims], masses[claims], p).astype(float)
         by_draw = np.cumsum(np.bincount(draws[claims], masses[claims], len(weights))[by_ratio])
         masses[claims] = 0
         # The PIPs are far less noisy than counts of draws, which only say whose they are.
         share = claimed / np.maximum(everything, 1e-300)
         if summary.fitted_pip is not None and by_draw[-1] >= LEAST_PRESENCE:
             share[near] = pooled_share(summary, locus, np.flatnonzero(near), claimed, everything)
-        place = pip * share
+        place: Floats = pip * share
         unclaimed = np.maximum(unclaimed - place, 1e-300)
         if by_draw[-1] >= LEAST_PRESENCE and place.any():
             place = with_ties_settled(place, r, summary.fitted_pip)
             ratio = float(ratios[by_ratio[np.searchsorted(by_draw, by_draw[-1] / 2)]])
-            groups.append(Group(place / place.sum(), min(float(by_draw[-1]), 1), ratio, r, near))
+            groups.append(Group(place / place.sum(), min(float(by_draw[-1]), 1.0), ratio, r, near))
     return groups
 
 

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from susiemix_ppl import analysis
 from susiemix_ppl.analysis import Settings
 from susiemix_ppl.data.locus import Data
-from susiemix_ppl.errors import InputError, NotCoveredError
+from susiemix_ppl.errors import SMALLER, InputError, NotCoveredError
 from susiemix_ppl.files import is_whole_zip, replacing
 from susiemix_ppl.io import tables
 from susiemix_ppl.io.prior_files import PriorFiles
@@ -150,6 +150,8 @@ def _outcome(job: Job, source: Source, task: Task) -> Outcome:
         return without_result(task, "not covered", str(error))
     except InputError as error:
         return without_result(task, "failed", str(error))
+    except MemoryError:
+        return without_result(task, "failed", f"The locus is too large for memory. {SMALLER}")
     except Exception as error:  # One locus must not end a run of thousands.
         return without_result(task, "failed", f"{type(error).__name__}: {error}")
 

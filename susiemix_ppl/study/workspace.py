@@ -17,10 +17,10 @@ from susiemix_ppl.files import locked, replacing
 from susiemix_ppl.io.folder import (
     PRIOR_FILES,
     STUDY_FILES,
+    recover,
     remove_results,
     require_free,
     require_spared,
-    restore,
     results_in,
 )
 from susiemix_ppl.version import __version__
@@ -49,7 +49,7 @@ def workspace(
     with locked(out, group=parts.name * is_shard):
         # Shards that start together take turns here.
         with locked(parts.parent, wait=True):
-            restore(out)
+            recover(out)
             is_new = not parts.exists()
             _enrol(parts, text, inputs, overwrite)
         try:

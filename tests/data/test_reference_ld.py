@@ -182,10 +182,14 @@ def test_the_evidence_of_a_small_sample_has_no_jump():
 
 
 def test_variants_that_lack_the_same_people_do_not_confirm_each_other():
-    R = np.eye(100)
-    R[:40, :40] = 1
-    z, n = np.append(np.full(40, 2.8), np.zeros(60)), np.repeat([5000, 100_000], [40, 60])
-    assert not smx.fit(smx.SummaryStats(z, R, n)).credible_sets
+    def evidence(count):
+        R = np.eye(60 + count)
+        R[:count, :count] = 1
+        z, n = np.repeat([3.5, 0], [count, 60]), np.repeat([5000, 100_000], [count, 60])
+        fit = smx.fit(smx.SummaryStats(z, R, n), smx.Prior(background_ratio=0))
+        return fit.signals[0].log_bayes_factor - np.log(count / (60 + count))
+
+    assert evidence(40) < evidence(1) + 1
 
 
 @pytest.mark.parametrize("kind", ["R", "panel"])

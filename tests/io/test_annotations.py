@@ -56,11 +56,50 @@ def test_peaks_with_names_of_their_own_are_one_annotation(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        ("g.bedGraph", "X 0 10 2\nX 10 20 0\n", [2, 0, 0]),
+        ("g.txt", "track type=bedGraph\nX 0 10 -3\nX 25 30 7\n", [-3, 0, 7]),
+        ("g.bed", "X 0 10 0.25\nX 5 20 0.75\n", [0.5, 0.75, 0]),
+        ("g.bed", "X 0 10\nX 20 20\n", [1, 0, 0]),
+        ("g.tsv", "SNP coding\na 1\nb NA\nc 1\n", [1, 0, 1]),
+        ("g.tsv", "SNP score\na 1\nb NA\nc 2\n", [1, np.nan, 2]),
+    ],
+)
+def test_scores_empty_features_and_marks(tmp_path, name, content, expected):
+    (tmp_path / name).write_text(content)
+    np.testing.assert_array_equal(read_annotations(tmp_path / name).of(VARIANTS).T, [expected])
+
+
+def test_a_missing_weight_is_not_taken_for_zero(tmp_path):
+    (tmp_path / "w.tsv").write_text("SNP weight\na 1\nb NA\nc 1\n")
+    np.testing.assert_array_equal(read_weights(tmp_path / "w.tsv").of(VARIANTS).T, [[1, np.nan, 1]])
+
+
+def test_an_insertion_and_a_deletion_at_one_place_are_two_variants(tmp_path):
+    (tmp_path / "i.annot").write_text("CHR BP SNP A1 A2 C\nX 10 rs1 A AT 1\nX 10 rs2 AT A 0\n")
+    both = VARIANTS[:2].assign(position=10, effect_allele=["AT", "A"], other_allele=["A", "AT"])
+    assert read_annotations(tmp_path / "i.annot").of(both).tolist() == [[0], [1]]
+
+
+def test_a_thin_annot_file_is_read_beside_its_bim(tmp_path):
+    (tmp_path / "t.X.annot").write_text("ANNOT\n0\n1\n0\n")
+    with pytest.raises(smx.InputError, match=r"beside it, as t\.X\.bim"):
+        read_annotations(tmp_path / "t.X.annot")
+    lines = [f"X rs{k} 0 {k} A G\n" for k in (10, 20, 30, 40)]
+    (tmp_path / "t.X.bim").write_text("".join(lines[:3]))
+    assert read_annotations(tmp_path / "t.X.annot").of(VARIANTS).T.tolist() == [[0, 1, 0]]
+    (tmp_path / "t.X.bim").write_text("".join(lines))
+    with pytest.raises(smx.InputError, match="has 3 rows"):
+        read_annotations(tmp_path / "t.X.annot")
+
+
+@pytest.mark.parametrize(
     ("read", "content", "cause"),
     [
         (read_annotations, "SNP kind\na missense\n", "not a plain number"),
         (read_annotations, "SNP\na\n", "only lists variants"),
-        (read_annotations, "1 0 10 0.25\n", "holds scores"),
+        (read_annotations, "".join(f"1 {k} {k + 1} {k % 30}\n" for k in range(60)), "bedGraph"),
         (read_weights, "SNP x y\na 1 2\n", "Name it weight"),
         (read_weights, "SNP Z SNPVAR\na 1 -2\n", "negative"),
     ],

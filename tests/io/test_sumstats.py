@@ -113,7 +113,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(
         ("snp z\nrs1 high\n", "'high'"),
         ("snp\tz\tn\nrs1\t1\t12,345\n", "thousands"),
         ("snp beta\nrs1 1\n", "no signed z"),
-        ("snp beta p\nrs1 1 7.3\n", "−log10"),
+        ("snp beta p\nrs1 1 7.3\n", "--minus-log10-p-column NAME for base 10"),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
 )

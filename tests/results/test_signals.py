@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.special import softmax
 
 import susiemix_ppl as smx
+from susiemix_ppl.results import signals
 
 ENGINES = [smx.fit, smx.finemap]
 
@@ -87,3 +88,63 @@ def test_several_effects_in_real_ld_are_not_lost(shared, engine):
     assert [any(j in members for members in plain) for j in (599, 1172, 1587)] == [True] * 3
     assert any(599 in found.indices for found in result.tentative_sets)
     assert "Many small effects" in " ".join(result.diagnostics.warnings)
+
+
+def block_of(size, blur):
+    """An effect on one of so many copies of a variant, beside 100 others."""
+    rng = np.random.default_rng(size)
+    x = rng.binomial(2, 0.3, (600, 1))
+    X = np.hstack([x + blur * rng.normal(size=(600, size)), rng.binomial(2, 0.3, (600, 100))])
+    return smx.IndividualData(X, 0.6 * X[:, 7] + rng.normal(size=600))
+
+
+@pytest.mark.parametrize("size", [30, 300, 1500])
+def test_a_sampled_set_holds_all_identical_variants(size):
+    result = smx.finemap(block_of(size, blur=0))
+    (found,) = result.credible_sets
+    assert found.indices.tolist() == [*range(size)]
+    assert result.pip[:size].max() < 1.05 * result.pip[:size].min()
+
+
+def test_near_ties_keep_their_lead_and_their_coverage_at_any_seed():
+    data = block_of(700, blur=0.02)
+    fitted = smx.fit(data).signals[0].probabilities
+    sets = [smx.finemap(data, random_seed=seed).credible_sets[0] for seed in range(3)]
+    assert {found.lead for found in sets} == {fitted.argmax()}
+    assert all(0.94 < fitted[found.indices].sum() < 0.97 for found in sets)
+
+
+def test_a_faint_signal_takes_nothing_from_a_strong_neighbour():
+    R = 0.9 ** np.abs(np.subtract.outer(range(60), range(60)))
+    z = R[:, [30, 33]] @ [25, 6.5]
+    first, second = smx.finemap(smx.SummaryStats(z, R, 10**6, statistic="score")).signals[:2]
+    assert first.probabilities[30] > 0.99
+    assert second.probabilities[30] < 0.05
+
+
+def test_a_fringe_in_weak_ld_costs_a_signal_presence_and_not_its_set():
+    R = np.array([[1, 0.55, 0.55], [0.55, 1, 0.1], [0.55, 0.1, 1]])
+    locus = smx.SummaryStats(6 * R[0], R, 10**6).locus
+
+    def purified(*place):
+        group = signals.Group(np.array(place), 0.99, 0.0, R[0], np.ones(3, dtype=bool))
+        return signals._purified(group, locus)
+
+    assert purified(0.88, 0.06, 0.06).place.tolist() == [1, 0, 0]
+    assert purified(0.88, 0.06, 0.06).presence == pytest.approx(0.99 * 0.88)
+    assert purified(0.6, 0.2, 0.2).presence == purified(0.88, 0.12, 0).presence == 0.99
+
+
+def test_advice_fits_the_cause():
+    def reason(R, z, **options):
+        prior = smx.Prior(background_ratio=0.01)
+        return smx.fit(smx.SummaryStats(z, R, 10_000, **options), prior).no_set_reason
+
+    wide, narrow = (r ** np.abs(np.subtract.outer(range(90), range(90))) for r in (0.7, 0.99))
+    assert "widen the region" in reason(narrow, 7 * narrow[45])
+    assert "Many small effects" in reason(wide, 6 * wide[45])
+    assert "widen" not in reason(wide, 6 * wide[45])
+    noise = 0.15 * np.random.default_rng(0).normal(size=90)
+    with_a_panel = reason(narrow, 7 * narrow[45] + noise)
+    assert "usual for a panel" in with_a_panel
+    assert "alleles" not in with_a_panel

@@ -114,7 +114,7 @@ def test_a_prior_that_is_an_input_is_never_deleted(susiemix, bare, learned, tmp_
     out = shutil.copytree(learned, tmp_path / "out")
     status, printed = susiemix(*bare, "--prior", out / "prior.json", "--overwrite", "--out", out)
     assert (status, "is an input" in printed, contents(out)) == (2, True, contents(learned))
-    susiemix(*bare, "--no-learn-prior", "--overwrite", "--shard", "1/56", "--out", out)
+    susiemix(*bare, "--no-learn-prior", "--overwrite", "--out", out)
     assert not [*out.glob("prior.json"), *out.glob("enrichment.tsv"), *out.rglob("learning")]
 
 

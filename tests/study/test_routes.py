@@ -96,10 +96,9 @@ def test_a_locus_wider_than_a_block_is_whole(run):
 def test_stitching_recovers_ld_that_the_overlap_explains():
     R = 0.9 ** np.abs(np.subtract.outer(range(9), range(9)))
     listed = pd.DataFrame({"position": range(9)})
-    whole, variants, breaks = stitched([(R[s, s].copy(), listed[s]) for s in np.s_[:4, 2:7, 5:]])
-    assert (variants["position"].tolist(), breaks) == ([*range(9)], [])
+    whole, variants = stitched([(R[s, s].copy(), listed[s]) for s in np.s_[:4, 2:7, 5:]])
+    assert variants["position"].tolist() == [*range(9)]
     assert np.allclose(whole, R, atol=1e-4)
-    assert stitched([(R[s, s].copy(), listed[s]) for s in np.s_[:4, 4:]])[2] == [4]
 
 
 def test_a_block_is_the_best_centred_and_is_read_once(run, tmp_path, monkeypatch):
@@ -119,20 +118,69 @@ def test_a_bad_block_fails_its_own_locus(run, study, tmp_path, suffix):
     assert victim.name in loci["reason"][0]
 
 
-def test_any_matrices_with_lists_are_blocks(run, study, tmp_path):
+def write_blocks(study, folder, *spans):
     bim = (study / "g.bim").read_text().splitlines(keepends=True)
     file = open_genotypes(study / "g.bed")
     R = np.corrcoef(file.dosages(file.variants()), rowvar=False)
-    for name, rows in {"left": slice(201), "right": slice(201, None)}.items():
-        np.save(tmp_path / f"{name}.npy", R[rows, rows])
-        (tmp_path / f"{name}.bim").write_text("".join(bim[rows]))
-    loci, *_ = run("gwas --sumstats s.tsv --regions r.bed --ld", tmp_path / "*.npy")
-    assert loci["n_variants"].tolist() == [80] * 3
-    assert loci["warnings"].str.contains("do not overlap", na=False).tolist() == [
-        False,
-        True,
-        False,
-    ]
+    for number, rows in enumerate(spans):
+        np.save(folder / f"{number}.npy", R[rows, rows])
+        (folder / f"{number}.bim").write_text("".join(bim[rows]))
+    return folder / "*.npy"
+
+
+def test_a_seam_that_no_association_reaches_is_crossed(run, study, tmp_path):
+    pattern = write_blocks(study, tmp_path, *np.s_[:130, 130:])
+    (tmp_path / "r.bed").write_text("1 200000 2400000\n")
+    loci, sets, _ = run("gwas --sumstats s.tsv --regions", tmp_path / "r.bed", "--ld", pattern)
+    assert loci[["n_variants", "n_sets"]].to_numpy().tolist() == [[220, 2]]
+    assert set(sets["variant"]) >= {"rs60", "rs200"}
+
+
+@pytest.mark.parametrize("overlap", [0, 3])
+def test_ld_that_was_guessed_makes_no_set(run, study, tmp_path, overlap):
+    file = open_genotypes(study / "g.bed")
+    X = file.dosages(file.variants())[:].astype(float)
+    r = np.abs(np.corrcoef(X, rowvar=False))
+    causal = 150 + np.argmax(
+        [r[j, j + 5 : j + 15].max() * (r[j, j + 1 : j + 15].max() < 0.95) for j in range(150, 250)]
+    )
+    y = X[:, causal] / X[:, causal].std() + np.random.default_rng(1).normal(size=len(X))
+    variants = twins.table(study / "s.tsv").drop(columns=["beta", "se"])
+    marginals(X, y, variants).to_csv(tmp_path / "s.tsv", sep="\t", index=False)
+    pattern = write_blocks(study, tmp_path, slice(causal + 1 + overlap), slice(causal + 1, None))
+    loci, sets, _ = run("gwas --sumstats", tmp_path / "s.tsv", "--ld", pattern)
+    assert sets.groupby("set")["variant"].agg(lambda own: f"rs{causal}" in set(own)).tolist() == [1]
+    assert "significant variant(s) are not covered" in loci["warnings"].item()
+
+
+def test_significant_variants_outside_every_block_are_reported(run, study, tmp_path):
+    pattern = write_blocks(study, tmp_path, slice(130))
+    (tmp_path / "r.bed").write_text("1 200000 2400000 both\n1 1000000 2400000 outside\n")
+    loci, sets, _ = run("gwas --sumstats s.tsv --regions", tmp_path / "r.bed", "--ld", pattern)
+    assert loci["status"].tolist() == ["ok", "not covered"]
+    assert "rs60" in set(sets["variant"])
+    assert all(
+        "are not covered, such as rs" in said for said in loci["warnings"].fillna(loci["reason"])
+    )
+    dropped = twins.table(tmp_path / "out0" / "dropped.tsv").set_index("variant")["reason"]
+    assert dropped["rs200"] == "not covered by the LD blocks"
+
+
+def test_plink2s_blocks_take_their_places_from_the_pvar(run, study, tmp_path):
+    file = open_genotypes(study / "g.bed")
+    listed, rows = file.variants(), np.arange(20, 100)
+    matrix = tmp_path / "block7.unphased.vcor1.bin"
+    np.corrcoef(file.dosages(listed.iloc[rows]), rowvar=False).astype("f4").tofile(matrix)
+    listed["variant"].iloc[rows].to_csv(f"{matrix}.vars", index=False, header=False)
+    pvar = listed[["chromosome", "position", "variant", "other_allele", "effect_allele"]]
+    pvar.to_csv(
+        tmp_path / "block7.pvar",
+        sep="\t",
+        index=False,
+        header=["#CHROM", "POS", "ID", "REF", "ALT"],
+    )
+    loci, sets, _ = run("gwas --sumstats s.tsv --regions r.bed --ld", tmp_path / "*.vcor1.bin")
+    assert (loci["n_variants"][0], "rs60" in set(sets["variant"])) == (80, True)
 
 
 @pytest.mark.parametrize("order", ["position", "beta"])

@@ -1,9 +1,15 @@
 import shutil
+import subprocess
+import sys
 
 import pytest
 import twins
 
+import susiemix_ppl as smx
 from susiemix_ppl.cli import main
+from susiemix_ppl.errors import InputError
+from susiemix_ppl.io import folder as outputs
+from susiemix_ppl.study import merge, routes
 from susiemix_ppl.study import run as study
 
 
@@ -117,3 +123,77 @@ def test_qtl_says_whom_it_drops(susiemix, small, tmp_path):
     assert "'Person-7'" in printed
     assert "Dropped 1 sample(s) whose IDs are not in the covariates" in printed
     assert twins.table(tmp_path / "out" / "loci.tsv")["n"].tolist() == [197] * 3
+
+
+def published(folder):
+    return {name: text for name, text in contents(folder).items() if not name.startswith("parts")}
+
+
+STAGES = {
+    "reading": (routes, "_source"),
+    "fitting": (study, "run_tasks"),
+    "merging": (merge, "overview_html"),
+    "setting aside": (outputs, "_link"),
+    "swapping": (outputs, "remove_results"),
+}
+
+
+@pytest.mark.parametrize("error", [InputError("no"), OSError("disk full"), KeyboardInterrupt()])
+@pytest.mark.parametrize("stage", STAGES)
+def test_no_failure_at_any_stage_costs_the_old_run(susiemix, small, out, monkeypatch, stage, error):
+    before, arguments = published(out), (*small, "--L", 3, "--overwrite", "--out", out)
+    real, calls = getattr(*STAGES[stage]), []
+
+    def failing(*inputs, **options):
+        result = real(*inputs, **options)
+        if not calls:
+            calls.append(stage)
+            raise error
+        return result
+
+    monkeypatch.setattr(*STAGES[stage], failing)
+    assert susiemix(*arguments)[0] != 0
+    assert (calls, published(out)) == ([stage], before)
+    assert susiemix(*arguments)[0] == 0
+    assert smx.load(out, locus="g1").provenance["prior"]["L"] == 3
+    assert len(list(out.glob("parts/*/"))) == 1
+
+
+@pytest.mark.parametrize("moves", [0, 2, 7])
+def test_a_kill_in_the_middle_of_the_swap_leaves_the_old_run_whole(susiemix, small, out, moves):
+    before = published(out)
+    code = f"""if True:
+        import itertools, os, pathlib, sys
+        from susiemix_ppl.cli import main
+        replace, count = os.replace, itertools.count()
+        def dying(source, target):
+            if "-draft-" in str(source) and "-draft-" not in str(target) and next(count) == {moves}:
+                os._exit(9)
+            replace(source, target)
+        os.replace = dying
+        main()"""
+    arguments = map(str, (*small, "--L", 3, "--method", "fit", "--overwrite", "--out", out))
+    assert subprocess.run([sys.executable, "-c", code, *arguments]).returncode == 9
+    results = {name: text for name, text in before.items() if not name.startswith("reports")}
+    assert contents(out / outputs.PREVIOUS) == results
+    assert not (out / "loci.tsv").exists()
+    # The next run puts it back first, even if that run is then refused.
+    assert susiemix(*small, "--L", 4, "--out", out)[0] == 2
+    assert published(out) == before
+
+
+def test_shards_keep_the_old_run_until_the_merge(susiemix, small, out):
+    before, arguments = published(out), (*small, "--L", 3, "--out", out)
+    assert susiemix(*arguments, "--overwrite", "--shard", "1/2")[0] == 0
+    assert susiemix(*arguments, "--shard", "2/2")[0] == 0
+    assert published(out) == before
+    assert susiemix(*arguments)[0] == 0
+    assert smx.load(out, locus="g1").provenance["prior"]["L"] == 3
+    assert not (out / "reports" / "g1").exists()
+
+
+def test_a_run_in_which_every_locus_fails_replaces_nothing(susiemix, small, out):
+    before = contents(out)
+    status, printed = susiemix(*small, "--min-maf", 0.4999, "--overwrite", "--out", out)
+    assert (status, "the earlier results were kept" in printed) == (2, True)
+    assert published(out) == {k: v for k, v in before.items() if not k.startswith("parts")}

@@ -72,7 +72,7 @@ def _loci(seed: int, task: tuple[str, int]) -> list[Locus]:
     people = generator("split", seed, *task).permutation(np.flatnonzero(study.Y[:, trait] < np.inf))
     part, loci = people[: _PART[source]], []
     if source == YEAST:
-        searched = [
+        searched: list[Ints] = [
             np.flatnonzero(study.chromosome == name) for name in np.unique(study.chromosome)
         ]
     else:

@@ -50,17 +50,18 @@ def run(session: Session) -> list[Verdict]:
 
 
 def _has_same_sets(outcome: Outcome) -> dict[str, bool]:
-    """As many sets, each of which shares most of its members with its counterpart."""
-    answers = dict(outcome.answers)
-    expected = [set(members) for members in answers.pop(_DECLARED).sets]
-    return {
-        name: len(answer.sets) == len(expected)
-        and all(
-            any(len(one & set(other)) > len(one | set(other)) / 2 for other in answer.sets)
-            for one in expected
+    """Each side has every firm set of the other. Those near the line come and go with the seed."""
+
+    def has_those_of(one: Answer, other: Answer) -> bool:
+        held = [variant for members in one.sets for variant in members]
+        firm = (
+            s for s, presence in zip(other.sets, other.presences, strict=True) if presence > 0.9
         )
-        for name, answer in answers.items()
-    }
+        return all(np.isin(members, held).any() for members in firm)
+
+    answers = dict(outcome.answers)
+    declared = answers.pop(_DECLARED)
+    return {k: has_those_of(a, declared) and has_those_of(declared, a) for k, a in answers.items()}
 
 
 def _locus(task: tuple[int, int]) -> list[Outcome]:

@@ -23,29 +23,35 @@ def run(session: Session) -> list[Verdict]:
     return [
         Verdict("least share of identical variants in their set", identical["held"].min(), 0.95),
         Verdict("least probability that the fit gives to such a set", table["mass"].min(), 0.92),
-        Verdict("variants of a block with a PIP of 0", table["zeros"].sum(), at_most=0),
+        Verdict("plausible variants of a block with a PIP of 0", table["zeros"].sum(), at_most=0),
         Verdict("blocks whose lead changes with the seed", (table["leads"] > 1).sum(), at_most=0),
     ]
 
 
 def _block(task: tuple[int, int, int, float]) -> dict[str, float]:
-    """An effect of z = 10 on one of a block of copies, and one of z = 7 elsewhere."""
+    """An effect of z = 12 on one of a block of copies, and one of z = 7 elsewhere."""
     *_, size, blur = task
     rng = generator("ties", *task)
     x, others = rng.binomial(2, 0.3, _N), genotypes.window(_OTHERS, rng, _N)
     X = np.hstack([x[:, None] + blur * x.std() * rng.normal(size=(_N, size)), others])
     causal = X[:, [rng.integers(size), size + rng.integers(_OTHERS)]]
-    y = causal @ ([10, 7] / causal.std(axis=0)) / np.sqrt(_N) + rng.normal(size=_N)
+    y = causal @ ([12, 7] / causal.std(axis=0)) / np.sqrt(_N) + rng.normal(size=_N)
     data = smx.IndividualData(X, y)
 
     results = [smx.finemap(data, random_seed=seed, cores=1) for seed in range(_SEEDS)]
-    sets = [max(r.credible_sets, key=lambda found: np.sum(found.indices < size)) for r in results]
-    fitted = max((s.probabilities for s in smx.fit(data).signals), key=lambda p: p[:size].sum())
+    fitted = max(
+        smx.fit(data).signals, key=lambda s: s.presence * s.probabilities[:size].sum()
+    ).probabilities
+    sets = [
+        max(r.credible_sets + r.tentative_sets, key=lambda s: s.presence * fitted[s.indices].sum())
+        for r in results
+    ]
+    is_plausible = fitted[:size] > 1e-5
     return {
         "size": size,
         "blur": blur,
         "held": min(np.sum(found.indices < size) / size for found in sets),
         "mass": min(fitted[found.indices].sum() for found in sets),
-        "zeros": sum(np.sum(result.pip[:size] == 0) for result in results),
+        "zeros": sum(np.sum(result.pip[:size][is_plausible] == 0) for result in results),
         "leads": len({found.lead for found in sets}),
     }

@@ -18,7 +18,7 @@ CANDIDATES = 512
 # A signal in a long block of LD gets more, up to so many. Memory grows as their square.
 _MOST_CANDIDATES = 4096
 # Candidates with at least this r² are one clump.
-_ALIKE = 0.99
+_ALIKE = 0.95
 # Proposals are made at levels of ρ that are this far apart in log(1 + ρd₁).
 _LEVEL = 0.7
 # The log probability of an idle effect where all must be active. The kernels subtract two such.
@@ -187,16 +187,18 @@ def _in_signals(grid: Grid) -> Bools:
     is_needed = np.zeros(len(everyone), dtype=bool)
     if len(everyone) <= CANDIDATES:
         return is_needed
-    for effect in (e for run in grid.runs for e in run.state.active if e.presence > 0.5):
-        lead = effect.alpha.argmax(keepdims=True)
-        likely = everyone[(effect.alpha > 1e-5 * effect.alpha[lead]) & ~is_needed]
-        for problem in grid.model.problems:
-            is_needed[likely] |= np.abs(problem.moments.gram.correlation(lead, likely)[0]) > 0.5
-    return is_needed
+    effects = [e for run in grid.runs for e in run.state.active if e.presence > 0.5]
+    leads, rows = np.unique([e.alpha.argmax() for e in effects], return_inverse=True)
+    for problem in grid.model.problems if effects else ():
+        r2 = problem.moments.gram.correlation(leads, everyone) ** 2
+        for effect, row in zip(effects, rows, strict=True):
+            is_likely = effect.alpha > 1e-4 * effect.alpha.max()
+            is_needed |= r2[row] > np.where(is_likely, 0.25, _ALIKE)
+    return is_needed & np.isfinite(grid.model.log_weights)
 
 
 def _clumps(G: Floats) -> Ints:
-    """For each candidate, the first one that is all but identical, from each cohort's G."""
+    """For each candidate, the first one that is much like it, from each cohort's G."""
     products = G.sum(axis=0)
     lengths = np.sqrt(np.maximum(np.diagonal(products), 0))
     is_alike = np.abs(products) > np.outer(_ALIKE**0.5 * lengths, lengths)

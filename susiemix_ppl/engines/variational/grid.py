@@ -22,6 +22,8 @@ from susiemix_ppl.model.single_effect import most_probable, relative_odds
 _SEARCH_TOL = 0.02
 # Only effects in at least this much LD can stand in for each other.
 _ENTANGLED = 0.2
+# Past this spread of a PIP over ρ, the spectrum must be more accurate, by up to so many times.
+_HARMLESS_SPREAD, _STRICTEST = 0.04, 5
 
 
 class Fineness(NamedTuple):
@@ -75,6 +77,13 @@ class Grid:
     @property
     def mean_ratio(self) -> float:
         return float(self.posterior.sum(axis=0) @ self.ratios)
+
+    @property
+    def pip_spread(self) -> float:
+        """The largest standard deviation that a variant's PIP has over the posterior of ρ."""
+        weights, none = self.posterior.sum(axis=1), np.zeros(self.model.n_variants)
+        pips = np.array([sum((e.alpha for e in run.state.active), none) for run in self.runs])
+        return float(np.sqrt(weights @ (pips - weights @ pips) ** 2).max())
 
     @property
     def best(self) -> Run:
@@ -136,15 +145,17 @@ def search(model: Model, start: State | None, max_iter: int) -> Grid:
         for state in _other_starts(grid, start):
             grid.add(grid.fit(state))
         if (finer := model.accurate_to(grid.mean_ratio)) is model:
-            break
+            grid.explore(ROUGH)
+            grid.refine()
+            grid.explore(ROUGH)
+            # A small error in the evidence for ρ matters where a PIP hinges on ρ.
+            strictness = np.clip(grid.pip_spread / _HARMLESS_SPREAD, 1, _STRICTEST)
+            if (finer := model.accurate_to(strictness * grid.mean_ratio)) is model:
+                return grid
         # Only a fit without a background is the same on more of the spectrum.
         model, first, grid = finer, grid.runs[0], Grid(finer, max_iter)
         first = _carried_over(first, grid.model)
         grid.add(grid.fit(first.state) if grid.ratios[0] else first)
-    grid.explore(ROUGH)
-    grid.refine()
-    grid.explore(ROUGH)
-    return grid
 
 
 def _other_starts(grid: Grid, start: State | None) -> Iterator[State]:
