@@ -35,6 +35,7 @@ def read_intervals(path: Path, paths: Sequence[Path]) -> Intervals:
     # Peak callers give every interval a name of its own, such as peak_17.
     if table["name"].nunique() > max(_FEW_NAMES, len(table) / 2):
         table["name"] = ""
+    text.refuse_lookalikes(table["name"], f"Column 4 of {path}")
     file_name = path.name.replace(PLACEHOLDER, "").removesuffix(".gz").removesuffix(".bgz")
     table["name"] = table["name"].replace("", Path(file_name).stem.strip("._-") or path.name)
     if table["name"].nunique() > _MOST_NAMES:
@@ -59,10 +60,13 @@ def _has_scores(path: Path, names: pd.Series) -> bool:
         start = " ".join(islice(stream, 5)).lower()
     if {".bedgraph", ".bdg", ".bg"} & set(map(str.lower, path.suffixes)) or "=bedgraph" in start:
         return True
-    values = to_numbers(names.drop_duplicates())
-    if values.isna().any():
+    labels = names.drop_duplicates()
+    # However badly they are written, cells with digits and no letters are no names.
+    is_numeric = labels.str.contains(r"\d") & ~labels.str.contains(r"[^\W\d_eE]")
+    if is_numeric.mean() <= 0.5:
         return False
-    if (values % 1).any():
+    values = to_numbers(labels[is_numeric])
+    if values.isna().any() or (values % 1).any():
         return True
     if len(values) > _FEW_NAMES and not (
         len(values) == len(names) and values.is_monotonic_increasing

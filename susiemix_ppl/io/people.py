@@ -79,6 +79,7 @@ def read_covariates(
             checks.refuse_missing_codes(f"{name} in {path}", columns[-1].dropna(), is_trait=False)
         else:
             checks.refuse_identifiers(f"Covariate {name} in {path}", labels[labels != ""])
+            text.refuse_lookalikes(labels, f"Covariate {name} in {path}")
             notes.append(
                 f"Covariate {name} was read as {labels[labels != ''].nunique()} categories."
             )

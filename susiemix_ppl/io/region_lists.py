@@ -31,7 +31,7 @@ def read_region_list(path: Path, least_length: int = 1) -> list[tuple[str, Regio
     table = pd.DataFrame([row + [""] * (width - len(row)) for row in rows], dtype=object)
     if width < 3:
         raise InputError(f"{path} must be a BED file: chromosome, start, end and perhaps a name.")
-    table = table[~table[0].str.startswith("#")]
+    table = table[~table[0].str.startswith(("#", "Total", "TOTAL"))]
     columns = _by_name(header, table) or _by_order(table)
     chromosomes, starts, ends, names = (table.get(k, pd.Series("", table.index)) for k in columns)
     starts, ends = (positions(cells, f"A start or end in {path}") for cells in (starts, ends))

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
+from unicodedata import normalize
 
 import pandas as pd
 from charset_normalizer import from_bytes
@@ -182,3 +183,15 @@ def as_text(values: pd.Series) -> pd.Series:
     """Strings without padding. What is missing becomes the empty string."""
     cleaned = values.astype("string[pyarrow]").str.strip().fillna("")
     return cleaned.mask(cleaned.isin(MISSING), "").astype(object)
+
+
+def refuse_lookalikes(labels: pd.Series, where: str) -> None:
+    """Categories that differ only in case, accents' encoding or a final stop may be one."""
+    seen: dict[str, str] = {}
+    for label in labels.unique():
+        first = seen.setdefault(normalize("NFKC", label).casefold().rstrip("."), label)
+        if first != label:
+            raise InputError(
+                f"{where} has both '{first}' and '{label}'. If they are the same, spell them "
+                "alike; if not, rename one."
+            )

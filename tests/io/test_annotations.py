@@ -100,6 +100,8 @@ def test_a_thin_annot_file_is_read_beside_its_bim(tmp_path):
         (read_annotations, "SNP kind\na missense\n", "not a plain number"),
         (read_annotations, "SNP\na\n", "only lists variants"),
         (read_annotations, "".join(f"1 {k} {k + 1} {k % 30}\n" for k in range(60)), "bedGraph"),
+        (read_annotations, "1 0 9 0.5\n1 9 20 0.25\n1 20 30 #DIV/0!\n", "not a plain number"),
+        (read_annotations, "1 0 9 enh\n1 9 20 ENH\n", "both 'enh' and 'ENH'"),
         (read_weights, "SNP x y\na 1 2\n", "Name it weight"),
         (read_weights, "SNP Z SNPVAR\na 1 -2\n", "negative"),
     ],
