@@ -126,11 +126,12 @@ def _with_pages(folder: Path) -> list[Path]:
 
 
 def remove_results(folder: Path, but: Collection[Path] = ()) -> None:
-    for path in _with_pages(folder):
-        if path not in but:
-            path.unlink(missing_ok=True)
-    with suppress(OSError):
-        (folder / PAGES).rmdir()
+    doomed = [path for path in _with_pages(folder) if path not in but]
+    for path in doomed:
+        path.unlink(missing_ok=True)
+    if any(path.parent != folder for path in doomed):
+        with suppress(OSError):
+            (folder / PAGES).rmdir()
 
 
 @contextmanager

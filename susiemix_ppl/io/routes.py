@@ -146,7 +146,7 @@ def as_t(p: Route, direct: Route, n: Floats) -> Route:
     if not len(rows):
         return p
     rows = rows[np.argsort(-direct.size[rows])[:200]]
-    usual = pd.Series(n[rows]).median()
+    usual = pd.Series(n[rows]).dropna().median()
     share = np.where(n / usual > 0, n / usual, 1)
     choices = np.geomspace(usual / 3 if usual > 15 else 5, 1e9, 400)
     misfit = np.abs(t(p.size[rows], choices[:, None] * share[rows]) - direct.size[rows])

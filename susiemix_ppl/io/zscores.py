@@ -169,7 +169,7 @@ def _log10_p(columns: pd.DataFrame) -> Estimate:
     p = columns.reindex(columns=["p"])["p"]
     error = pd.Series(Estimate.written(p).log().error / np.log(10)).where(p > 1e-300)
     return Estimate(
-        columns["log10_p"].to_numpy(), error.fillna(error.median()).fillna(0).to_numpy()
+        columns["log10_p"].to_numpy(), error.fillna(error.dropna().median()).fillna(0).to_numpy()
     )
 
 

@@ -126,7 +126,8 @@ def _described(
     ]
     named = members[["locus", "variant", "set", "pip"]]
     if outside is not None and len(outside):
-        named = pd.concat([named, outside.assign(set="no set")])
+        others = outside.assign(set="no set")
+        named = pd.concat([named, others]) if len(named) else others
     each = zip(*(named[name].tolist() for name in ("variant", "set", "pip")), strict=True)
     lines = [f"{variant} in {name}, PIP {pip:.2g}" for variant, name, pip in each]
 

@@ -10,6 +10,7 @@ from susiemix_ppl.arrays import Bools, Floats
 from susiemix_ppl.data.sample_sizes import SIGNIFICANT_Z
 from susiemix_ppl.results.result import Result
 from susiemix_ppl.results.sets import CredibleSet, Signal, select_sets
+from susiemix_ppl.results.signals import SAME_SIGNAL
 
 _NEEDS_NO_BACKGROUND = "it is found only if there is taken to be no background"
 _NO_SIGNAL = "it is significant, but no signal accounts for it"
@@ -48,7 +49,8 @@ def leftovers(result: Result) -> list[Leftover]:
     plain = select_sets(result.plain_signals, result.variants.index, result.set_rules)
     for found in (*plain.sets, *plain.tentative):
         signal = by_name[found.name]
-        if unaccounted(z, [*signals, signal]).sum() < unaccounted(z, signals).sum():
+        is_new = not any(abs(s.r_with_lead[found.indices[0]]) >= SAME_SIGNAL for s in signals)
+        if is_new and unaccounted(z, [*signals, signal]).sum() < unaccounted(z, signals).sum():
             presence = min(float(result.pip.iloc[found.indices].sum()), 1.0)
             renamed = replace(found, name=f"N{signal.effect + 1}", presence=presence)
             listed.append(Leftover(renamed, signal.r_with_lead, _NEEDS_NO_BACKGROUND))

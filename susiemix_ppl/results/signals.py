@@ -13,7 +13,7 @@ from susiemix_ppl.results.sets import Signal
 from susiemix_ppl.results.ties import correlation, pooled_share, with_ties_settled
 
 # An effect in weaker LD than this with a signal's lead is not that signal.
-_SAME_SIGNAL = 0.5
+SAME_SIGNAL = 0.5
 # A signal that is present less often than this is not worth naming.
 LEAST_PRESENCE = 0.2
 # Once a growing set is this impure, it is recorded as 0 and no more LD is computed for it.
@@ -86,7 +86,7 @@ def _groups(summary: Summary, locus: Locus) -> list[Group]:
             break
         lead = int(np.argmax(unclaimed * (left > 0)))
         r = correlation(locus, np.arange(p), np.array([lead]))[:, 0]
-        near = np.abs(r) >= _SAME_SIGNAL
+        near = np.abs(r) >= SAME_SIGNAL
         close = np.flatnonzero(near[variants] & (masses > 0))
         closeness = masses[close] * np.abs(r[variants[close]])
         nearest = np.bincount(slots[close], closeness, len(weights) * L).reshape(-1, L).argmax(1)
@@ -114,14 +114,14 @@ def _purified(group: Group, locus: Locus) -> Group:
     """
     if group.presence < _PURIFIED_SHARE or locus.ld.status == "no LD":
         return group
-    for least in (_SAME_SIGNAL, 0.6, 0.7, 0.8):
+    for least in (SAME_SIGNAL, 0.6, 0.7, 0.8):
         place = group.place * (np.abs(group.r) >= least)
         if (share := float(place.sum())) < _PURIFIED_SHARE:
             break
         members = most_probable(place / share, 0.95)
         # Two variants that are both this close to the lead have |r| over 0.5.
         fringe = members[np.abs(group.r[members]) < 0.87]
-        if not (np.abs(locus.correlation(fringe, members)) < _SAME_SIGNAL).any():
+        if not (np.abs(locus.correlation(fringe, members)) < SAME_SIGNAL).any():
             return group._replace(place=place / share, presence=group.presence * min(share, 1))
     return group
 

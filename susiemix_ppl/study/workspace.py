@@ -71,7 +71,9 @@ def _enrol(parts: Path, text: str, inputs: Sequence[Path], overwrite: bool) -> N
     reports = _reports_in(out)
     require_spared(inputs, [*others, *results, *(f for r in reports for f in results_in(r))])
 
-    is_own = runs == [parts] and all(path.name in STUDY_FILES + PRIOR_FILES for path in results)
+    # The parts of a run that never got to replace this one do not count against it.
+    is_own = parts in runs and (not others or found == json.loads(text))
+    is_own &= all(path.name in STUDY_FILES + PRIOR_FILES for path in results)
     # Shards and resumed runs need not repeat --overwrite.
     if (others or results) and not (is_own or is_replacing(parts)):
         if others and not overwrite:

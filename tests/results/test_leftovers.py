@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import twins
 
 import susiemix_ppl as smx
 from susiemix_ppl.io.tables import COLUMNS
+from susiemix_ppl.results.leftovers import leftovers
 
 
 def written(tmp_path, z, prior=None):
@@ -41,3 +44,12 @@ def test_a_significant_variant_that_nothing_accounts_for_is_listed(tmp_path):
 
 def test_a_null_locus_lists_nothing(tmp_path):
     assert written(tmp_path, np.zeros(50))[1].empty
+
+
+def test_a_signal_is_not_listed_again_as_a_set_without_a_background():
+    R = np.eye(200)
+    R[0, 1] = R[1, 0] = 0.3
+    data = smx.SummaryStats(np.append([40, 30], np.zeros(198)), R, 10**8)
+    result = smx.fit(data, smx.Prior(background_ratio=0))
+    short = replace(result, signals=result.signals[:1], plain_signals=result.signals)
+    assert [each.found.variants for each in leftovers(short)] == [[1]]

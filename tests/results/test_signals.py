@@ -79,6 +79,23 @@ def test_the_released_samples_of_format_1_open_whole(shared, tmp_path):
     opens_whole(shared / "reference" / "format1", tmp_path)
 
 
+def test_the_released_samples_of_format_2_open_whole(shared):
+    folder = shared / "reference" / "format2"
+    expected = json.loads((folder / "expected.json").read_text())
+    results = {name: smx.load(folder / f"{name}.nc") for name in expected["results"]}
+    results |= {name: smx.load(folder / "study", locus=name) for name in expected["study"]}
+    for name, known in (expected["results"] | expected["study"]).items():
+        assert_allclose(results[name].pip, known["pip"], atol=1e-8)
+        assert [s.indices.tolist() for s in results[name].credible_sets] == known["sets"]
+        assert_allclose([s.presence for s in results[name].credible_sets], known["presence"])
+    prior = smx.load_prior(folder / "prior.json")
+    assert (prior.background_inflation, round(prior.background_chi_square.median, 2)) == (
+        None,
+        0.26,
+    )
+    assert smx.LD.load(folder / "ld.npz").gram.typical_eigenvalue > 1
+
+
 @pytest.mark.filterwarnings("ignore::susiemix_ppl.FitWarning")
 @pytest.mark.parametrize("engine", ENGINES)
 def test_several_effects_in_real_ld_are_not_lost(shared, engine):

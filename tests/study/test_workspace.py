@@ -187,6 +187,7 @@ def test_shards_keep_the_old_run_until_the_merge(susiemix, small, out):
     assert susiemix(*arguments, "--overwrite", "--shard", "1/2")[0] == 0
     assert susiemix(*arguments, "--shard", "2/2")[0] == 0
     assert published(out) == before
+    assert susiemix(*small, "--out", out)[0] == 0
     assert susiemix(*arguments)[0] == 0
     assert smx.load(out, locus="g1").provenance["prior"]["L"] == 3
     assert not (out / "reports" / "g1").exists()

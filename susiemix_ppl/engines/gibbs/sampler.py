@@ -10,6 +10,7 @@ from susiemix_ppl.engines.gibbs.compiled import kernel_for
 from susiemix_ppl.engines.gibbs.kernels import OFF, Chain, Draw, Likelihood, Priors, Proposal, Work
 from susiemix_ppl.engines.variational.grid import Grid
 from susiemix_ppl.engines.variational.sweep import State
+from susiemix_ppl.machine import require_memory
 from susiemix_ppl.model.likelihood import Problem
 from susiemix_ppl.model.model import Model
 from susiemix_ppl.model.prior import LogNormal
@@ -174,7 +175,9 @@ def _proposal(grid: Grid, n_candidates: int | None) -> Proposal:
     # Moves to any variant favour those that are not candidates, which have no other way in.
     chances = np.minimum(promise, promise[candidates].min())
     ratios, edges = _levels(grid)
-    rows = np.empty((len(ratios), len(model.problems), len(candidates) + 2, len(candidates)), "f4")
+    shape = len(ratios), len(model.problems), len(candidates) + 2, len(candidates)
+    require_memory(np.prod(shape) / 2, f"sampling among {len(candidates):,} likely variants")
+    rows = np.empty(shape, "f4")
     for c, problem in enumerate(model.problems):
         _fill_rows(rows[:, c], problem, candidates, ratios)
     cumulative = np.cumsum(chances / chances.sum())
