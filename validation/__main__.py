@@ -37,7 +37,7 @@ def main() -> int:
     parser = ArgumentParser("python -m validation", description=__doc__)
     parser.add_argument("checks", nargs="*", metavar="CHECK", help=", ".join(CHECKS))
     parser.add_argument("--quick", action="store_true", help="few loci, and wider margins")
-    parser.add_argument("--seed", type=int, default=2030)
+    parser.add_argument("--seed", type=int, default=2031)
     parser.add_argument("--cores", type=int, default=available_cores())
     parser.add_argument("--out", type=Path, default=Path("validation-results"))
     arguments = parser.parse_args()

@@ -11,9 +11,9 @@ from susiemix_ppl.model.likelihood import Moments
 from susiemix_ppl.model.prior import LogNormal, Prior
 
 # What a background adds to a locus's mean χ².
-_USUAL_INFLATION = LogNormal(4.0, 1.6)
+_USUAL_INFLATION = LogNormal(4.0, 1.4)
 # In fewer people than this, that would be much of the trait, and would hide any effect.
-_SMALL_SAMPLE = 700
+_SMALL_SAMPLE = 500
 # A handful of variants has lower LD scores than the locus that they were taken from.
 _LEAST_LD_SCORE = 20
 

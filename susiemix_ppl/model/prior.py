@@ -69,7 +69,7 @@ class Prior:
     effect_variance: Any = None
     residual_variance: Any = None
     mean_effects: float | None = None
-    count_shape: float = 3.0
+    count_shape: float = 5.0
     effect_chi_square: LogNormal = LogNormal(25.0, 1.5)  # noqa: RUF009
     effect_correlation: float = 0.8
     background_probability: float = 0.6

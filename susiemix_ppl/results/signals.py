@@ -51,7 +51,8 @@ def signals_of(summary: Summary, locus: Locus) -> tuple[Signal, ...]:
         # make an effect among a signal's variants clearly likelier than the prior does.
         expected = [np.logaddexp.reduce(model.log_weights[group.near]) for group in groups]
         unsupported = np.flatnonzero(np.subtract(evidence, expected) < 1).tolist()
-        if not unsupported:
+        # The only signal at a significant locus is no such extra, and its presence can judge it.
+        if not unsupported or (len(groups) == 1 and locus.is_significant):
             break
         del groups[min(unsupported, key=lambda index: groups[index].presence)]
 

@@ -18,7 +18,7 @@ _LDL_PEAK = 25_768_937
 _LDL_REGIONS = [
     *(
         f"1:{_LDL_PEAK - 500 * kilobases}-{_LDL_PEAK + 500 * kilobases}"
-        for kilobases in (120, 150, 200, 250, 350, 500, 750, 1000)
+        for kilobases in (*range(120, 500, 20), *range(500, 1001, 100))
     ),
     "1:25650000-25900000",
 ]
