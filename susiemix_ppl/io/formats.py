@@ -66,8 +66,8 @@ def _as_it_is(rows: pd.DataFrame, *_: object) -> pd.DataFrame:
 class Format:
     """A format is known by the columns of its `signature`; `roles` override the ordinary names.
 
-    `statistic` says how likely each kind of test is, given the header. `mend` gives
-    each column the meaning that its role has elsewhere.
+    `statistic` says how likely each kind of test is, given the header. `mend` gives each
+    column the meaning that its role has elsewhere.
     """
 
     name: str
@@ -114,7 +114,8 @@ def _mend_daner(rows: pd.DataFrame, header: list[str], _: object) -> pd.DataFram
 
 
 def _mend_vcf(rows: pd.DataFrame, *_: object) -> pd.DataFrame:
-    return rows.assign(controls=rows["n"] - rows.get("cases", np.nan)) if "n" in rows else rows
+    total = rows.get("n", rows.get("unused_n", np.nan))
+    return rows.assign(controls=total - rows.get("cases", np.nan))
 
 
 def _mend_catalogue(rows: pd.DataFrame, _: object, names: Mapping[str, str]) -> pd.DataFrame:
@@ -130,7 +131,6 @@ def _mend_catalogue(rows: pd.DataFrame, _: object, names: Mapping[str, str]) -> 
 
 _WALD, _SCORE = usually("wald"), usually("score")
 _ALLELE1_COUNTS = {"effect_allele": "allele1", "other_allele": "allele0"}
-
 _SAIGE = {"z": "", "cases": "ncase ncases nevent", "controls": "nctrl ncontrols ncensor"}
 _QTLTOOLS = {"variant": "varid", "chromosome": "varchr", "position": "varfrom", "p": "nompval"}
 
@@ -225,7 +225,7 @@ FORMATS = (
     Format("GWAS Catalog", "basepairlocation effectallele hmcode beta", {"z": ""}),
     Format("GWAS Catalog", "basepairlocation effectallele hmcode oddsratio", {"z": ""}),
     Format("GWAS Catalog", "basepairlocation effectallele otherallele"),
-    Format("FinnGen", "ref alt mlogp sebeta"),
+    Format("FinnGen", "ref alt mlogp sebeta", statistic=_SCORE),
     Format("FINEMAP", "rsid position allele1 allele2 beta se", {"flip": "flip"}),
     Format("PolyFun", "snp chr bp a1 a2 z n"),
     Format("LDSC", "snp a1 a2 z n"),
@@ -233,8 +233,8 @@ FORMATS = (
     Format("a plain table", ""),
 )
 
-# What QTLtools' nominal pass writes without a header: in versions before 1.3, since, and with
-# --std-err.
+# What QTLtools' nominal pass writes without a header. Older versions lack r_squared, and slope_se
+# needs --std-err.
 QTLTOOLS_HEADERS = [
     "phe_id phe_chr phe_from phe_to phe_strd n_var_in_cis dist_phe_var var_id var_chr var_from "
     f"var_to nom_pval {statistics} best_hit".split()

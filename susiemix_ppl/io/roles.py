@@ -23,6 +23,7 @@ from susiemix_ppl.io.formats import (
 from susiemix_ppl.io.layout import Layout
 from susiemix_ppl.io.numbers import to_numbers
 
+# What some programs write for the p of a test that failed.
 MISSING_P = (-1, -9)
 # The role of the column of traits that the user names.
 NAMED_TRAIT = "trait named"
@@ -84,7 +85,7 @@ def _recognised(
 ) -> Reading:
     columns = layout.columns
     for marker, content in OUTPUTS.items():
-        if marker in names and not named:
+        if marker in names:
             raise InputError(
                 f"This is a table of fine-mapping output ({content}), not summary statistics. "
                 "Give the association results for every variant in the region."
@@ -137,7 +138,6 @@ def _with_named(
     rivals = [{"p", *LOG_P}, {"beta", "odds_ratio"}, {"se", "variance"}]
     displaced = {role for group in rivals if group & named.keys() for role in group}
     displaced |= {"z"} if {"beta", "se"} <= named.keys() else set()
-    displaced |= {"cases", "controls"} if "n" in named else set()
     return {role: at for role, at in roles.items() if at in chosen or role not in displaced}
 
 

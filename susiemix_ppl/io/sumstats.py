@@ -270,6 +270,8 @@ def _sumstats(
     rows = reading.format.mend(rows, reading.layout.columns, reading.names)
     is_binary = rows.filter(["odds_ratio", "controls"]).notna().any(axis=None)
     is_binary |= isinstance(n, CaseControl)
+    if "n" in named:
+        rows = rows.drop(columns=["cases", "controls"], errors="ignore")
     if n is not None:
         rows = rows.assign(unused_n=rows.get("unused_n", rows.get("n", np.nan)), n=total_of(n))
     scores = z_scores(rows, reading.names, named)

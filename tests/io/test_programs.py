@@ -186,3 +186,10 @@ def test_one_table_holds_the_trait_and_the_covariates(cohort, tmp_path):
 def test_coloc_says_that_one_signal_was_assumed():
     fits = [smx.fit(smx.SummaryStats(z, n=9000)) for z in ([8, 7], [7, 8])]
     assert "one signal was assumed" in smx.coloc(*fits)["note"].item()
+
+
+def test_a_named_column_of_n_replaces_cases_and_controls(cohort, write):
+    s = cohort[1]
+    path = write(id=s.id, z=s.z, n_cases=9000, n_controls=9000, effective=5000)
+    data = smx.read_summary_stats(path, columns={"n": "effective"})
+    assert (data.locus.n, data.statistic) == (5000, "score")
