@@ -53,10 +53,10 @@ def test_a_large_problem_is_not_enumerated(locus):
 @pytest.mark.parametrize("in_sample", [True, False])
 def test_the_sampler_matches_enumeration(small, prior, in_sample):
     data = smx.IndividualData(*small) if in_sample else twins.summary(*small, in_sample=False)
-    exact, sampled = (
-        smx.exact(data, prior),
-        smx.sample(data, prior, draws=20_000, cores=1, random_seed=1),
-    )
+    # With no effect to take up the signal, the mean of ρ rests on rare draws from its far tail.
+    draws = 20_000 if prior.L else 150_000
+    exact = smx.exact(data, prior)
+    sampled = smx.sample(data, prior, draws=draws, cores=1, random_seed=1)
     assert_allclose(sampled.pip, exact.pip, atol=0.015)
     assert_allclose(sampled.n_effects, exact.n_effects, atol=0.02)
     assert_allclose(sampled.variances["estimate"], exact.variances["estimate"], rtol=0.12)
