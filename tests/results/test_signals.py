@@ -128,7 +128,10 @@ def test_near_ties_keep_their_lead_and_their_coverage_at_any_seed():
     fitted = smx.fit(data).signals[0].probabilities
     sets = [smx.finemap(data, random_seed=seed).credible_sets[0] for seed in range(3)]
     assert {found.lead for found in sets} == {fitted.argmax()}
-    assert all(0.94 < fitted[found.indices].sum() < 0.97 for found in sets)
+    for found in sets:
+        best_of_its_size = np.sort(fitted)[-len(found) :].sum()
+        assert len(found) < 680
+        assert fitted[found.indices].sum() > max(0.94, best_of_its_size - 0.002)
 
 
 def test_a_faint_signal_takes_nothing_from_a_strong_neighbour():

@@ -13,12 +13,17 @@ from validation.session import Session, Verdict
 OURS, ALONE = "finemap", "one population"
 # sushie takes seconds a locus, so it gets the first loci of two scenarios.
 _LOCI_FOR_SUSHIE = {"no background": 60, "1% background": 15}
+_ALL = list(ancestries.SCENARIOS)
 
 
 def run(session: Session) -> list[Verdict]:
     if not sushie.available():
         sys.stderr.write(sushie.MISSING + "\n")
-    tasks = [(session.seed, number) for number in range(session.size(150, 15))]
+    # Set sizes vary widely, so a quick run needs more of the loci on which they are compared.
+    tasks = [
+        (session.seed, number, ["no background"] if session.quick and number >= 15 else _ALL)
+        for number in range(session.size(150, 80))
+    ]
     outcomes = [outcome for some in session.map(_answers, tasks, chunksize=5) for outcome in some]
     summary = scoring.summarise(outcomes)
     session.save("rates", summary)
@@ -42,9 +47,9 @@ def run(session: Session) -> list[Verdict]:
     return verdicts
 
 
-def _answers(task: tuple[int, int]) -> list[Outcome]:
+def _answers(task: tuple[int, int, list[str]]) -> list[Outcome]:
     outcomes = []
-    for name in ancestries.SCENARIOS:
+    for name in task[2]:
         own = ancestries.Task(task[0], name, task[1])
         locus = ancestries.simulate(own)
         data = smx.Cohorts(locus.data)

@@ -28,7 +28,12 @@ _LOCI_FOR_SUSIER, _LOCI_FOR_MCMC = 20, 40
 def run(session: Session) -> list[Verdict]:
     if not susier.available():
         sys.stderr.write(susier.MISSING + "\n")
-    tasks = panels.tasks(session.seed, session.size(160, 12))
+    # A drifted panel gives few sets, so a quick run needs more of its loci to judge them.
+    tasks = [
+        task
+        for task in panels.tasks(session.seed, session.size(160, 50))
+        if not session.quick or task.number < 12 or task.scenario == "drifted panel"
+    ]
     outcomes, checks = zip(*session.map(_answer, tasks), strict=True)
     summary = scoring.summarise(list(outcomes))
     session.save("rates", summary)
