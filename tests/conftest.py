@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
+from threadpoolctl import threadpool_limits
 
 import susiemix_ppl as smx
 from susiemix_ppl.cli import main
@@ -17,6 +18,13 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    """The tests run on several cores already."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture(scope="session")

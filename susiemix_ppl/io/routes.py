@@ -78,7 +78,7 @@ def from_limits(beta: Estimate, lower: Estimate, upper: Estimate) -> Route | Non
     scales = [(lower, upper), (lower.log(), upper.log())]
     widths = [np.abs(high.value - low.value) for low, high in scales]
     offsets = [
-        pd.Series(np.abs((low.value + high.value) / 2 - beta.value) / width).median()
+        pd.Series(np.abs((low.value + high.value) / 2 - beta.value) / width).dropna().median()
         for (low, high), width in zip(scales, widths, strict=True)
     ]
     best = int(np.argmin(np.nan_to_num(offsets, nan=np.inf)))

@@ -46,6 +46,7 @@ def test_enumeration_matches_the_dense_joint_likelihood():
         assert_allclose(engine(data, prior).pip, softmax(logs), atol=1e-8)
 
 
+@pytest.mark.slow
 def test_the_sampler_and_pymc_match_enumeration_with_any_mix_of_inputs():
     X, y = population(2, 300, 5, 0.2)
     panel = smx.SummaryStats(twins.z_scores(X, y), n=300, panel=X[:100], in_sample=False)

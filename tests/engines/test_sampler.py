@@ -194,6 +194,7 @@ def test_convergence_is_judged_as_arviz_judges_it(memory):
     assert ess == pytest.approx(az.ess(trace), rel=0.05)
 
 
+@pytest.mark.slow
 def test_two_processes_compile_once_between_them_and_never_import_pymc(tmp_path):
     code = (
         "import sys, susiemix_ppl as smx;"

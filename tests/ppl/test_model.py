@@ -79,6 +79,7 @@ def test_the_collapsed_density_is_the_explicit_one_integrated(name):
 
 
 @pytest.mark.filterwarnings("ignore:All L")
+@pytest.mark.slow
 def test_stock_samplers_agree_with_ours_when_every_variance_is_free():
     data, prior = DATA["genotypes"], smx.Prior(L=2)
     with smx.build_model(data, prior):

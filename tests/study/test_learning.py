@@ -75,6 +75,7 @@ def test_a_study_learns_what_matters_and_fits_with_it(learned):
         assert result.provenance["prior"]["mean_effects"] == pytest.approx(saved["mean_effects"])
 
 
+@pytest.mark.slow
 def test_shards_and_processes_share_one_prior(susiemix, study, learned, tmp_path, monkeypatch):
     two_cores = *study[:-3], 2, *study[-2:]
     assert "Learned the prior" in susiemix(*two_cores, "--shard", "29/56", "--out", tmp_path)[1]

@@ -81,6 +81,7 @@ def ends(process):
 
 
 @pytest.mark.parametrize("victim", ["run", "worker"])
+@pytest.mark.slow
 def test_a_killed_run_resumes_and_redoes_nothing(susiemix, qtl_study, serial, tmp_path, victim):
     arguments = [*map(str, qtl_study), "--cores", "2", "--out", str(tmp_path)]
     run = psutil.Popen(
@@ -190,6 +191,7 @@ class Troublesome:
         return psutil.virtual_memory().total
 
 
+@pytest.mark.slow
 def test_large_loci_take_turns_and_a_fatal_one_fails_alone(tmp_path):
     job = Job(Troublesome(tmp_path), smx.Settings(), tmp_path)
     tasks = [Task(name, Region("1", 1, 2)) for name in ("a", "b", "c", "fatal", "d")]
@@ -199,6 +201,7 @@ def test_large_loci_take_turns_and_a_fatal_one_fails_alone(tmp_path):
     assert (np.diff(np.ravel(spans)) > 0).all()
 
 
+@pytest.mark.slow
 def test_real_expression(susiemix, shared, tmp_path):
     folder = shared / "data" / "qtl_geuvadis"
     names = {
