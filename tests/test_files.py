@@ -3,9 +3,11 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import numba
 import pytest
 
 from susiemix_ppl import InputError
+from susiemix_ppl.engines.gibbs import compiled
 from susiemix_ppl.files import locked
 
 
@@ -51,3 +53,13 @@ def test_mcmc_and_its_output_need_no_locks(files, tmp_path, code):
         [sys.executable, "-c", program, *arguments], cwd=files, capture_output=True, timeout=200
     )
     assert (done.returncode, b"(MCMC)" in done.stdout) == (0, True), done.stderr
+
+
+def test_a_kernel_that_cannot_be_cached_still_runs(monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    kernel = numba.njit(cache=True)(lambda x: x + 1)
+    monkeypatch.setattr(kernel._cache, "save_overload", refuse)
+    monkeypatch.setattr(compiled, "dispatcher", lambda: kernel)
+    assert compiled.kernel_for(1)(1) == 2

@@ -140,7 +140,7 @@ def _status(result: Result, comparison: Comparison | None, n_variants: int) -> d
         "no_set_reason": result.no_set_reason,
         "tentative_sets": listed(result.tentative_sets),
         "sets_without_background": listed(result.sets_without_background),
-        "expected_false_sets": float(sum(found.chance_false for found in result.credible_sets)),
+        "expected_false_sets": round(sum((s.chance_false for s in result.credible_sets), 0.0), 6),
     }
 
 

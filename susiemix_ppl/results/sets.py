@@ -52,7 +52,7 @@ class CredibleSet:
     @property
     def chance_false(self) -> float:
         """The probability that it holds no causal variant."""
-        return 1 - self.presence * self.coverage
+        return max(1 - self.presence * self.coverage, 0.0)
 
 
 @dataclass(frozen=True, eq=False)

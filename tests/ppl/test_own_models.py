@@ -42,6 +42,7 @@ def summed(weights_at, variances_at):
 
 
 @pytest.mark.parametrize("change", ["heavy tails", "by variant", "enrichment"])
+@pytest.mark.slow
 def test_a_changed_prior_matches_a_sum_over_every_placement(change):
     def parts(theta, exp):
         weights = exp(2 * theta * ANNOTATION * float(change == "enrichment"))

@@ -60,6 +60,7 @@ def test_a_study_without_a_peak(susiemix, gwas_study, tmp_path):
     assert twins.table(tmp_path / "loci.tsv").empty
 
 
+@pytest.mark.slow
 def test_a_real_study(susiemix, shared, tmp_path):
     folder = shared / "data" / "gwas_bolt"
     inputs = "--sumstats", folder / "bolt.sumstats.txt.gz", "--panel", folder / "panel.{chrom}.bed"

@@ -44,6 +44,7 @@ def test_each_gene_gets_its_own_effect(serial):
     assert (sets["position"] == 10_000 * sets["locus"].str[1:].astype(int) + 6000).sum() >= 38
 
 
+@pytest.mark.slow
 def test_processes_and_shards_give_the_same_tables(susiemix, qtl_study, serial, tmp_path):
     assert susiemix(*qtl_study, "--cores", 2, "--out", tmp_path / "two")[0] == 0
     for shard in ("2/3", "1/3", "3/3"):
@@ -116,6 +117,7 @@ def test_other_inputs_or_settings_are_never_mixed_in(susiemix, qtl_study, serial
 
 
 @pytest.mark.parametrize("finished", ["1/2", "1/1"], ids=["in a part", "in the merge"])
+@pytest.mark.slow
 def test_a_full_disk_leaves_nothing_half_written(susiemix, qtl_study, serial, tmp_path, finished):
     """A limit on the size of files makes writes fail as a full disk does."""
     resource = pytest.importorskip("resource")

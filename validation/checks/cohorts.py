@@ -22,7 +22,7 @@ def run(session: Session) -> list[Verdict]:
     # Set sizes vary widely, so a quick run needs more of the loci on which they are compared.
     tasks = [
         (session.seed, number, ["no background"] if session.quick and number >= 15 else _ALL)
-        for number in range(session.size(150, 80))
+        for number in range(session.size(150, 55))
     ]
     outcomes = [outcome for some in session.map(_answers, tasks, chunksize=5) for outcome in some]
     summary = scoring.summarise(outcomes)

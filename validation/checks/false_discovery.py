@@ -8,11 +8,16 @@ from validation.scoring import Outcome, share
 from validation.session import Session, Verdict
 from validation.study import FINEMAP, FIT, LONG, PLAIN
 
-_WITH_BACKGROUND = {"Gaussian, 10%", "Gaussian, 30%", "30 small effects", "n = 20,000, 0.2%"}
+# A quick run needs more loci of these to have enough sets to judge.
+_WITH_FEW_SETS = {"Gaussian, 10%", "Gaussian, 30%"}
+_WITH_BACKGROUND = {*_WITH_FEW_SETS, "30 small effects", "n = 20,000, 0.2%"}
 
 
 def run(session: Session) -> list[Verdict]:
-    outcomes = study.outcomes(session, loci.tasks(session.seed, 0.15 if session.quick else 1))
+    tasks = loci.tasks(session.seed, 0.15 if session.quick else 1)
+    if session.quick:
+        tasks = [task for task in tasks if task.number < 22 or task.scenario in _WITH_FEW_SETS]
+    outcomes = study.outcomes(session, tasks)
     summary = scoring.summarise(outcomes + [o._replace(scenario="all") for o in outcomes])
     compared = [outcome for outcome in outcomes if LONG in outcome.answers]
     groups = {

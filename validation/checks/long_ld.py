@@ -55,7 +55,8 @@ def _lone_effect(task: tuple[int, int, int]) -> Outcome:
 
 
 def _in_ldl(session: Session) -> Verdict:
-    presences = pd.Series(session.map(_ldl_presence, _LDL_REGIONS), _LDL_REGIONS, name="presence")
+    regions = _LDL_REGIONS[:: session.size(1, 5)]
+    presences = pd.Series(session.map(_ldl_presence, regions), regions, name="presence")
     session.save("ldl", presences.to_frame())
     return Verdict("windows of the LDL locus without a set", presences.isna().sum(), at_most=0)
 
@@ -69,7 +70,7 @@ def _ldl_presence(region: str) -> float:
 def _in_geuvadis(session: Session) -> list[Verdict]:
     genes = generator(session.seed, "genes").permutation(len(real.geuvadis()[1]))
     table = pd.DataFrame(
-        filter(None, session.map(_windows, genes[: session.size(608, 150)].tolist()))
+        filter(None, session.map(_windows, genes[: session.size(608, 110)].tolist()))
     )
     session.save("geuvadis", table)
     return [

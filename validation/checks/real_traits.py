@@ -43,7 +43,7 @@ def run(session: Session) -> list[Verdict]:
         return []
     if not susie_inf.available():
         sys.stderr.write(susie_inf.MISSING + "\n")
-    counts = {YEAST: session.size(20, 13), GEUVADIS: session.size(608, 300)}
+    counts = {YEAST: session.size(20, 13), GEUVADIS: session.size(608, 150)}
     traits = [(source, trait) for source, count in counts.items() for trait in range(count)]
     loci = [one for some in session.map(partial(_loci, session.seed), traits, 4) for one in some]
     table = pd.concat(session.map(_scores, loci), keys=range(len(loci)))

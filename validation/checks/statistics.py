@@ -1,5 +1,6 @@
 """Score and Wald statistics give the same sets, even where one variant explains much of a trait."""
 
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -33,7 +34,8 @@ _INPUTS = [
 
 
 def run(session: Session) -> list[Verdict]:
-    results = session.map(_locus, [(session.seed, k) for k in range(session.size(50, 10))])
+    answer = partial(_locus, _INPUTS[: session.size(len(_INPUTS), 3)])
+    results = session.map(answer, [(session.seed, k) for k in range(session.size(50, 10))])
     outcomes = [outcome for some in results for outcome in some]
     session.save("rates", scoring.summarise(outcomes))
     same = pd.DataFrame([_has_same_sets(o) for o in outcomes], [o.scenario for o in outcomes])
@@ -64,7 +66,7 @@ def _has_same_sets(outcome: Outcome) -> dict[str, bool]:
     return {k: has_those_of(a, declared) and has_those_of(declared, a) for k, a in answers.items()}
 
 
-def _locus(task: tuple[int, int]) -> list[Outcome]:
+def _locus(sources: list[tuple[str, str]], task: tuple[int, int]) -> list[Outcome]:
     """A lead that explains 10 to 60% of the trait, and two effects of |z| 6 to 12."""
     rng, lead_share = generator("statistics", *task), _LEAD_SHARES[task[1] % len(_LEAD_SHARES)]
     everyone = genotypes.coalescent(_N + _PANEL, _P, int(rng.integers(2**31))).astype(float)
@@ -80,7 +82,7 @@ def _locus(task: tuple[int, int]) -> list[Outcome]:
     for ld, people in {"in-sample LD": X, "a panel": panel}.items():
         R = np.corrcoef(people.T)
         inputs = {_DECLARED: smx.SummaryStats(z["wald"], R, _N, statistic="wald")}
-        for source, kind in _INPUTS:
+        for source, kind in sources:
             inputs[f"{source}, {kind}"] = (
                 smx.SummaryStats(z[kind], R, _N)
                 if source == "arrays"

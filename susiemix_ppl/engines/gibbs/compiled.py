@@ -6,6 +6,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -37,7 +38,8 @@ def kernel_for(*arguments: Any) -> Callable[..., None]:
     kernel = dispatcher()
     if not kernel.signatures:
         lock = locked(Path(kernel.stats.cache_path), wait=True)
-        with lock, event.install_listener("numba:compile", _Announcer()):
+        # If the cache's disk is full, this process has the compiled code all the same.
+        with lock, event.install_listener("numba:compile", _Announcer()), suppress(OSError):
             kernel.compile(tuple(map(numba.typeof, arguments)))
     return kernel
 
