@@ -168,9 +168,10 @@ def _log10_p(columns: pd.DataFrame) -> Estimate:
     """With the error that p's digits give. Below the smallest float, p has those of the rest."""
     p = columns.reindex(columns=["p"])["p"]
     error = pd.Series(Estimate.written(p).log().error / np.log(10)).where(p > 1e-300)
-    return Estimate(
-        columns["log10_p"].to_numpy(), error.fillna(error.dropna().median()).fillna(0).to_numpy()
-    )
+    error = error.fillna(error.dropna().median()).fillna(0).to_numpy()
+    # The smallest floats are whole multiples of one, however many digits are printed.
+    spacing = np.log10(1 + np.finfo(float).smallest_subnormal / p.where(p > 0)).fillna(0)
+    return Estimate(columns["log10_p"].to_numpy(), error + spacing.to_numpy())
 
 
 def _routes(

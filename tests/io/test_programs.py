@@ -193,3 +193,11 @@ def test_a_named_column_of_n_replaces_cases_and_controls(cohort, write):
     path = write(id=s.id, z=s.z, n_cases=9000, n_controls=9000, effective=5000)
     data = smx.read_summary_stats(path, columns={"n": "effective"})
     assert (data.locus.n, data.statistic) == (5000, "score")
+
+
+def test_a_p_rounded_to_the_smallest_float_does_not_overrule_beta_and_se(tmp_path):
+    z = np.append(np.linspace(0.5, 30, 20), [38.47, 38.48])
+    p = np.append(2 * norm.sf(z[:-2]), [1e-323, 5e-324])
+    table = pd.DataFrame({"SNP": [f"rs{k}" for k in range(22)], "BETA": z * 0.0152353})
+    table.assign(SE=0.0152353, P=p).to_csv(tmp_path / "s.csv", index=False, float_format="%.6g")
+    assert read_sumstats(tmp_path / "s.csv").table["z"].to_numpy() == pytest.approx(z, abs=1e-3)
