@@ -12,24 +12,24 @@ from susiemix_ppl.machine import available_cores
 from validation.session import Session
 
 CHECKS = (
-    "false_discovery",
-    "learned_prior",
     "leading_spectrum",
     "ties",
+    "long_ld",
     "reference_panel",
     "cohorts",
-    "long_ld",
-    "real_traits",
-    "peers",
+    "learned_prior",
     "coloc",
-    "statistics",
-    "in_sample_ld",
     "skewed_traits",
     "uneven_n",
+    "in_sample_ld",
     "sampler",
     "variational_vs_mcmc",
     "mixed_model",
     "own_models",
+    "false_discovery",
+    "peers",
+    "statistics",
+    "real_traits",
 )
 
 
@@ -54,6 +54,7 @@ def main() -> int:
         for verdict, holds in zip(verdicts, passed, strict=True):
             why = "" if holds or verdict.is_telling else ", from too few loci to tell"
             sys.stdout.write(f"{'pass' if holds else 'FAIL'}  {name}: {verdict}{why}\n")
+            sys.stdout.flush()
             failures += not holds
         session.save("verdicts", pd.DataFrame(verdicts).assign(holds=passed))
     return min(failures, 1)

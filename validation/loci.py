@@ -88,20 +88,23 @@ def crowded(rng: np.random.Generator) -> Locus:
 
 
 class Scenario(NamedTuple):
+    """One that gives few sets needs more loci in a quick run."""
+
     simulate: Callable[[np.random.Generator], Locus]
     loci: int = 300
+    quick_loci: int = 22
 
 
 SCENARIOS = {
     "no background": Scenario(cohort),
-    "Gaussian, 10%": Scenario(partial(cohort, background_share=0.1)),
-    "Gaussian, 30%": Scenario(partial(cohort, background_share=0.3)),
+    "Gaussian, 10%": Scenario(partial(cohort, background_share=0.1), quick_loci=45),
+    "Gaussian, 30%": Scenario(partial(cohort, background_share=0.3), quick_loci=45),
     "30 small effects": Scenario(partial(cohort, background_share=0.15, n_background=30)),
     "n = 50 to 100": Scenario(partial(cohort, small_sample=True)),
     "narrow": Scenario(narrow),
     "n = 20,000": Scenario(biobank),
     "n = 20,000, 0.2%": Scenario(partial(biobank, background_share=0.002)),
-    "3 to 6 effects": Scenario(crowded, 100),
+    "3 to 6 effects": Scenario(crowded, 100, 15),
 }
 
 

@@ -3,20 +3,23 @@
 import numpy as np
 import pandas as pd
 
+import susiemix_ppl as smx
 from validation import figures, loci, scoring, study
-from validation.scoring import Outcome, share
+from validation.scoring import Answer, Outcome, share
 from validation.session import Session, Verdict
 from validation.study import FINEMAP, FIT, LONG, PLAIN
 
-# A quick run needs more loci of these to have enough sets to judge.
-_WITH_FEW_SETS = {"Gaussian, 10%", "Gaussian, 30%"}
+# 300 of these loci give too few sets to tell 2.5% from 5%, so `finemap` alone gets further ones.
+_WITH_FEW_SETS, _FURTHER_LOCI = ("Gaussian, 10%", "Gaussian, 30%"), range(300, 900)
 _WITH_BACKGROUND = {*_WITH_FEW_SETS, "30 small effects", "n = 20,000, 0.2%"}
 
 
 def run(session: Session) -> list[Verdict]:
-    tasks = loci.tasks(session.seed, 0.15 if session.quick else 1)
-    if session.quick:
-        tasks = [task for task in tasks if task.number < 22 or task.scenario in _WITH_FEW_SETS]
+    tasks = [
+        loci.Task(session.seed, name, number)
+        for name, scenario in loci.SCENARIOS.items()
+        for number in range(session.size(scenario.loci, scenario.quick_loci))
+    ]
     outcomes = study.outcomes(session, tasks)
     summary = scoring.summarise(outcomes + [o._replace(scenario="all") for o in outcomes])
     compared = [outcome for outcome in outcomes if LONG in outcome.answers]
@@ -32,6 +35,11 @@ def run(session: Session) -> list[Verdict]:
 
     regimes = {name: [o for o in outcomes if o.scenario == name] for name in loci.SCENARIOS}
     sets = {name: scoring.sets_of(some, FINEMAP) for name, some in regimes.items()}
+    for name in () if session.quick else _WITH_FEW_SETS:
+        further = session.map(
+            _finemapped, [loci.Task(session.seed, name, k) for k in _FURTHER_LOCI]
+        )
+        sets[name] = scoring.sets_of(regimes[name] + further, FINEMAP)
     session.save("claims", pd.concat(sets).groupby(level=0, sort=False).mean())
     power, power_error = scoring.relative_power(regimes["no background"], FINEMAP, PLAIN)
     narrow, error = summary.loc[("narrow", FIT), ["power", "power_se"]]
@@ -49,6 +57,12 @@ def run(session: Session) -> list[Verdict]:
         share("loci at which finemap converged", converged, at_least=0.98),
         Verdict("loci with |z| over 5.5, no set and no warning", silent, at_most=0),
     ]
+
+
+def _finemapped(task: loci.Task) -> Outcome:
+    locus = loci.simulate(task)
+    answer = Answer.of(smx.finemap(locus.data(), cores=1, progressbar=False))
+    return Outcome(task.scenario, locus.truth, {FINEMAP: answer})
 
 
 def _of_regime(name: str, sets: pd.DataFrame) -> list[Verdict]:

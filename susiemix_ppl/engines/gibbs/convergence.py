@@ -27,20 +27,42 @@ def pip_errors(pips: Floats) -> Floats:
 
 
 def rhat_and_ess(trace: Floats) -> tuple[float, float]:
-    """Of a (chain, draw) trace that is not constant."""
+    """Of a (chain, draw) trace that is not constant.
+
+    R-hat is the larger of that of the trace, and that of its distances from the median, which
+    shows chains that differ only in their spread.
+    """
     n = trace.shape[1] // 2
     halves = np.concatenate([trace[:, :n], trace[:, -n:]])
-    _, levels, counts = np.unique(halves.ravel(), return_inverse=True, return_counts=True)
+    bulk, folded = _normal_scores(halves), _normal_scores(np.abs(halves - np.median(halves)))
+    return max(_rhat(bulk), _rhat(folded)), _ess(bulk)
+
+
+def _normal_scores(values: Floats) -> Floats:
+    _, levels, counts = np.unique(values.ravel(), return_inverse=True, return_counts=True)
     ranks = np.cumsum(counts) - (counts - 1) / 2
-    z = ndtri((ranks - 3 / 8) / (halves.size + 1 / 4))[levels].reshape(halves.shape)
-    means = z.mean(axis=1)
-    power = np.abs(np.fft.rfft(z - means[:, None], 2 * n)) ** 2
-    covariances = np.fft.irfft(power.mean(axis=0))[:n] / n
-    within, total = covariances[0] * n / (n - 1), covariances[0] + means.var(ddof=1)
-    correlations = np.append(1, 1 - (within - covariances[1:]) / (total + 1e-300))
+    return ndtri((ranks - 3 / 8) / (values.size + 1 / 4))[levels].reshape(values.shape)
+
+
+def _variances(chains: Floats) -> tuple[float, float]:
+    """Within the chains, and in all."""
+    within = chains.var(axis=1, ddof=1).mean()
+    return within, chains.var(axis=1).mean() + chains.mean(axis=1).var(ddof=1)
+
+
+def _rhat(chains: Floats) -> float:
+    within, total = _variances(chains)
+    return float(np.sqrt(total / max(within, 1e-12)))
+
+
+def _ess(chains: Floats) -> float:
+    """Autocorrelations are summed in pairs, for as long as those fall and are positive."""
+    n, (within, total) = chains.shape[1], _variances(chains)
+    power = np.abs(np.fft.rfft(chains - chains.mean(axis=1, keepdims=True), 2 * n)) ** 2
+    covariances = np.fft.irfft(power.mean(axis=0))[1:n] / n
+    correlations = np.append(1, 1 - (within - covariances) / (total + 1e-300))
     pairs = np.minimum.accumulate(correlations[: n // 2 * 2].reshape(-1, 2).sum(axis=1))
-    time = max(2 * pairs[pairs > 0].sum() - 1, 1 / np.log10(z.size))
-    return float(np.sqrt(total / max(within, 1e-12))), float(z.size / time)
+    return float(chains.size / max(2 * pairs[pairs > 0].sum() - 1, 1 / np.log10(chains.size)))
 
 
 def judge(traces: list[Floats], pips: Floats) -> tuple[str | None, dict[str, float]]:
