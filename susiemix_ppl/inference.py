@@ -11,8 +11,8 @@ import numpy as np
 from susiemix_ppl.arrays import Ints
 from susiemix_ppl.data.locus import Locus
 from susiemix_ppl.engines.enumeration import enumerate_posterior
-from susiemix_ppl.engines.summary import OFF, Summary, count_frequencies
-from susiemix_ppl.engines.variational import summary as variational
+from susiemix_ppl.engines.estimates import OFF, Summary, count_frequencies
+from susiemix_ppl.engines.variational import averaging as variational
 from susiemix_ppl.engines.variational.grid import FINE, Grid, polish, search
 from susiemix_ppl.engines.variational.point import point_estimates
 from susiemix_ppl.engines.variational.sweep import State
@@ -112,7 +112,7 @@ class Inference:
         self, chains: "Chains", rules: SetRules, settings: dict[str, int], rng: np.random.Generator
     ) -> Posterior:
         from susiemix_ppl.engines.gibbs.convergence import pip_errors
-        from susiemix_ppl.engines.gibbs.summary import of_chains
+        from susiemix_ppl.engines.gibbs.pooling import of_chains
         from susiemix_ppl.results.draws import as_tree, intervals, variance_traces
 
         model, draws = self.grid.model, chains.draws

@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from susiemix_ppl import analysis
-from susiemix_ppl.io.folder import results_in
+from susiemix_ppl.run import analysis
+from susiemix_ppl.run.folder import results_in
 
 
 def contents(folder):

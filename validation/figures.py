@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from susiemix_ppl.report.plots import SET_COLOURS
+from susiemix_ppl.report.appearance import SET_COLOURS
 from validation.scoring import Outcome, pooled
 
 _TITLES = {

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import susiemix_ppl as smx
-from susiemix_ppl.study.loci import LocusRules, find_loci
+from susiemix_ppl.run.loci import LocusRules, find_loci
 from validation import genotypes, loci
 from validation.scoring import Truth
 from validation.session import generator

@@ -11,17 +11,17 @@ from typing import Any
 import pandas as pd
 
 import susiemix_ppl as smx
-from susiemix_ppl.analysis import Analysis
 from susiemix_ppl.cli import coloc
 from susiemix_ppl.cli.arguments import COLUMN_ROLES
 from susiemix_ppl.cli.flags import Flags
 from susiemix_ppl.data.locus import Data
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.io.cohort_table import cohort_inputs
-from susiemix_ppl.io.folder import locus_files, require_free, require_spared, results_in
-from susiemix_ppl.io.inputs import Inputs, keywords
-from susiemix_ppl.io.prior_files import PriorFiles
-from susiemix_ppl.io.text import printable
+from susiemix_ppl.io.table.text import printable
+from susiemix_ppl.run.analysis import Analysis
+from susiemix_ppl.run.folder import locus_files, require_free, require_spared, results_in
+from susiemix_ppl.run.prior_files import PriorFiles
+from susiemix_ppl.run.sources.cohorts import cohort_inputs
+from susiemix_ppl.run.sources.inputs import Inputs, keywords
 
 _SET_RULES = ("coverage", "min_purity", "min_presence")
 _VARIANCES = ("background_ratio", "effect_variance", "residual_variance")
@@ -140,7 +140,7 @@ def _show(analysis: Analysis, arguments: Namespace) -> None:
 
 
 def _show_study(loci: pd.DataFrame, arguments: Namespace) -> bool:
-    from susiemix_ppl.study.workspace import report_folder
+    from susiemix_ppl.run.study.workspace import report_folder
 
     counts = (f"{count:,} {status}" for status, count in loci["status"].value_counts().items())
     failed = loci[loci["status"] == "failed"]

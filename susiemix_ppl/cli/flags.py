@@ -45,7 +45,7 @@ class Flags:
         return kind(**self.take(*(field.name for field in fields(kind))), **more)
 
     def refuse(self, *names: str, when: str) -> None:
-        from susiemix_ppl.io.inputs import refuse
+        from susiemix_ppl.run.sources.inputs import refuse
 
         refuse(self.take(*names), when)
 

@@ -9,8 +9,8 @@ from scipy.special import ndtr, stdtr
 
 from susiemix_ppl import checks
 from susiemix_ppl.arrays import Floats
+from susiemix_ppl.corrections.tails import allowing_for_tails
 from susiemix_ppl.data.locus import Cohort, Data, Locus, count_real_dimensions, marginal_z
-from susiemix_ppl.data.skew import allowing_for_tails
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.ld.genotypes import Genotypes, as_matrix, covariate_basis
 from susiemix_ppl.model.likelihood import Moments

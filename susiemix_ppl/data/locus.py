@@ -10,7 +10,7 @@ import pandas as pd
 
 from susiemix_ppl.arrays import Bools, Floats, Ints
 from susiemix_ppl.checks import as_floats, labels_of, order_by_labels
-from susiemix_ppl.data.agreement.verdict import LDVerdict
+from susiemix_ppl.corrections.panel.verdict import LDVerdict
 from susiemix_ppl.data.sample_sizes import SIGNIFICANT_Z
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.model.likelihood import Moments

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from susiemix_ppl.arrays import Floats, Ints
-from susiemix_ppl.data.agreement.errors import (
+from susiemix_ppl.corrections.panel.error_model import (
     PANEL_TERMS,
     ROUNDING_SCATTER,
     Directions,

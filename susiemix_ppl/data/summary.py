@@ -8,9 +8,9 @@ import pandas as pd
 
 from susiemix_ppl import checks
 from susiemix_ppl.arrays import Floats, Ints
-from susiemix_ppl.data.agreement.check import check_ld
-from susiemix_ppl.data.agreement.squared import refuse_squared_correlations
-from susiemix_ppl.data.agreement.verdict import LDVerdict
+from susiemix_ppl.corrections.panel.check import check_ld
+from susiemix_ppl.corrections.panel.squared import refuse_squared_correlations
+from susiemix_ppl.corrections.panel.verdict import LDVerdict
 from susiemix_ppl.data.locus import Cohort, Data, Locus
 from susiemix_ppl.data.sample_sizes import CaseControl, per_variant, usual_size
 from susiemix_ppl.data.statistic import UNKNOWN, Chances, Statistic, decide, usually, z_per_r

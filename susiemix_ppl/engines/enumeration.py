@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from susiemix_ppl.arrays import Floats, Ints, chunks
-from susiemix_ppl.engines.summary import (
+from susiemix_ppl.engines.estimates import (
     OFF,
     EffectMoments,
     Placements,

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from susiemix_ppl.analysis import Analysis, analyse
 from susiemix_ppl.api import require_count
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.example.locus import write_bed, write_demo_files
 from susiemix_ppl.example.studies import write_studies
 from susiemix_ppl.files import locked
-from susiemix_ppl.io.folder import locus_files, require_free
-from susiemix_ppl.io.individual_locus import read_individual_data
+from susiemix_ppl.run.analysis import Analysis, analyse
+from susiemix_ppl.run.folder import locus_files, require_free
+from susiemix_ppl.run.sources.dosages import read_individual_data
 
 __all__ = ["demo", "write_bed", "write_demo_files"]
 

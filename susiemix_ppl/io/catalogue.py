@@ -12,13 +12,13 @@ import pyarrow as pa
 from scipy.special import logsumexp
 
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.io import layout
-from susiemix_ppl.io.numbers import decimal_mark, numbers, positions
-from susiemix_ppl.io.region import Region, chromosome_names
-from susiemix_ppl.io.text import as_text
-from susiemix_ppl.io.variant_names import with_alleles
+from susiemix_ppl.io.table import layout
+from susiemix_ppl.io.table.numbers import decimal_mark, numbers, positions
+from susiemix_ppl.io.table.text import as_text
 from susiemix_ppl.results.coloc import Finding, Trait
 from susiemix_ppl.results.matching import Variants
+from susiemix_ppl.variants.names import with_alleles
+from susiemix_ppl.variants.region import Region, chromosome_names
 
 _LOCUS = ["molecular_trait_id", "region", "chromosome"]
 _REQUIRED = [*_LOCUS, "variant", "position", "lbf_variable1"]

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.io import text
+from susiemix_ppl.io.table import text
 
 PLACEHOLDER = "{chrom}"
 USUAL_CHROMOSOMES = (*map(str, range(1, 100)), "X", "Y", "XY", "MT")

@@ -5,10 +5,10 @@ from pathlib import Path
 import pandas as pd
 
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.io import text
-from susiemix_ppl.io.formats import plain
-from susiemix_ppl.io.numbers import positions
-from susiemix_ppl.io.region import Region, chromosome_name
+from susiemix_ppl.io.sumstats.formats import plain
+from susiemix_ppl.io.table import text
+from susiemix_ppl.io.table.numbers import positions
+from susiemix_ppl.variants.region import Region, chromosome_name
 
 _HEADERS = (
     "chr chrom chromosome seqnames contig xchr xchrom",

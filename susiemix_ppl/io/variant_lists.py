@@ -6,10 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.io.columns import converted
-from susiemix_ppl.io.formats import looks_like_header, plain
-from susiemix_ppl.io.layout import Layout, is_parquet, parts, with_header, without_header
-from susiemix_ppl.io.roles import reading_of
+from susiemix_ppl.io.sumstats.columns import converted
+from susiemix_ppl.io.sumstats.formats import looks_like_header, plain
+from susiemix_ppl.io.sumstats.roles import reading_of
+from susiemix_ppl.io.table.layout import Layout, is_parquet, parts, with_header, without_header
 
 COLUMNS = ["variant", "chromosome", "position", "effect_allele", "other_allele"]
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from susiemix_ppl.arrays import Floats
 from susiemix_ppl.data.locus import Locus
-from susiemix_ppl.engines.summary import Summary
+from susiemix_ppl.engines.estimates import Summary
 from susiemix_ppl.model.model import Model
 from susiemix_ppl.model.prior import Prior
 from susiemix_ppl.results.diagnostics import diagnose

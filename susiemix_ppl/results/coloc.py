@@ -10,7 +10,7 @@ from scipy.special import softmax
 from susiemix_ppl.arrays import Floats
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.results.matching import Variants, shared, why_unmatched
-from susiemix_ppl.results.record import Record
+from susiemix_ppl.results.storage.record import Record
 
 HYPOTHESES = ["H0", "H1", "H2", "H3", "H4"]
 COLUMNS = [

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from susiemix_ppl.data.agreement.verdict import LDVerdict
+from susiemix_ppl.corrections.panel.verdict import LDVerdict
 from susiemix_ppl.data.locus import Locus
 from susiemix_ppl.model.prior import Prior
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from susiemix_ppl.data.locus import Locus
-from susiemix_ppl.engines.summary import Summary
+from susiemix_ppl.engines.estimates import Summary
 from susiemix_ppl.engines.variational.sweep import Effect, State
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.model.likelihood import Noise

@@ -6,7 +6,7 @@ import numpy as np
 
 from susiemix_ppl.arrays import Bools, Floats
 from susiemix_ppl.data.locus import Locus
-from susiemix_ppl.engines.summary import Summary
+from susiemix_ppl.engines.estimates import Summary
 from susiemix_ppl.model.model import Model
 from susiemix_ppl.model.single_effect import Regression, most_probable
 from susiemix_ppl.results.sets import Signal

@@ -4,7 +4,7 @@ import numpy as np
 
 from susiemix_ppl.arrays import Floats, Ints, chunks
 from susiemix_ppl.data.locus import Locus
-from susiemix_ppl.engines.summary import Summary
+from susiemix_ppl.engines.estimates import Summary
 from susiemix_ppl.model.single_effect import relative_odds
 
 # An effect can tell two variants apart once its z² times their 1 − r² is about this large.

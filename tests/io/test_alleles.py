@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import susiemix_ppl as smx
-from susiemix_ppl.io.alleles import match_variants
+from susiemix_ppl.variants.alignment import match_variants
 
 
 def variants(*rows):

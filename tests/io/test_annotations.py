@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import susiemix_ppl as smx
-from susiemix_ppl.io.annotations import read_annotations, read_weights
+from susiemix_ppl.io.annotations.by_variant import read_annotations, read_weights
 
 VARIANTS = pd.DataFrame(
     {"chromosome": "X", "position": [10, 20, 30], "effect_allele": "A", "other_allele": "G"},

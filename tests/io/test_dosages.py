@@ -8,10 +8,10 @@ import twins
 from numpy.testing import assert_allclose
 
 import susiemix_ppl as smx
-from susiemix_ppl.io.filters import Filters
 from susiemix_ppl.io.genotypes import open_genotypes
-from susiemix_ppl.io.individual_locus import individual_data
-from susiemix_ppl.io.region import Region
+from susiemix_ppl.run.sources.dosages import individual_data
+from susiemix_ppl.run.sources.filters import Filters
+from susiemix_ppl.variants.region import Region
 
 bgen, pysam = pytest.importorskip("bgen"), pytest.importorskip("pysam")
 NAN = np.nan

@@ -5,9 +5,9 @@ import twins
 from scipy import stats
 
 import susiemix_ppl as smx
-from susiemix_ppl.io.filters import Filters, frequency_and_info
 from susiemix_ppl.io.genotypes import open_genotypes
-from susiemix_ppl.io.individual_locus import individual_data
+from susiemix_ppl.run.sources.dosages import individual_data
+from susiemix_ppl.run.sources.filters import Filters, frequency_and_info
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 
 import susiemix_ppl as smx
 from susiemix_ppl.io.genotypes import open_genotypes, plink
-from susiemix_ppl.io.people import read_covariates
-from susiemix_ppl.io.region import Region
+from susiemix_ppl.io.people.values import read_covariates
+from susiemix_ppl.variants.region import Region
 
 DOSAGES = np.array([[0, 1.25, 2, np.nan], [2, 0, 0.5, 1], [1, 1, 0, 0]])
 PEOPLE = ["a", "b", "c", "d"]

@@ -6,7 +6,7 @@ import twins
 import susiemix_ppl as smx
 from susiemix_ppl.example import write_bed
 from susiemix_ppl.io.genotypes import open_genotypes
-from susiemix_ppl.io.region import Region
+from susiemix_ppl.variants.region import Region
 
 MB = 1_000_000
 

@@ -8,7 +8,7 @@ from scipy.stats import norm, t
 
 import susiemix_ppl as smx
 from susiemix_ppl.example import write_bed
-from susiemix_ppl.io.sumstats import read_sumstats
+from susiemix_ppl.io.sumstats.file import read_sumstats
 
 N, LEAD = 300, 40
 

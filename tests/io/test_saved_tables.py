@@ -11,11 +11,11 @@ from numpy.testing import assert_allclose
 
 import susiemix_ppl as smx
 from susiemix_ppl.checks import refuse_missing_codes
-from susiemix_ppl.io import text
-from susiemix_ppl.io.people import read_covariates, read_phenotype
-from susiemix_ppl.io.phenotype_bed import read_phenotype_bed
+from susiemix_ppl.io.people.phenotype_bed import read_phenotype_bed
+from susiemix_ppl.io.people.values import read_covariates, read_phenotype
+from susiemix_ppl.io.table import text
 from susiemix_ppl.io.variant_lists import read_variant_list
-from susiemix_ppl.study.loci import read_regions
+from susiemix_ppl.run.loci import read_regions
 
 
 def like_r(table, path, **options):

@@ -4,7 +4,7 @@ import pytest
 import twins
 
 import susiemix_ppl as smx
-from susiemix_ppl.io.region import Region
+from susiemix_ppl.variants.region import Region
 
 
 @pytest.fixture

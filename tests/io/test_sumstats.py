@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import norm
 
 import susiemix_ppl as smx
-from susiemix_ppl.io import layout
+from susiemix_ppl.io.table import layout
 
 # In each, G raises the trait, by 0.2 ± 0.05, at position 100 of chromosome 1.
 P = 2 * norm.sf(4)

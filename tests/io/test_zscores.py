@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import norm, t
 
 import susiemix_ppl as smx
-from susiemix_ppl.study.loci import LocusRules, find_loci
+from susiemix_ppl.run.loci import LocusRules, find_loci
 
 N, RNG = 400_000, np.random.default_rng(0)
 Z = np.r_[50, -45, 41, np.linspace(-30, 30, 30), RNG.normal(size=67)]

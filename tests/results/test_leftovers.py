@@ -5,7 +5,7 @@ import pytest
 import twins
 
 import susiemix_ppl as smx
-from susiemix_ppl.io.tables import COLUMNS
+from susiemix_ppl.report.tables import COLUMNS
 from susiemix_ppl.results.leftovers import leftovers
 
 

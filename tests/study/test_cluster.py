@@ -5,9 +5,9 @@ import pytest
 
 import susiemix_ppl as smx
 from susiemix_ppl.errors import NotCoveredError
-from susiemix_ppl.io.region import Region
-from susiemix_ppl.study import cluster
-from susiemix_ppl.study.task import Job, Task
+from susiemix_ppl.run.study import cluster
+from susiemix_ppl.run.study.job import Job, Task
+from susiemix_ppl.variants.region import Region
 
 distributed = pytest.importorskip("distributed")
 

@@ -9,10 +9,10 @@ from numpy.testing import assert_allclose
 
 import susiemix_ppl as smx
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.io.folder import results_in
-from susiemix_ppl.io.region import Region
-from susiemix_ppl.study.merge import merge
-from susiemix_ppl.study.task import Job, Task, work
+from susiemix_ppl.run.folder import results_in
+from susiemix_ppl.run.study.job import Job, Task, work
+from susiemix_ppl.run.study.merge import merge
+from susiemix_ppl.variants.region import Region
 
 
 def data(region, causal):

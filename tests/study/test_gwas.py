@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import susiemix_ppl as smx
-from susiemix_ppl.study.loci import find_loci
+from susiemix_ppl.run.loci import find_loci
 
 
 @given(st.lists(st.integers(1, 60_000_000), min_size=1, max_size=200), st.sampled_from("16"))

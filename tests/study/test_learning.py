@@ -10,9 +10,10 @@ import twins
 import susiemix_ppl as smx
 from susiemix_ppl.cli import main
 from susiemix_ppl.example import write_bed
-from susiemix_ppl.io.inputs import Inputs
-from susiemix_ppl.study import learning, run
-from susiemix_ppl.study.summary import AllPairsRoute
+from susiemix_ppl.run.sources.inputs import Inputs
+from susiemix_ppl.run.sources.statistics import AllPairsRoute
+from susiemix_ppl.run.study import learning
+from susiemix_ppl.run.study import stages as run
 
 FILES = ("prior.json", "enrichment.tsv", "loci.tsv", "variants.tsv.gz", "results.zip")
 DISTANCE = "log_distance_to_gene_start"

@@ -11,10 +11,11 @@ from scipy.special import ndtr
 
 import susiemix_ppl as smx
 from susiemix_ppl.example import write_bed
-from susiemix_ppl.io import layout
 from susiemix_ppl.io.genotypes import open_genotypes
-from susiemix_ppl.io.stitching import stitched
-from susiemix_ppl.study import blocks, slices
+from susiemix_ppl.io.table import layout
+from susiemix_ppl.run.sources import slices
+from susiemix_ppl.run.sources.references import blocks
+from susiemix_ppl.run.sources.references.stitching import stitched
 
 FIT = "--method", "fit", "--cores", 1
 CAUSAL = {"rs60", "rs200", "rs330"}

@@ -13,9 +13,9 @@ import twins
 import susiemix_ppl as smx
 from susiemix_ppl.cli import main
 from susiemix_ppl.io.genotypes.plink import Bed
-from susiemix_ppl.io.region import Region
-from susiemix_ppl.study import runner
-from susiemix_ppl.study.task import Job, Task
+from susiemix_ppl.run.study import executors as runner
+from susiemix_ppl.run.study.job import Job, Task
+from susiemix_ppl.variants.region import Region
 
 TABLES = ("loci.tsv", "credible_sets.tsv", "dropped.tsv", "variants.tsv.gz", "lbf.tsv.gz")
 TABLES += ("results.zip",)

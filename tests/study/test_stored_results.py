@@ -12,14 +12,14 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import susiemix_ppl as smx
-from susiemix_ppl.analysis import run
 from susiemix_ppl.errors import NotCoveredError
-from susiemix_ppl.io import tables
-from susiemix_ppl.io.folder import results_in
-from susiemix_ppl.io.region import Region
-from susiemix_ppl.results.archive import _rounded
-from susiemix_ppl.study.merge import merge
-from susiemix_ppl.study.task import Job, Task, work
+from susiemix_ppl.report import tables
+from susiemix_ppl.results.storage.archive import _rounded
+from susiemix_ppl.run.analysis import run
+from susiemix_ppl.run.folder import results_in
+from susiemix_ppl.run.study.job import Job, Task, work
+from susiemix_ppl.run.study.merge import merge
+from susiemix_ppl.variants.region import Region
 
 VARIANTS = pd.DataFrame(
     {"chromosome": "1", "position": pd.array([10, 20, 30, 40], "Int64")},

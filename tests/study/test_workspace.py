@@ -8,9 +8,9 @@ import twins
 import susiemix_ppl as smx
 from susiemix_ppl.cli import main
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.io import folder as outputs
-from susiemix_ppl.study import merge, routes
-from susiemix_ppl.study import run as study
+from susiemix_ppl.run import folder as outputs
+from susiemix_ppl.run.study import merge, routes
+from susiemix_ppl.run.study import stages as study
 
 
 def contents(folder):

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import susiemix_ppl as smx
-from susiemix_ppl.results import archive
+from susiemix_ppl.results.storage import archive
 from validation.genotypes import coalescent
 from validation.speed.timing import susiemix
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from susiemix_ppl.arrays import Floats
+from susiemix_ppl.engines.estimates import distinct
 from susiemix_ppl.engines.gibbs.convergence import judge
 from susiemix_ppl.engines.gibbs.kernels import BATCH, OFF, Chain, Draw
 from susiemix_ppl.engines.gibbs.sampler import Sampler
-from susiemix_ppl.engines.summary import distinct
 
 # Chains that have not converged run on, up to this many draws each.
 MOST_DRAWS = 20_000

@@ -4,11 +4,11 @@ from functools import lru_cache
 from pathlib import Path
 
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.io import text
 from susiemix_ppl.io.genotypes.base import GenotypeFile
 from susiemix_ppl.io.genotypes.bgen import Bgen
 from susiemix_ppl.io.genotypes.plink import Bed, Pgen
 from susiemix_ppl.io.genotypes.vcf import Vcf
+from susiemix_ppl.io.table import text
 
 _READERS: dict[str, type[GenotypeFile]] = {
     ".bed": Bed,

@@ -12,9 +12,9 @@ import pandas as pd
 
 from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.io.numbering import Numbering, has_other_names
-from susiemix_ppl.io.region import Region
 from susiemix_ppl.machine import require_memory
+from susiemix_ppl.variants.numbering import Numbering, has_other_names
+from susiemix_ppl.variants.region import Region
 
 
 class GenotypeFile(ABC):

@@ -10,12 +10,12 @@ import pandas as pd
 
 from susiemix_ppl.arrays import Floats
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.io import text
 from susiemix_ppl.io.extras import optional
 from susiemix_ppl.io.genotypes.base import people_table
 from susiemix_ppl.io.genotypes.streamed import Record, StreamedFile
 from susiemix_ppl.io.indexes import bgen_contigs
-from susiemix_ppl.io.region import Region
+from susiemix_ppl.io.table import text
+from susiemix_ppl.variants.region import Region
 
 
 class Bgen(StreamedFile):

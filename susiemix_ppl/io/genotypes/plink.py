@@ -12,12 +12,12 @@ from bed_reader import open_bed
 
 from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.io import text
 from susiemix_ppl.io.extras import optional
 from susiemix_ppl.io.genotypes.base import GenotypeFile, people_table
-from susiemix_ppl.io.region import Region
+from susiemix_ppl.io.table import text
 from susiemix_ppl.io.variant_lists import read_variant_list
 from susiemix_ppl.machine import require_memory
+from susiemix_ppl.variants.region import Region
 
 # Past this many genotypes, a .bed file's are kept as bytes until a few rows are needed.
 _MOST_FLOATS = 100_000_000

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import pandas as pd
 
 from susiemix_ppl.arrays import Floats, Ints
-from susiemix_ppl.io import text
 from susiemix_ppl.io.genotypes.base import GenotypeFile
-from susiemix_ppl.io.region import Region, chromosome_name, chromosome_names
+from susiemix_ppl.io.table import text
 from susiemix_ppl.io.variant_lists import COLUMNS
+from susiemix_ppl.variants.region import Region, chromosome_name, chromosome_names
 
 
 class Record(NamedTuple):

@@ -15,7 +15,7 @@ from susiemix_ppl.io.extras import optional
 from susiemix_ppl.io.genotypes.base import people_table
 from susiemix_ppl.io.genotypes.streamed import Record, StreamedFile
 from susiemix_ppl.io.indexes import has_tabix_index
-from susiemix_ppl.io.region import Region
+from susiemix_ppl.variants.region import Region
 
 # How htslib marks an allele that is not called, and one that a lower ploidy does not have.
 _UNCALLED, _ABSENT = -1, -2

@@ -1,0 +1,1 @@
+"""Where the data break the model's assumptions: moments in, weaker moments and a record out."""

@@ -1,0 +1,115 @@
+"""The test of z against the LD.
+
+In-sample, z varies along an eigenvector of the LD no more than its eigenvalue allows, whatever
+the effects are. A panel has weak directions in which z varies far more.
+"""
+
+import numpy as np
+
+from susiemix_ppl.arrays import Floats, Ints
+from susiemix_ppl.corrections.panel.error_model import (
+    PANEL_TERMS,
+    ROUNDING_SCATTER,
+    Directions,
+    Noise,
+    best_noise,
+)
+from susiemix_ppl.corrections.panel.rotated import Panel, Probe, uniform_model
+from susiemix_ppl.engines.variational.noise import Profile
+from susiemix_ppl.engines.variational.placement import placement_for
+from susiemix_ppl.engines.variational.sweep import State, ascend
+from susiemix_ppl.errors import InconsistentDataError
+from susiemix_ppl.model.likelihood import Moments
+from susiemix_ppl.model.prior import Prior
+from susiemix_ppl.model.whitening import problem_for
+
+# The log likelihood ratio past which z and the LD are taken to disagree.
+CLEAR_EVIDENCE = 6.0
+_BLOCK = 200
+
+
+def mismatch_evidence(moments: Moments) -> float:
+    """The log likelihood ratio for mismatch: infinite if no one sample could give these data."""
+    try:
+        return _evidence_in_blocks(moments)
+    except InconsistentDataError:
+        return np.inf
+
+
+def _evidence_in_blocks(moments: Moments) -> float:
+    """From blocks of variants, which needs no full decomposition."""
+    gram, dof = moments.gram, moments.degrees_of_freedom
+    z, blocks = moments.xty / np.sqrt(dof), []
+    for block in _blocks(len(gram)):
+        values, vectors = np.linalg.eigh(gram.block(block, block) / dof)
+        # No effect can put z where the LD has no variance at all.
+        impossible = (z[block] @ vectors[:, values < 1e-7]) ** 2
+        if values[0] < -1e-2 or impossible.max(initial=0) > 1000 * ROUNDING_SCATTER:
+            return np.inf
+        blocks.append((block, np.maximum(values, 0), vectors))
+
+    residual = z - gram.times(_rough_effects(moments)) / np.sqrt(dof)
+    energies = np.concatenate([residual[block] @ vectors for block, _, vectors in blocks]) ** 2
+    ld = np.concatenate([values for _, values, _ in blocks])
+    basis = np.column_stack([ld, ld**2, ld, np.ones_like(ld), np.sqrt(ld)])
+    return _log_likelihood_ratio(Directions(basis, np.ones_like(ld)), energies)
+
+
+def _rough_effects(moments: Moments) -> Floats:
+    """A background outside a block would pass for error within it, so it is included."""
+    ratio = 0 if len(moments.gram) <= _BLOCK else None
+    prior = Prior(background_ratio=ratio, residual_variance=moments.trait_variance)
+    model = uniform_model(problem_for(moments, ratio), prior).as_sketch()
+    placement, state = placement_for(model.hyperprior, model.log_weights), State.empty(model)
+    for ratios in (np.zeros(1), model.hyperprior.ratio_grid(step=0.3)[0]):
+        update_noise = Profile(model, ratios).best_noise
+        state = ascend(state, model, placement, update_noise, tol=0.05, max_iter=2).state
+    (whitened,) = model.whitened(state.noise.ratio)
+    background = state.noise.ratio * whitened.score(state.images[0].sum(axis=0))
+    return background + sum(effect.mean[0] for effect in state.active)
+
+
+def evidence_in_full(panel: Panel, probe: Probe) -> float:
+    """The same ratio from a fit to the whole spectrum, which a strong background cannot fool."""
+    return _log_likelihood_ratio(panel.directions, probe.energies)
+
+
+def unrelated_share(panel: Panel, expected_scatter: float) -> float:
+    """How much of z's variance reaches the weaker half of the LD's directions, beyond their due.
+
+    It is near 0 for the right LD, and near 1 for LD that has nothing to do with z.
+    """
+    problem = panel.problem
+    values = np.append(problem.spectrum.values / problem.moments.degrees_of_freedom, 0)
+    squares = problem.energies_without_effects * np.append(values[:-1], 1)
+    is_weak = np.cumsum(problem.counts) > problem.dimensions / 2
+    count = problem.counts[is_weak].sum()
+    due = values[is_weak].sum() / count + expected_scatter
+    overall = squares.sum() / problem.dimensions
+    # A few directions, or ones that are hardly weak, cannot tell.
+    if count < 10 or due > overall / 2:
+        return 0.0
+    return float((squares[is_weak].sum() / count - due) / (overall - due))
+
+
+def _blocks(n_variants: int) -> list[Ints]:
+    """Runs of neighbours, and one block from all over, for errors in long-range LD."""
+    count = -(-n_variants // _BLOCK)
+    variants = np.arange(n_variants)
+    if count == 1:
+        return [variants]
+    scattered = variants[:: count + 1]
+    return [scattered, *np.array_split(np.delete(variants, scattered), count)]
+
+
+def _log_likelihood_ratio(directions: Directions, energies: Floats) -> float:
+    def highest(least: Noise, *free: str) -> tuple[Noise, float]:
+        noise = best_noise(directions, energies, least, free, least._replace(residual=1.0))
+        return noise, directions.log_likelihood(noise, energies)
+
+    least = Noise(1e-6, scatter=ROUNDING_SCATTER)
+    noise, in_sample = highest(least, "residual", "background")
+    if noise.residual > 1:
+        _, in_sample = highest(least._replace(residual=1.0), "background")
+    _, mismatched = highest(least._replace(residual=1.0), "background", *PANEL_TERMS)
+    return max(mismatched - in_sample, 0.0)

@@ -1,0 +1,81 @@
+"""The sampler's chains as a posterior."""
+
+import numpy as np
+
+from susiemix_ppl.arrays import Floats, Ints
+from susiemix_ppl.engines.estimates import EffectMoments, Placements, Summary, background_moments
+from susiemix_ppl.engines.gibbs.chains import Chains, ratios_of
+from susiemix_ppl.engines.variational.grid import Grid
+from susiemix_ppl.ld.gram import Gram
+from susiemix_ppl.model.likelihood import Noise
+from susiemix_ppl.model.model import Model
+
+# The background's moments cost a pass over the spectrum for each ρ, and are smooth in it. They
+# are taken in so many slices of its posterior, from so many draws in each.
+_SLICES, _DRAWS_IN_A_SLICE = 8, 12
+# How many of the variants with the largest effects carry the terms between two variants.
+_MOST_ROWS = 256
+
+
+def of_chains(chains: Chains, grid: Grid) -> tuple[Summary, Floats]:
+    """The posterior, and (chain, draw, cohort) b'X'Xb."""
+    model = grid.model
+    draws, cohorts, p = chains.draws, len(model.problems), model.n_variants
+    n_draws = draws.log_likelihood.size
+    variants = draws.variants.reshape(n_draws, model.L)
+    ratios, residuals = ratios_of(draws).ravel(), np.exp(draws.log_residuals).reshape(-1, cohorts)
+    sizes = np.moveaxis(draws.sizes.reshape(n_draws, cohorts, model.L), 1, 0)
+    places = np.maximum(variants, 0)
+    # Effects on one variant add up before they are squared.
+    totals = np.einsum("cdl,dlm->cdm", sizes, places[:, :, None] == places[:, None])
+    mean, square = (
+        np.array([np.bincount(places.ravel(), own.ravel(), p) for own in values]) / n_draws
+        for values in (sizes, sizes * totals)
+    )
+    explained = np.transpose(
+        [
+            _explained(problem.moments.gram, places, sizes[c], totals[c], square[c])
+            for c, problem in enumerate(model.problems)
+        ]
+    )
+    summary = Summary(
+        model=model,
+        pip=chains.pip,
+        placements=Placements.of_draws(variants, np.full(n_draws, 1 / n_draws), ratios),
+        effects=EffectMoments(mean, square, *_background(model, places, sizes, ratios, residuals)),
+        noise=Noise(residuals.mean(axis=0), float(ratios.mean())),
+        background_variances=ratios @ residuals / n_draws,
+        explained=explained.mean(axis=0),
+        background_probability=float(np.mean(ratios > 0)),
+        failure=chains.failure,
+        convergence=chains.figures,
+        fitted_pip=sum((effect.alpha for effect in grid.best.state.active), np.zeros(p)),
+    )
+    return summary, explained.reshape(draws.log_residuals.shape)
+
+
+def _explained(gram: Gram, places: Ints, sizes: Floats, totals: Floats, square: Floats) -> Floats:
+    top = np.argsort(-square)[:_MOST_ROWS]
+    between = np.pad(gram.block(top, top), (0, 1))
+    np.fill_diagonal(between, 0)
+    rows = np.full(len(gram), -1)
+    rows[top] = np.arange(len(top))
+    at = rows[places]
+    crossed = np.einsum("dlm,dm->dl", between[at[:, :, None], at[:, None]], sizes)
+    return (sizes * (crossed + totals * gram.diagonal[places])).sum(axis=1)
+
+
+def _background(
+    model: Model, places: Ints, sizes: Floats, ratios: Floats, residuals: Floats
+) -> Floats:
+    moments = np.zeros((2, len(model.problems), model.n_variants))
+    having = np.argsort(ratios, kind="stable")[np.count_nonzero(ratios == 0) :]
+    for members in filter(len, np.array_split(having, _SLICES)):
+        some = members[:: -(-len(members) // _DRAWS_IN_A_SLICE)]
+        images = [
+            problem.images_of_draws(places[some], sizes[c, some])
+            for c, problem in enumerate(model.problems)
+        ]
+        noise = Noise(residuals[members].mean(axis=0), float(ratios[members].mean()))
+        moments += len(members) / len(ratios) * np.array(background_moments(model, noise, images))
+    return moments

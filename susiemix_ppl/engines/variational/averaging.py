@@ -1,0 +1,99 @@
+"""Variational fits as a posterior."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from susiemix_ppl.arrays import Floats
+from susiemix_ppl.engines.estimates import EffectMoments, Placements, Summary, background_moments
+from susiemix_ppl.engines.variational.grid import Grid
+from susiemix_ppl.engines.variational.sweep import Run, State
+from susiemix_ppl.model.likelihood import Noise
+from susiemix_ppl.model.model import Model
+
+# How many of the variants with the largest effects carry the terms between two variants.
+_MOST_ROWS = 128
+
+
+def of_grid(grid: Grid, last: Run) -> Summary:
+    """Each run counts with the probability of the values of ρ that it bounds best."""
+    states, weights, posterior = [], [], grid.posterior
+    for run, masses in zip(grid.runs, posterior, strict=True):
+        if masses.sum() > 1e-3:
+            shares = masses / masses.sum()
+            noise = Noise(shares @ grid.profile(run.energies)[1], float(shares @ grid.ratios))
+            states.append(run.state._replace(noise=noise))
+            weights.append(masses.sum())
+    chance = float(posterior.sum(axis=0) @ (grid.ratios > 0))
+    return _averaged(grid.model, states, np.array(weights) / sum(weights), min(chance, 1), last)
+
+
+def of_run(run: Run, model: Model) -> Summary:
+    return _averaged(model, [run.state], np.ones(1), float(run.state.noise.ratio > 0), run)
+
+
+def _averaged(
+    model: Model, states: Sequence[State], weights: Floats, chance: float, last: Run
+) -> Summary:
+    alphas = np.zeros((len(states), model.L, model.n_variants))
+    for rows, state in zip(alphas, states, strict=True):
+        for row, effect in zip(rows, state.effects, strict=True):
+            row[:] = effect.alpha if effect else 0
+    flat = alphas.reshape(-1, model.n_variants)
+    slots, variants = np.nonzero(flat > 1e-9)
+    ratios = np.array([state.noise.ratio for state in states])
+    residuals = np.array([state.noise.residuals for state in states])
+    moments = np.tensordot(weights, [_effect_moments(state, model) for state in states], 1)
+    moments[3] += _inherited_variance(states[int(weights.argmax())], model)
+    failure = f"The fit did not converge in {len(last.trace)} sweeps. Raise max_iter."
+    return Summary(
+        model=model,
+        pip=np.minimum(weights @ (1 - (1 - np.minimum(alphas, 1)).prod(axis=1)), 1),
+        placements=Placements(weights, ratios, slots, variants, flat[slots, variants]),
+        effects=EffectMoments(*moments),
+        noise=Noise(weights @ residuals, float(weights @ ratios)),
+        background_variances=(weights * ratios) @ residuals,
+        explained=_explained(states, weights, EffectMoments(*moments), model),
+        background_probability=chance,
+        failure=None if last.converged else failure,
+        convergence={"sweeps": len(last.trace)},
+    )
+
+
+def _effect_moments(state: State, model: Model) -> EffectMoments:
+    mean, variance = np.zeros((2, len(model.problems), model.n_variants))
+    for effect in state.active:
+        mean += effect.mean
+        variance += effect.square - effect.mean**2
+    images = [image.sum(axis=0, keepdims=True) for image in state.images]
+    return EffectMoments(mean, variance + mean**2, *background_moments(model, state.noise, images))
+
+
+def _inherited_variance(state: State, model: Model) -> Floats:
+    """The background's mean moves with the sparse effects, so it inherits their uncertainty."""
+    variance = np.zeros((len(model.problems), model.n_variants))
+    if state.noise.ratio and state.active:
+        squares = np.sum([effect.square for effect in state.active], axis=0)
+        top = np.argsort(-squares.sum(axis=0))[:_MOST_ROWS]
+        means = np.array([effect.mean[:, top] for effect in state.active])
+        for c, whitened in enumerate(model.whitened(state.noise.ratio)):
+            rows = state.noise.ratio * whitened.rows(top)
+            variance[c] = squares[c, top] @ rows**2 - ((means[:, c] @ rows) ** 2).sum(axis=0)
+    return variance
+
+
+def _explained(
+    states: Sequence[State], weights: Floats, moments: EffectMoments, model: Model
+) -> Floats:
+    """Each cohort's E[b'X'Xb]."""
+    top = np.argsort(-np.abs(moments.sparse_mean).sum(axis=0))[: 2 * _MOST_ROWS]
+    explained = np.zeros(len(model.problems))
+    for c, problem in enumerate(model.problems):
+        gram = problem.moments.gram
+        block = gram.block(top, top)
+        for weight, state in zip(weights, states, strict=True):
+            means = np.reshape([effect.mean[c, top] for effect in state.active], (-1, len(top)))
+            products = means @ block @ means.T
+            own = sum(effect.square[c] @ gram.diagonal for effect in state.active)
+            explained[c] += weight * (own + products.sum() - products.trace())
+    return explained

@@ -1,0 +1,1 @@
+"""Functional annotations and prior weights, by variant or by interval."""

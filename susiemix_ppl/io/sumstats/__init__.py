@@ -1,0 +1,1 @@
+"""Association results, from any program, as one table with a signed z."""

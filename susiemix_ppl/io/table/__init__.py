@@ -1,0 +1,1 @@
+"""Delimited text and Parquet as users save them, whatever the table holds."""

@@ -1,0 +1,1 @@
+"""Saved results. docs/outputs.md describes the formats."""

@@ -1,0 +1,102 @@
+"""Every locus of a GWAS."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from susiemix_ppl.errors import InputError
+from susiemix_ppl.run.analysis import Settings
+from susiemix_ppl.run.loci import LocusRules, find_loci, read_regions
+from susiemix_ppl.run.peaks import least_own_z, peaks
+from susiemix_ppl.run.prior_files import Paths, PriorFiles
+from susiemix_ppl.run.sources.cohorts import blaming, cohort_inputs
+from susiemix_ppl.run.sources.genotype_files import GenotypeFiles
+from susiemix_ppl.run.sources.genotypes import IndividualRoute
+from susiemix_ppl.run.sources.inputs import Inputs
+from susiemix_ppl.run.sources.statistics import SummaryRoute
+from susiemix_ppl.run.study.batch import Batch
+from susiemix_ppl.run.study.routes import require_out, run_routes
+
+
+def gwas(  # noqa: PLR0913
+    sumstats: str | Path | None = None,
+    panel: str | Path | None = None,
+    out: str | Path | None = None,
+    *,
+    cohorts: str | Path | None = None,
+    regions: str | Path | None = None,
+    rules: LocusRules | None = None,
+    settings: Settings | None = None,
+    batch: Batch | None = None,
+    learn_prior: bool = True,
+    prior: str | Path | None = None,
+    annotations: Paths | None = None,
+    weights: str | Path | None = None,
+    **inputs: Any,
+) -> pd.DataFrame:
+    """Fine-map every locus, write the tables to `out`, and return that of the loci.
+
+    Run again, it resumes. The paths of summary statistics and of genotypes may hold {chrom}.
+
+    Parameters
+    ----------
+    sumstats, panel
+        The summary statistics, and reference genotypes for their LD.
+    cohorts
+        A table of cohorts that share no people, as for `read_cohorts`.
+    regions
+        A BED file to use in place of the loci that `rules` would find. Genotypes need one.
+    learn_prior
+        Whether to learn the prior from the study, if at least 50 loci can be analysed.
+    prior
+        A prior.json to use instead.
+    annotations, weights
+        Files of annotations whose enrichments are to be learned, and a file of fixed weights.
+    settings, batch
+        How to analyse each locus, and how to run them all.
+    inputs
+        The keywords of `read_summary_stats` or of `read_individual_data`. `ld` is a pattern
+        that matches blocks of LD, such as "blocks/*.npz".
+    """
+    out, rules = require_out(out), rules or LocusRules()
+    inputs |= {name: path for name, path in {"sumstats": sumstats, "panel": panel}.items() if path}
+    named = cohort_inputs(Path(cohorts), inputs) if cohorts else {"": Inputs(**inputs)}
+    if not regions and any(each.genotypes for each in named.values()):
+        raise InputError(
+            "Loci are found from summary statistics. With genotypes, give them as --regions BED."
+        )
+    prior_files = PriorFiles.read(prior, annotations, weights)
+    found = read_regions(Path(regions), rules.keep_mhc) if regions else []
+    least_z = np.inf if regions else least_own_z(rules.least_z, len(named))
+    routes: dict[str, Any] = {}
+    for name, each in sorted(named.items()):
+        with blaming(name):
+            routes[name] = _individual(each) if each.genotypes else SummaryRoute(each, least_z)
+    if not regions:
+        found = find_loci(peaks(list(routes.values()), rules.least_z), rules)
+        for route in routes.values():
+            route.notes += _about_filtered(route, rules.least_z)
+    tasks = [replace(task, index=index) for index, task in enumerate(found)]
+    return run_routes(
+        *(routes, tasks, out, settings, batch),
+        is_one_trait=True,
+        prior_files=prior_files,
+        learn_prior=learn_prior,
+        files=[Path(regions)] if regions else [],
+        regions=bool(regions),
+        **asdict(rules),
+    )
+
+
+def _individual(inputs: Inputs) -> IndividualRoute:
+    files = GenotypeFiles.checked(inputs.genotypes, inputs.sample)
+    return IndividualRoute(inputs, files, inputs.measured(files.first()))
+
+
+def _about_filtered(route: SummaryRoute, least_z: float) -> list[str]:
+    table = route.survey.stats.table
+    count = np.sum((table["z"].abs() > least_z) & (route.filters.reasons(table) != ""))
+    return [f"{count:,} significant variant(s) fail the filters, and make no locus."] * bool(count)

@@ -1,0 +1,1 @@
+"""Where the LD for summary statistics comes from."""

@@ -1,0 +1,1 @@
+"""Many loci as one run, which can be cut off anywhere and resumed."""

@@ -1,1 +1,0 @@
-"""Whole studies: finding loci, one task, the runner and the merged tables."""
