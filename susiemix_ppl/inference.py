@@ -11,7 +11,7 @@ import numpy as np
 from susiemix_ppl.arrays import Ints
 from susiemix_ppl.data.locus import Locus
 from susiemix_ppl.engines.enumeration import enumerate_posterior
-from susiemix_ppl.engines.estimates import OFF, Summary, count_frequencies
+from susiemix_ppl.engines.estimates import OFF, Estimates, count_frequencies
 from susiemix_ppl.engines.variational import averaging as variational
 from susiemix_ppl.engines.variational.grid import FINE, Grid, polish, search
 from susiemix_ppl.engines.variational.point import point_estimates
@@ -61,27 +61,27 @@ class Inference:
         if refine:
             self.grid.explore(FINE)
             run = polish(self.grid, tol, is_exact=tol < TOL)
-            summary = variational.of_grid(self.grid, run)
+            estimates = variational.of_grid(self.grid, run)
             if len(self.grid.ratios) == 1 and not self.model.hyperprior.activity:
-                labelled, summary = run.state, variational.of_run(run, self.grid.model)
+                labelled, estimates = run.state, variational.of_run(run, self.grid.model)
         else:
             run, model = point_estimates(self.model, self._start, tol, self.max_iter)
-            labelled, summary = run.state, variational.of_run(run, model)
+            labelled, estimates = run.state, variational.of_run(run, model)
         if labelled:
-            signals = labelled_signals(labelled, summary.model, self.locus)
+            signals = labelled_signals(labelled, estimates.model, self.locus)
         else:
-            signals = signals_of(summary, self.locus)
+            signals = signals_of(estimates, self.locus)
         settings = {"refine": refine, "tol": tol, "max_iter": self.max_iter}
-        parts = self._assembled(summary, signals, rules, "variational", settings)
-        arrays = susie_arrays(signals, summary, self.locus, labelled)
+        parts = self._assembled(estimates, signals, rules, "variational", settings)
+        arrays = susie_arrays(signals, estimates, self.locus, labelled)
         return Fit(**parts, **arrays, elbo=np.array(run.trace))
 
     def exact(self, rules: SetRules) -> Posterior:
-        model = self.model.accurate_to(np.inf) if self.model.hyperprior.ratio.log_sd else self.model
-        summary, counts, log_evidence = enumerate_posterior(model, self.grid.best.state.noise)
-        summary = replace(summary, convergence={"log_evidence": log_evidence})
-        signals = signals_of(summary, self.locus)
-        parts = self._assembled(summary, signals, rules, "enumeration", {}, 0 * summary.pip)
+        model = self.model.accurate_to(np.inf) if self.model.background.is_free else self.model
+        estimates, counts, log_evidence = enumerate_posterior(model, self.grid.best.state.noise)
+        estimates = replace(estimates, convergence={"log_evidence": log_evidence})
+        signals = signals_of(estimates, self.locus)
+        parts = self._assembled(estimates, signals, rules, "enumeration", {}, 0 * estimates.pip)
         return Posterior(**parts, effect_count_probabilities=counts)
 
     def sample(
@@ -116,13 +116,15 @@ class Inference:
         from susiemix_ppl.results.draws import as_tree, intervals, variance_traces
 
         model, draws = self.grid.model, chains.draws
-        summary, explained = of_chains(chains, self.grid)
-        signals = signals_of(summary, self.locus)
+        estimates, explained = of_chains(chains, self.grid)
+        signals = signals_of(estimates, self.locus)
         settings = {"draws": draws.variants.shape[1], **settings}
-        parts = self._assembled(summary, signals, rules, "MCMC", settings, pip_errors(chains.pips))
+        parts = self._assembled(
+            estimates, signals, rules, "MCMC", settings, pip_errors(chains.pips)
+        )
         traces = variance_traces(draws, explained, model)
         parts["variances"] = parts["variances"].join(intervals(traces))
-        weights = summary.placements.weights
+        weights = estimates.placements.weights
         counts = count_frequencies(draws.variants.reshape(len(weights), model.L), weights)
         idata = as_tree(draws, traces, model, self.locus, rng)
         return Posterior(**parts, effect_count_probabilities=counts, idata=idata)
@@ -135,7 +137,7 @@ class Inference:
 
     def _assembled(
         self,
-        summary: Summary,
+        estimates: Estimates,
         signals: tuple[Signal, ...],
         rules: SetRules,
         method: str,
@@ -147,10 +149,12 @@ class Inference:
         plain: tuple[Signal, ...] = ()
         has_set = select_sets(signals, self.locus.variants.index, rules).sets
         is_left = unaccounted(self.locus.variants["z"].to_numpy(), signals if has_set else ())
-        if summary.noise.ratio and is_left.any():
+        if estimates.noise.ratio and is_left.any():
             plain = self._plain_signals()
         columns = {} if pip_mcse is None else {"pip_mcse": pip_mcse}
-        return assemble(summary, signals, self.locus, self.prior, record, plain, **columns).parts()
+        return assemble(
+            estimates, signals, self.locus, self.prior, record, plain, **columns
+        ).parts()
 
     def _plain_signals(self) -> tuple[Signal, ...]:
         grid = self.grid

@@ -18,7 +18,7 @@ from susiemix_ppl.corrections.weakening import VariantErrors, weakened
 from susiemix_ppl.data.sample_sizes import SIGNIFICANT_Z
 from susiemix_ppl.ld.genotypes import Genotypes
 from susiemix_ppl.ld.gram import Gram
-from susiemix_ppl.model.likelihood import Moments
+from susiemix_ppl.model.moments import Moments
 
 # A smaller z is no evidence under any distribution.
 _LEAST_Z = 2.5

@@ -13,7 +13,7 @@ from scipy.linalg import cholesky, solve_triangular
 from susiemix_ppl.arrays import Floats, Ints, chunks
 from susiemix_ppl.ld import spectrum
 from susiemix_ppl.machine import require_memory
-from susiemix_ppl.model.likelihood import Corrected, Moments
+from susiemix_ppl.model.moments import Corrected, Moments
 
 # Shared errors are taken to be independent between runs of so many variants.
 _BLOCK = 1000

@@ -11,7 +11,7 @@ from susiemix_ppl.arrays import Floats, Ints, chunks, spread
 from susiemix_ppl.data.locus import Cohort, Data, Locus, locus_of
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.ld.spectrum import Spectrum
-from susiemix_ppl.model.likelihood import Corrected, Moments
+from susiemix_ppl.model.moments import Corrected, Moments
 from susiemix_ppl.variants.union import Placed, union_of
 
 # A variant that a cohort lacks can be stood in for by one that it has, if their r² elsewhere is

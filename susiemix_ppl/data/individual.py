@@ -13,7 +13,7 @@ from susiemix_ppl.corrections.tails import allowing_for_tails
 from susiemix_ppl.data.locus import Cohort, Data, Locus, count_real_dimensions, marginal_z
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.ld.genotypes import Genotypes, as_matrix, covariate_basis
-from susiemix_ppl.model.likelihood import Moments
+from susiemix_ppl.model.moments import Moments
 
 _SKEWED = (
     "The trait is binary, skewed or has outliers, so its outliers were drawn in, and z and the "

@@ -13,8 +13,8 @@ from susiemix_ppl.checks import as_floats, labels_of, order_by_labels
 from susiemix_ppl.corrections.panel.verdict import LDVerdict
 from susiemix_ppl.data.sample_sizes import SIGNIFICANT_Z
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.model.likelihood import Moments
 from susiemix_ppl.model.model import Model
+from susiemix_ppl.model.moments import Moments
 from susiemix_ppl.model.prior import Prior
 from susiemix_ppl.model.whitening import has_few_people
 

@@ -16,8 +16,8 @@ from susiemix_ppl.corrections.panel.error_model import (
     PANEL_TERMS,
     ROUNDING_SCATTER,
     Directions,
-    Noise,
-    best_noise,
+    ErrorModel,
+    best_errors,
 )
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.ld.gram import Gram
@@ -141,14 +141,14 @@ def _from_ld(readings: Floats, n: float, ld: Gram | None) -> Floats:
     values, rotated = np.maximum(values, 0), readings[:, top] @ vectors
     # The noise and the effects are fitted with the bend left free, and so favour no reading.
     columns, bend = vectors * values, readings[0, top] ** 3 @ vectors
-    effects, weights, noise = _rough_fit(rotated[0], bend, columns, values)
+    effects, weights, errors = _rough_fit(rotated[0], bend, columns, values)
     design = (columns[effects] * weights).T
     fitted = vectors @ (np.linalg.lstsq(design, rotated[0] * weights)[0] @ columns[effects])
     # The bend of the fitted z, unlike that of z itself, shares no noise with z.
     probe = fitted**3 / (2 * n) @ vectors * weights
     probe -= design @ np.linalg.lstsq(design, probe)[0]
     # A panel's error in the lead's LD bends z too, by more than its scatter elsewhere suggests.
-    panel_error = np.sqrt(noise.scatter + noise.drift * np.sqrt(values).mean())
+    panel_error = np.sqrt(errors.scatter + errors.drift * np.sqrt(values).mean())
     own_bend = 3 * panel_error * n / np.abs(fitted).max() ** 3
     size = np.linalg.norm(probe) + 1e-300
     return _log_likelihoods(rotated * weights @ probe / (size * np.hypot(1, own_bend * size)))
@@ -163,20 +163,24 @@ def _distinct_top(size: Floats, ld: Gram) -> Ints:
 
 def _rough_fit(
     z: Floats, bend: Floats, columns: Floats, values: Floats
-) -> tuple[list[int], Floats, Noise]:
+) -> tuple[list[int], Floats, ErrorModel]:
     """Forward selection along the LD's directions: the variants, the whitening, and the noise."""
     ones = np.ones_like(values)
     directions = Directions(np.column_stack([values, values**2, values, ones, values**0.5]), ones)
-    effects, noise, least = [0], Noise(1.0, scatter=0.1), Noise(0.3, scatter=ROUNDING_SCATTER)
+    effects, errors, least = (
+        [0],
+        ErrorModel(1.0, scatter=0.1),
+        ErrorModel(0.3, scatter=ROUNDING_SCATTER),
+    )
     while True:
         for _ in range(2):
-            weights = directions.variances(noise) ** -0.5
+            weights = directions.variances(errors) ** -0.5
             basis = np.linalg.qr((np.vstack([columns[effects], bend]) * weights).T)[0]
             left = z * weights - basis @ (z * weights @ basis)
             free = ("background", *PANEL_TERMS)
-            noise = best_noise(directions, (left / weights) ** 2, least, free, noise)
+            errors = best_errors(directions, (left / weights) ** 2, least, free, errors)
         others = columns * weights - columns * weights @ basis @ basis.T
         gains = (others @ left) ** 2 / (np.sum(others**2, axis=1) + 1e-6)
         if gains.max() < 16 or len(effects) == _MOST_EFFECTS:
-            return effects, directions.variances(noise) ** -0.5, noise
+            return effects, directions.variances(errors) ** -0.5, errors
         effects.append(int(gains.argmax()))

@@ -8,7 +8,7 @@ from susiemix_ppl import checks
 from susiemix_ppl.data.locus import Cohort, Data, Locus, count_real_dimensions, marginal_z
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.ld.gram import DenseGram
-from susiemix_ppl.model.likelihood import Moments, impossible_fit
+from susiemix_ppl.model.moments import Moments, impossible_fit
 
 
 class SufficientStats(Data):

@@ -17,7 +17,7 @@ from susiemix_ppl.data.statistic import UNKNOWN, Chances, Statistic, decide, usu
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.ld.gram import DenseGram, Gram, UnknownGram
 from susiemix_ppl.ld.reference import LD
-from susiemix_ppl.model.likelihood import Moments
+from susiemix_ppl.model.moments import Moments
 
 
 class SummaryStats(Data):

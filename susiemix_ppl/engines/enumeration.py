@@ -14,15 +14,15 @@ from susiemix_ppl.arrays import Floats, Ints, chunks
 from susiemix_ppl.engines.estimates import (
     OFF,
     EffectMoments,
+    Estimates,
     Placements,
-    Summary,
     count_frequencies,
 )
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.model.hyperprior import Hyperprior, grid
-from susiemix_ppl.model.likelihood import Noise, Problem
+from susiemix_ppl.model.hyperprior import Hyperprior
+from susiemix_ppl.model.likelihood import Likelihood, Noise
 from susiemix_ppl.model.model import Model
-from susiemix_ppl.model.prior import LogNormal
+from susiemix_ppl.model.prior import LogNormal, grid_over
 
 MOST_PLACEMENTS = 3_000_000
 MOST_TERMS = 50_000_000
@@ -33,7 +33,7 @@ _FEWEST_RESIDUAL_NODES = 13
 
 
 class Enumeration(NamedTuple):
-    summary: Summary
+    estimates: Estimates
     count_probabilities: Floats
     log_evidence: float
 
@@ -51,7 +51,7 @@ def refuse_if_too_large(p: int, hyperprior: Hyperprior, residual_nodes: int | No
     counts = _possible_counts(hyperprior)
     nodes = _EFFECT_NODES if hyperprior.activity else 1
     least = prod(_FEWEST_RESIDUAL_NODES for residual in hyperprior.residuals if residual.log_sd)
-    terms = sum((p * nodes) ** k for k in counts) * len(hyperprior.ratio_grid(_RATIO_STEP)[0])
+    terms = sum((p * nodes) ** k for k in counts) * len(hyperprior.background.grid(_RATIO_STEP)[0])
     terms *= residual_nodes or least
     if p > MOST_VARIANTS or sum(p**k for k in counts) > MOST_PLACEMENTS or terms > MOST_TERMS:
         raise InputError(
@@ -63,7 +63,7 @@ def refuse_if_too_large(p: int, hyperprior: Hyperprior, residual_nodes: int | No
 def enumerate_posterior(model: Model, rough: Noise) -> Enumeration:
     """`rough` is an estimate of the noise, which says how far down the grid of σ² must reach."""
     p, hyperprior = model.n_variants, model.hyperprior
-    cohorts = zip(model.problems, hyperprior.residuals, rough.residuals, strict=True)
+    cohorts = zip(model.likelihoods, hyperprior.residuals, rough.residuals, strict=True)
     residuals = [_residual_grid(*cohort) for cohort in cohorts]
     refuse_if_too_large(p, hyperprior, prod(map(len, residuals)))
     groups: list[Ints] = [
@@ -85,7 +85,7 @@ def enumerate_posterior(model: Model, rough: Noise) -> Enumeration:
     )
     placements = Placements.of_draws(variants, weights, weighted_ratios / (weights + 1e-300))
     pip = np.bincount(placements.variants, weights[placements.slots // max(model.L, 1)], p)
-    summary = Summary(
+    estimates = Estimates(
         model=model,
         pip=np.minimum(pip, 1.0),
         placements=placements,
@@ -95,7 +95,7 @@ def enumerate_posterior(model: Model, rough: Noise) -> Enumeration:
         explained=explained,
         background_probability=float(chance),
     )
-    return Enumeration(summary, count_frequencies(variants, weights), float(log_total))
+    return Enumeration(estimates, count_frequencies(variants, weights), float(log_total))
 
 
 def _at_noise(model: Model, noise: Noise, groups: list[Ints]) -> tuple[float, tuple[Any, ...]]:
@@ -103,22 +103,22 @@ def _at_noise(model: Model, noise: Noise, groups: list[Ints]) -> tuple[float, tu
     everyone, whitened = np.arange(model.n_variants), model.whitened(noise.ratio)
     residuals = noise.residuals[:, None]
     G = np.array([cohort.rows(everyone) for cohort in whitened])
-    score = np.array([cohort.score(np.zeros(cohort.problem.image_size)) for cohort in whitened])
+    score = np.array(
+        [cohort.score(np.zeros(cohort.likelihood.projection_size)) for cohort in whitened]
+    )
     given = _given_noise(model, G / residuals[..., None], score / residuals, groups)
 
-    pull, diagonal = noise.ratio * G, np.diagonal(G, axis1=1, axis2=2)
-    background = noise.ratio * score - np.einsum("cij,cj->ci", pull, given.mean)
+    pull, diagonal = model.background.mean(noise.ratio, G), np.diagonal(G, axis1=1, axis2=2)
+    background = model.background.mean(noise.ratio, score - np.einsum("cij,cj->ci", G, given.mean))
     covariance = given.second_moment - given.mean[:, None] * given.mean[..., None]
-    spread = noise.ratio * residuals * (1 - noise.ratio * diagonal)
+    spread = model.background.variance(noise.ratio, residuals, diagonal)
     spread += np.sum(pull @ covariance * pull, axis=2)
     square = np.diagonal(given.second_moment, axis1=1, axis2=2)
 
     log_evidence, explained = given.log_evidence, np.empty(len(G))
-    for c, problem in enumerate(model.problems):
-        precisions = problem.shrinkage(noise.ratio) / noise.residuals[c]
-        log_evidence += 0.5 * problem.counts @ np.log(precisions / (2 * np.pi))
-        log_evidence -= 0.5 * problem.energies_without_effects @ precisions
-        explained[c] = np.vdot(problem.moments.gram.rows(everyone), given.second_moment[c])
+    for c, likelihood in enumerate(model.likelihoods):
+        log_evidence += likelihood.null_log_density(noise.residuals[c], noise.ratio)
+        explained[c] = np.vdot(likelihood.moments.gram.rows(everyone), given.second_moment[c])
     return log_evidence, (
         *(given.probabilities, given.probabilities * noise.ratio),
         np.array([given.mean, square, background, spread + background**2]),
@@ -179,15 +179,15 @@ def _given_placement(
 
 def _nodes(quantity: LogNormal, size: int, low: float, high: float) -> Floats:
     """Rows of (value, log prior mass)."""
-    return np.column_stack(grid(quantity, size, low, high))
+    return np.column_stack(grid_over(quantity, size, low, high))
 
 
-def _residual_grid(problem: Problem, residual: LogNormal, rough: float) -> Floats:
+def _residual_grid(likelihood: Likelihood, residual: LogNormal, rough: float) -> Floats:
     """Nodes a posterior SD apart, from a fit that explains nothing to one that explains all."""
     if not residual.log_sd:
         return _nodes(residual, 1, 0, 0)
-    moments = problem.moments
-    gram = moments.gram.rows(np.arange(problem.n_variants))
+    moments = likelihood.moments
+    gram = moments.gram.rows(np.arange(likelihood.n_variants))
     explained = moments.xty @ np.linalg.lstsq(gram, moments.xty, rcond=1e-8)[0]
     least = max(float(moments.yty - explained) / moments.degrees_of_freedom, rough / 50)
     spacing = min(np.sqrt(2 / moments.degrees_of_freedom), residual.log_sd)
@@ -198,7 +198,7 @@ def _residual_grid(problem: Problem, residual: LogNormal, rough: float) -> Float
 
 
 def _noise_grid(hyperprior: Hyperprior, residuals: list[Floats]) -> Iterator[tuple[Noise, float]]:
-    for ratio, log_mass in zip(*hyperprior.ratio_grid(_RATIO_STEP), strict=True):
+    for ratio, log_mass in zip(*hyperprior.background.grid(_RATIO_STEP), strict=True):
         for rows in product(*residuals):
             values, log_masses = np.transpose(rows)
             yield Noise(values, float(ratio)), log_mass + log_masses.sum()

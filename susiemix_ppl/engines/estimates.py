@@ -9,6 +9,7 @@ from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.model.likelihood import Noise
 from susiemix_ppl.model.model import Model
 
+# The variant of an effect that is not active.
 OFF = -1
 
 
@@ -43,8 +44,8 @@ class EffectMoments(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Summary:
-    """A posterior.
+class Estimates:
+    """An engine's answer.
 
     Attributes
     ----------
@@ -82,12 +83,14 @@ def count_frequencies(variants: Ints, weights: Floats) -> Floats:
     return np.bincount(counts, weights, minlength=variants.shape[1] + 1).astype(float)
 
 
-def background_moments(model: Model, noise: Noise, images: list[Floats]) -> tuple[Floats, Floats]:
-    """(cohort, variant) E[b₀] and E[b₀²] at one noise, over each cohort's (draw, ·) images."""
-    shape = len(model.problems), model.n_variants
+def background_moments(
+    model: Model, noise: Noise, projections: list[Floats]
+) -> tuple[Floats, Floats]:
+    """(cohort, variant) E[b₀] and E[b₀²] at one noise, over each cohort's (draw, ·) projections."""
+    shape = len(model.likelihoods), model.n_variants
     means, squares = np.zeros(shape), np.zeros(shape)
     for c, whitened in enumerate(model.whitened(noise.ratio) if noise.ratio else ()):
-        drawn = noise.ratio * whitened.score(images[c])
-        spread = noise.ratio * noise.residuals[c] * (1 - noise.ratio * whitened.diagonal)
-        means[c], squares[c] = drawn.mean(axis=0), (drawn**2).mean(axis=0) + np.maximum(spread, 0)
+        drawn = model.background.mean(noise.ratio, whitened.score(projections[c]))
+        spread = model.background.variance(noise.ratio, noise.residuals[c], whitened.diagonal)
+        means[c], squares[c] = drawn.mean(axis=0), (drawn**2).mean(axis=0) + spread
     return means, squares

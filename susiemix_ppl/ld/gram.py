@@ -9,28 +9,12 @@ import numpy as np
 from susiemix_ppl.arrays import Floats, Ints, chunks
 from susiemix_ppl.ld import spectrum
 from susiemix_ppl.ld.leading import LeadingSpectra, low_rank_factor
+from susiemix_ppl.ld.products import combine_rows
 from susiemix_ppl.ld.spectrum import Spectrum
 from susiemix_ppl.machine import require_memory
 
-# Coefficients this far below the largest cannot change a product's leading digits.
-_NEGLIGIBLE = 1e-12
-_MOST_COPIED_ROWS = 600
 # Up to so many people, XX' costs little.
 FEW_PEOPLE = 2500
-
-
-def combine_rows(coefficients: Floats, matrix: Floats, negligible: float = 0.0) -> Floats:
-    """`coefficients @ matrix`, reading only the rows that matter: a strong effect has few."""
-    size = np.abs(coefficients)
-    unit = size.max()
-    matters = size > max(_NEGLIGIBLE * unit, negligible)
-    rows = np.flatnonzero(matters)
-    if len(rows) > min(len(coefficients) // 4, _MOST_COPIED_ROWS):
-        coefficients = coefficients * matters
-    else:
-        coefficients, matrix = coefficients[rows], matrix[rows]
-    # A matrix in single precision must not be promoted, and has little range.
-    return unit * ((coefficients / (unit or 1)).astype(matrix.dtype, copy=False) @ matrix)
 
 
 class Storage(NamedTuple):

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from susiemix_ppl.arrays import Floats
+from susiemix_ppl.ld.products import Loadings
 from susiemix_ppl.machine import require_memory
 
 # An eigenvalue this far below the largest is floating-point noise.
@@ -39,6 +40,7 @@ class Spectrum:
     dual: tuple[Floats, Floats] | None = None
     negative: Floats | None = None
     tail: float = 0.0
+    is_rounded: bool = False
 
     @classmethod
     def empty(cls, n_variants: int) -> "Spectrum":
@@ -50,17 +52,15 @@ class Spectrum:
         return len(self.values)
 
     @cached_property
-    def squared_loadings(self) -> Floats:
-        return self.loadings**2
+    def products(self) -> Loadings:
+        # Single precision saves time only on a large matrix.
+        is_single = self.is_rounded and self.loadings.size > 50_000
+        return Loadings(self.loadings.astype(np.float32) if is_single else self.loadings)
 
     @cached_property
-    def single_loadings(self) -> Floats:
-        """In single precision, if there are enough of them for that to save time."""
-        return self.loadings.astype(np.float32) if self.loadings.size > 50_000 else self.loadings
-
-    @cached_property
-    def single_squared_loadings(self) -> Floats:
-        return self.single_loadings**2
+    def rounded(self) -> "Spectrum":
+        """The same, with `products` in single precision. Every trait shares the one copy."""
+        return replace(self, is_rounded=True)
 
     @property
     def negative_share(self) -> float:

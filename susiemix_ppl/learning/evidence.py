@@ -11,7 +11,8 @@ from susiemix_ppl.inference import Inference
 from susiemix_ppl.learning import parameters
 from susiemix_ppl.learning.parameters import Parameters
 from susiemix_ppl.learning.weights import Annotations
-from susiemix_ppl.model.hyperprior import effective_n, inflation_per_ratio
+from susiemix_ppl.model.background import inflation_per_ratio
+from susiemix_ppl.model.moments import effective_n
 from susiemix_ppl.model.prior import Prior
 
 DRAWS = 400
@@ -66,7 +67,7 @@ def evidence_of(locus: Locus, prior: Prior, annotations: Annotations | None) -> 
 
     everyone = np.arange(DRAWS)
     pairs: list[tuple[Ints, Ints]] = [(everyone[:0], everyone[:0])]
-    if model.hyperprior.ratio.log_sd:
+    if model.background.is_free:
         pairs.append((everyone, parameters.background_outcomes(per_ratio * grid.ratios[nodes])))
     if model.hyperprior.activity and model.L == prior.L:
         counts = np.bincount(effect_draws, minlength=DRAWS)

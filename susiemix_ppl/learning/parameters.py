@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import betaln, expit, log_expit, logit, logsumexp
 
 from susiemix_ppl.arrays import Floats, Ints
-from susiemix_ppl.model.hyperprior import Hyperprior, grid
-from susiemix_ppl.model.prior import LogNormal, Prior
+from susiemix_ppl.model.hyperprior import Hyperprior
+from susiemix_ppl.model.prior import LogNormal, Prior, grid_over
 
 # The centres of bins of log z²: of an effect, and of what a background adds to the mean.
 _SIZES = np.arange(-6, 12, 0.25)
@@ -37,8 +37,8 @@ class Parameters(NamedTuple):
         a, b = hyperprior.activity or (1, 1)
         size = hyperprior.effect_variances[0] if hyperprior.L else LogNormal(1)
         return cls(
-            float(logit(np.clip(hyperprior.background_probability, 1e-6, 1 - 1e-6))),
-            *_unbounded(hyperprior.ratio, per_ratio),
+            float(logit(np.clip(hyperprior.background.probability, 1e-6, 1 - 1e-6))),
+            *_unbounded(hyperprior.background.ratio, per_ratio),
             np.log(a / b),
             np.log(a),
             *_unbounded(size, per_variance),
@@ -63,7 +63,7 @@ class Parameters(NamedTuple):
         backgrounds = -0.5 * ((_BACKGROUNDS - centre) / sd) ** 2 - np.log(sd)
         a, k = np.exp(self.count_log_shape), np.arange(L + 1)
         b = a * np.exp(-self.activity_logit)
-        variances, log_masses = grid(self._size, 41, -5, 5)
+        variances, log_masses = grid_over(self._size, 41, -5, 5)
         densities = -0.5 * (np.exp(_SIZES)[:, None] / variances + np.log(variances))
         return np.concatenate(
             [

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from susiemix_ppl.arrays import Floats
 from susiemix_ppl.errors import InputError
 
 MOST_EFFECTS = 200
@@ -151,3 +152,16 @@ def _is_between(value: object, low: float, high: float) -> bool:
 def _require(holds: bool, name: str, allowed: str) -> None:
     if not holds:
         raise InputError(f"{name} must be {allowed}.")
+
+
+def times(quantity: LogNormal, factor: float) -> LogNormal:
+    return quantity._replace(median=quantity.median * factor)
+
+
+def grid_over(quantity: LogNormal, size: int, low: float, high: float) -> tuple[Floats, Floats]:
+    """Values from `low` to `high` standard deviations, and the log prior mass around each."""
+    if not quantity.log_sd:
+        return np.array([quantity.median], dtype=float), np.zeros(1)
+    nodes, spacing = np.linspace(low, high, size, retstep=True)
+    log_masses = np.log(spacing / np.sqrt(2 * np.pi)) - nodes**2 / 2
+    return quantity.median * np.exp(quantity.log_sd * nodes), log_masses

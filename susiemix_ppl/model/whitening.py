@@ -1,11 +1,13 @@
-"""From moments to a problem, decomposing no more of X'X than the background calls for."""
+"""From moments to a likelihood, decomposing no more of X'X than the background calls for."""
 
 from dataclasses import replace
 
 from susiemix_ppl.errors import InconsistentDataError
 from susiemix_ppl.ld.gram import FEW_PEOPLE, DenseGram, UnknownGram
 from susiemix_ppl.ld.spectrum import Spectrum
-from susiemix_ppl.model.likelihood import Moments, Problem, impossible_fit
+from susiemix_ppl.model.likelihood import Likelihood
+from susiemix_ppl.model.moments import Moments, impossible_fit
+from susiemix_ppl.model.sketch import Truncated
 
 # The share by which the variance may be wrong in the directions that a spectrum leaves out.
 TAIL_TOLERANCE = 0.02
@@ -13,27 +15,27 @@ TAIL_TOLERANCE = 0.02
 _FEW_VARIANTS = 600
 
 
-def problem_for(moments: Moments, ratio: float | None) -> Problem:
-    """A problem that is accurate for ρ up to `ratio`. For None, one to estimate ρ from."""
+def likelihood_for(moments: Moments, ratio: float | None) -> Likelihood:
+    """A likelihood that is accurate for ρ up to `ratio`. For None, one to estimate ρ from."""
     gram = moments.gram
     if isinstance(gram, UnknownGram):
-        return _in_sample_problem(moments, Spectrum.empty(len(gram)))
+        return _in_sample(moments, Spectrum.empty(len(gram)))
     if moments.corrected is not None or has_few_people(moments):
-        return complete_problem(moments)
+        return complete_likelihood(moments)
     if ratio == 0:
-        return _in_sample_problem(moments, Spectrum.empty(len(gram)))
+        return _in_sample(moments, Spectrum.empty(len(gram)))
     if len(gram) > _FEW_VARIANTS:
         spectrum = _leading_spectrum(moments, ratio or 0.0)
         if spectrum is not None:
-            return _in_sample_problem(moments, spectrum)
+            return _in_sample(moments, spectrum)
     # Products still go through X'X, so that a dropped eigenvalue loses nothing.
     through_gram = isinstance(gram, DenseGram) and gram.spectrum.rank < moments.degrees_of_freedom
-    return _in_sample_problem(moments, replace(gram.spectrum, complete=not through_gram))
+    return _in_sample(moments, replace(gram.spectrum, complete=not through_gram))
 
 
-def is_accurate(problem: Problem, ratio: float) -> bool:
-    """Whether the problem has enough of the spectrum for this ρ."""
-    return ratio == 0 or ratio * problem.spectrum.tail <= TAIL_TOLERANCE
+def is_accurate(likelihood: Likelihood, ratio: float) -> bool:
+    """Whether the likelihood has enough of the spectrum for this ρ."""
+    return ratio == 0 or ratio * likelihood.spectrum.tail <= TAIL_TOLERANCE
 
 
 def has_few_people(moments: Moments) -> bool:
@@ -41,15 +43,15 @@ def has_few_people(moments: Moments) -> bool:
     return moments.degrees_of_freedom <= min(len(moments.gram), FEW_PEOPLE)
 
 
-def complete_problem(moments: Moments) -> Problem:
-    """The problem on the whole spectrum."""
+def complete_likelihood(moments: Moments) -> Likelihood:
+    """The likelihood on the whole spectrum."""
     if moments.corrected is not None:
-        return Problem(moments, *moments.corrected, leftover=0.0, spare=0.0)
+        return Likelihood(moments, *moments.corrected, leftover=0.0, spare=0.0)
     spectrum = moments.gram.spectrum
     spanned = int(moments.degrees_of_freedom)
     if spectrum.values[spanned:].sum() < 1e-3 * spectrum.values.sum():
         spectrum = spectrum.head(spanned)
-    return _in_sample_problem(moments, spectrum)
+    return _in_sample(moments, spectrum)
 
 
 def _leading_spectrum(moments: Moments, ratio: float) -> Spectrum | None:
@@ -68,8 +70,8 @@ def _leading_spectrum(moments: Moments, ratio: float) -> Spectrum | None:
     return spectrum if ratio * spectrum.tail <= TAIL_TOLERANCE else None
 
 
-def _in_sample_problem(moments: Moments, spectrum: Spectrum) -> Problem:
-    """The exact likelihood, for X'X and X'y from the same people."""
+def _in_sample(moments: Moments, spectrum: Spectrum) -> Likelihood:
+    """For X'X and X'y from the same people."""
     if spectrum.negative_share > 1e-3:
         raise InconsistentDataError(
             "X'X or the LD matrix is not positive semidefinite, so it is not from one set of "
@@ -81,4 +83,5 @@ def _in_sample_problem(moments: Moments, spectrum: Spectrum) -> Problem:
     spare = moments.degrees_of_freedom - spectrum.rank
     if leftover < -0.01 * moments.yty or spare < 0:
         raise impossible_fit()
-    return Problem(moments, spectrum, rotated, max(leftover, 0) if spare else 0.0, spare)
+    kind = Likelihood if spectrum.complete else Truncated
+    return kind(moments, spectrum, rotated, max(leftover, 0) if spare else 0.0, spare)

@@ -18,10 +18,11 @@ from susiemix_ppl.arrays import Floats
 from susiemix_ppl.data.locus import Data, Locus, locus_of
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.inference import Inference
-from susiemix_ppl.model.likelihood import Problem
+from susiemix_ppl.model.likelihood import Likelihood
 from susiemix_ppl.model.model import Model
 from susiemix_ppl.model.prior import Prior
-from susiemix_ppl.model.whitening import complete_problem
+from susiemix_ppl.model.sketch import TruncatedWhitened
+from susiemix_ppl.model.whitening import complete_likelihood
 from susiemix_ppl.ppl.priors import Unknowns, dimension, suffixes, unknowns
 from susiemix_ppl.ppl.site import Site, Tensor, marked
 
@@ -84,29 +85,31 @@ def _explicit(stock: Model, drawn: Unknowns, locus: Locus) -> None:
         sizes = _correlation_factor(stock) @ standard * pt.sqrt(drawn.variances)
 
     for c, suffix in enumerate(suffixes(locus)):
-        problem, residual = complete_problem(stock.problems[c].moments), drawn.residuals[c]
-        b = pt.zeros(problem.n_variants)
+        likelihood, residual = complete_likelihood(stock.likelihoods[c].moments), drawn.residuals[c]
+        b = pt.zeros(likelihood.n_variants)
         if stock.L:
             b = pt.inc_subtensor(b[drawn.gamma], drawn.active * sizes[c])
         b = pm.Deterministic(f"sparse{suffix}", b, dims=by_variant)
-        if stock.hyperprior.background_probability:
+        if stock.background.probability:
             # Not centred, because σ₀² can be zero.
             standard = pm.Normal(f"background_standardised{suffix}", 0, 1, dims=by_variant)
             background = pt.sqrt(drawn.ratio * residual + 1e-300) * standard
             b += pm.Deterministic(f"background{suffix}", background, dims=by_variant)
 
         by_direction = dimension(model, f"direction{suffix}")
-        model.add_coord(by_direction, range(problem.spectrum.rank))
-        mean = pt.constant(problem.spectrum.loadings.T) @ b
+        model.add_coord(by_direction, range(likelihood.spectrum.rank))
+        mean = pt.constant(likelihood.spectrum.loadings.T) @ b
         pm.Normal(
-            f"y{suffix}", mean, pt.sqrt(residual), observed=problem.rotated, dims=by_direction
+            f"y{suffix}", mean, pt.sqrt(residual), observed=likelihood.rotated, dims=by_direction
         )
-        if problem.spare:
-            squares = max(problem.leftover, 1e-300)
-            pm.Gamma(f"other_squares{suffix}", problem.spare / 2, 0.5 / residual, observed=squares)
+        if likelihood.spare:
+            squares = max(likelihood.leftover, 1e-300)
+            pm.Gamma(
+                f"other_squares{suffix}", likelihood.spare / 2, 0.5 / residual, observed=squares
+            )
 
 
-class _Whitened(NamedTuple):
+class _AtEffects(NamedTuple):
     """G and c at the effects' variants, and the log likelihood with no effect."""
 
     G: Tensor
@@ -116,7 +119,7 @@ class _Whitened(NamedTuple):
 
 def _collapsed(stock: Model, drawn: Unknowns) -> Tensor:
     """The log likelihood with no effect, plus ½ c'(G + Φ⁻¹)⁻¹c − ½ log|I + ΦG|."""
-    cohorts = [_whitened(problem, drawn, c) for c, problem in enumerate(stock.problems)]
+    cohorts = [_at_effects(likelihood, drawn, c) for c, likelihood in enumerate(stock.likelihoods)]
     density = sum(cohort.null for cohort in cohorts)
     if not stock.L:
         return density
@@ -133,30 +136,30 @@ def _collapsed(stock: Model, drawn: Unknowns) -> Tensor:
     return density + 0.5 * pt.sum(solved**2) - pt.sum(pt.log(pt.diagonal(factor)))
 
 
-def _whitened(problem: Problem, drawn: Unknowns, cohort: int) -> _Whitened:
-    precisions = 1 / (drawn.residuals[cohort] * (1 + drawn.ratio * problem.values))
+def _at_effects(likelihood: Likelihood, drawn: Unknowns, cohort: int) -> _AtEffects:
+    precisions = 1 / (drawn.residuals[cohort] * (1 + drawn.ratio * likelihood.eigenvalues))
     null = 0.5 * pt.sum(
-        problem.counts * pt.log(precisions / (2 * np.pi))
-        - problem.energies_without_effects * precisions
+        likelihood.counts * pt.log(precisions / (2 * np.pi)) - likelihood.null_rss * precisions
     )
     gamma = drawn.gamma
     if gamma is None:
-        return _Whitened(None, None, null)
-    base = 0.0 if problem.spectrum.complete else precisions[-1]
-    loadings = _uncopied(problem.spectrum.loadings)[gamma]
-    weighted = loadings * (precisions[:-1] - base)
-    G, score = pt.sum(weighted[:, None] * loadings, axis=2), pt.sum(weighted * problem.rotated, 1)
-    if not problem.spectrum.complete:
-        matrix, scale, is_factor = problem.moments.gram.storage
+        return _AtEffects(None, None, null)
+    whitened = likelihood.whitened(precisions)
+    loadings = _uncopied(likelihood.spectrum.loadings)[gamma]
+    weighted = loadings * whitened.weights
+    G = pt.sum(weighted[:, None] * loadings, axis=2)
+    score = pt.sum(weighted * likelihood.rotated, axis=1)
+    if isinstance(whitened, TruncatedWhitened):
+        matrix, scale, is_factor = likelihood.moments.gram.storage
         rows, scale = _uncopied(matrix)[gamma], pt.constant(scale)[gamma]
         block = pt.sum(rows[:, None] * rows, axis=2) if is_factor else rows[:, gamma]
-        G += base * scale[:, None] * block * scale
-        score += base * pt.constant(problem.moments.xty)[gamma]
-    return _Whitened(G, score, null)
+        G += whitened.base * scale[:, None] * block * scale
+        score += whitened.base * pt.constant(likelihood.moments.xty)[gamma]
+    return _AtEffects(G, score, null)
 
 
 def _correlation_factor(stock: Model) -> Floats:
-    identity = np.eye(len(stock.problems))
+    identity = np.eye(len(stock.likelihoods))
     return np.linalg.cholesky(identity + stock.hyperprior.correlation * (1 - identity))
 
 

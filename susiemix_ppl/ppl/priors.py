@@ -57,10 +57,10 @@ def _positive(name: str, quantity: LogNormal) -> Tensor:
 
 
 def _ratio(hyperprior: Hyperprior) -> Tensor:
-    ratio = _positive("ratio_if_background", hyperprior.ratio)
-    if not hyperprior.ratio.log_sd:
+    ratio = _positive("ratio_if_background", hyperprior.background.ratio)
+    if not hyperprior.background.is_free:
         return ratio
-    present = pm.Bernoulli("has_background", hyperprior.background_probability)
+    present = pm.Bernoulli("has_background", hyperprior.background.probability)
     return pm.Deterministic("background_ratio", present * ratio)
 
 

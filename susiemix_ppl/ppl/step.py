@@ -8,7 +8,8 @@ import pymc as pm
 from pymc.step_methods.compound import BlockedStep
 from scipy.special import logit
 
-from susiemix_ppl.engines.gibbs.kernels import OFF, Chain, Draw, Priors
+from susiemix_ppl.engines.estimates import OFF
+from susiemix_ppl.engines.gibbs.kernels import IS_ON, LOG_RATIO, Chain, Draw, PriorArrays
 from susiemix_ppl.engines.gibbs.sampler import NEVER, Sampler
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.ppl.priors import suffixes
@@ -117,8 +118,8 @@ class LocusStep:
             "gamma": np.where(is_active, draw.variants, idle),
             "active": is_active.astype(np.int64),
             "effect_variance": np.exp(draw.log_variances),
-            "ratio_if_background": np.exp(draw.background[0]),
-            "has_background": np.int64(draw.background[1]),
+            "ratio_if_background": np.exp(draw.background[LOG_RATIO]),
+            "has_background": np.int64(draw.background[IS_ON]),
         }
         if activity := model.hyperprior.activity:
             count = is_active.sum()
@@ -129,7 +130,7 @@ class LocusStep:
             for name, key in self._values.items()
         }
 
-    def _state(self, values: Mapping[str, np.ndarray]) -> tuple[Draw, Priors]:
+    def _state(self, values: Mapping[str, np.ndarray]) -> tuple[Draw, PriorArrays]:
         """The point as the sampler's state, under priors that fix all that it is not to update."""
         stock, model, free = self.sampler.priors, self.sampler.model, self.variables
         variants = np.where(values.get("active", 1), values.get("gamma", np.empty(0, int)), OFF)
@@ -156,7 +157,7 @@ class LocusStep:
             residuals=unless_free(self._residuals, stock.residuals, draw.log_residuals),
             ratio=unless_free(["ratio_if_background"], stock.ratio[None], background[:1])[0],
             background_probability=float(
-                stock.background_probability if "has_background" in free else background[1]
+                stock.background_probability if "has_background" in free else background[IS_ON]
             ),
         )
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from susiemix_ppl.arrays import Floats
 from susiemix_ppl.data.locus import Locus
-from susiemix_ppl.engines.estimates import Summary
+from susiemix_ppl.engines.estimates import Estimates
 from susiemix_ppl.model.model import Model
 from susiemix_ppl.model.prior import Prior
 from susiemix_ppl.results.diagnostics import diagnose
@@ -19,7 +19,7 @@ from susiemix_ppl.version import __version__
 
 
 def assemble(
-    summary: Summary,
+    estimates: Estimates,
     signals: tuple[Signal, ...],
     locus: Locus,
     prior: Prior,
@@ -28,18 +28,18 @@ def assemble(
     **columns: Floats,
 ) -> Result:
     """What all results share. `plain_signals` are those at ρ = 0; `columns` follow the PIP."""
-    estimates = variance_parts(
-        summary.model,
-        *(summary.noise.residuals, summary.background_variances),
-        *(summary.noise.ratio, summary.explained),
+    variances = variance_parts(
+        estimates.model,
+        *(estimates.noise.residuals, estimates.background_variances),
+        *(estimates.noise.ratio, estimates.explained),
     )
     result = Result(
-        _variant_table(locus, prior, summary, pip=summary.pip, **columns),
+        _variant_table(locus, prior, estimates, pip=estimates.pip, **columns),
         signals,
-        pd.DataFrame({"estimate": pd.Series(estimates, dtype=float)}),
-        summary.background_probability,
+        pd.DataFrame({"estimate": pd.Series(variances, dtype=float)}),
+        estimates.background_probability,
         plain_signals,
-        diagnose(locus, prior, summary.failure, summary.convergence),
+        diagnose(locus, prior, estimates.failure, estimates.convergence),
         record,
     )
     return replace(result, diagnostics=explained(result))
@@ -49,18 +49,20 @@ def variance_parts(
     model: Model, residuals: Floats, backgrounds: Floats, ratio: Floats | float, explained: Floats
 ) -> dict[str, Any]:
     """`VARIANCES` from values with a last axis of cohorts, which count by their sizes."""
-    totals = np.array([problem.moments.yty for problem in model.problems])
+    totals = np.array([likelihood.moments.yty for likelihood in model.likelihoods])
     shares = totals / totals.sum()
-    per_variance = np.array([problem.background_share(1.0) for problem in model.problems])
+    per_variance = np.array([model.background.share(each.moments) for each in model.likelihoods])
     parts = residuals @ shares, backgrounds @ shares, ratio, explained @ (shares / totals)
     return dict(zip(VARIANCES, (*parts, backgrounds @ (shares * per_variance)), strict=True))
 
 
-def _variant_table(locus: Locus, prior: Prior, summary: Summary, **first: Floats) -> pd.DataFrame:
+def _variant_table(
+    locus: Locus, prior: Prior, estimates: Estimates, **first: Floats
+) -> pd.DataFrame:
     if prior.weights is not None or "prior_weight" in locus.variants:
-        first["prior_weight"] = np.exp(summary.model.log_weights)
+        first["prior_weight"] = np.exp(estimates.model.log_weights)
     columns = {name: locus.expand(values) for name, values in first.items()}
-    effects = summary.effects
+    effects = estimates.effects
     moments = {
         "sparse": (effects.sparse_mean, effects.sparse_square),
         "background": (effects.background_mean, effects.background_square),

@@ -7,8 +7,9 @@ import pandas as pd
 
 from susiemix_ppl.arrays import Floats
 from susiemix_ppl.data.locus import Locus
+from susiemix_ppl.engines.estimates import OFF
 from susiemix_ppl.engines.gibbs.chains import ratios_of
-from susiemix_ppl.engines.gibbs.kernels import OFF, Chain
+from susiemix_ppl.engines.gibbs.kernels import IS_ON, LOG_RATIO, Chain
 from susiemix_ppl.model.model import Model
 from susiemix_ppl.results.assemble import variance_parts
 
@@ -38,9 +39,9 @@ def as_tree(
     variables: dict[str, Any] = {name: (by_draw, trace) for name, trace in traces.items()}
     variables["n_effects"] = by_draw, counts
     coords: dict[str, Any] = dict(zip(by_draw, map(np.arange, counts.shape), strict=True))
-    if hyperprior.ratio.log_sd:
-        variables["has_background"] = by_draw, draws.background[..., 1].astype(int)
-        variables["ratio_if_background"] = by_draw, np.exp(draws.background[..., 0])
+    if hyperprior.background.is_free:
+        variables["has_background"] = by_draw, draws.background[..., IS_ON].astype(int)
+        variables["ratio_if_background"] = by_draw, np.exp(draws.background[..., LOG_RATIO])
     if model.L:
         coords["effect"] = np.arange(1, model.L + 1)
         idle = rng.choice(model.n_variants, is_active.shape, p=np.exp(model.log_weights))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from susiemix_ppl.data.locus import Locus
-from susiemix_ppl.engines.estimates import Summary
+from susiemix_ppl.engines.estimates import Estimates
 from susiemix_ppl.engines.variational.sweep import Effect, State
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.model.likelihood import Noise
@@ -27,15 +27,17 @@ def labelled_signals(state: State, model: Model, locus: Locus) -> tuple[Signal, 
 
 
 def susie_arrays(
-    signals: tuple[Signal, ...], summary: Summary, locus: Locus, labelled: State | None
+    signals: tuple[Signal, ...], estimates: Estimates, locus: Locus, labelled: State | None
 ) -> dict[str, Any]:
     """A row for each signal, in the place that its name says. The other effects are off."""
-    model = summary.model
+    model = estimates.model
     alpha = locus.expand(np.tile(np.exp(model.log_weights), (model.L, 1)))
     mu, lbf_variable = np.zeros((2, *alpha.shape))
     variances, lbf = np.zeros((2, model.L))
-    moments = summary.effects.sparse_mean, summary.effects.sparse_square
-    mean, square = (locus.expand(m.mean(axis=0) / np.maximum(summary.pip, 1e-300)) for m in moments)
+    moments = estimates.effects.sparse_mean, estimates.effects.sparse_square
+    mean, square = (
+        locus.expand(m.mean(axis=0) / np.maximum(estimates.pip, 1e-300)) for m in moments
+    )
     for signal in signals:
         row = signal.effect
         alpha[row], lbf_variable[row] = signal.probabilities, signal.lbf_variable

@@ -6,7 +6,7 @@ import numpy as np
 
 from susiemix_ppl.arrays import Bools, Floats
 from susiemix_ppl.data.locus import Locus
-from susiemix_ppl.engines.estimates import Summary
+from susiemix_ppl.engines.estimates import Estimates
 from susiemix_ppl.model.model import Model
 from susiemix_ppl.model.single_effect import Regression, most_probable
 from susiemix_ppl.results.sets import Signal
@@ -38,11 +38,11 @@ class Group(NamedTuple):
     near: Bools
 
 
-def signals_of(summary: Summary, locus: Locus) -> tuple[Signal, ...]:
+def signals_of(estimates: Estimates, locus: Locus) -> tuple[Signal, ...]:
     """The signals that the data speak for, the most certain first."""
-    model, groups = summary.model, _groups(summary, locus)
+    model, groups = estimates.model, _groups(estimates, locus)
     while True:
-        lbfs = _log_bayes_factors(groups, summary)
+        lbfs = _log_bayes_factors(groups, estimates)
         evidence = [
             np.logaddexp.reduce((lbf + model.log_weights)[group.near])
             for lbf, group in zip(lbfs, groups, strict=True)
@@ -71,17 +71,17 @@ def signals_of(summary: Summary, locus: Locus) -> tuple[Signal, ...]:
     )
 
 
-def _groups(summary: Summary, locus: Locus) -> list[Group]:
+def _groups(estimates: Estimates, locus: Locus) -> list[Group]:
     """The most probable variant claims, from each draw, the effect in strongest LD with it.
 
     The rest is searched for the next signal.
     """
-    weights, ratios, slots, variants, probabilities = summary.placements
-    pip, p, L, groups = summary.pip, len(summary.pip), max(summary.model.L, 1), []
+    weights, ratios, slots, variants, probabilities = estimates.placements
+    pip, p, L, groups = estimates.pip, len(estimates.pip), max(estimates.model.L, 1), []
     draws, by_ratio = slots // L, np.argsort(ratios)
     masses = weights[draws] * probabilities
     everything, unclaimed = np.bincount(variants, masses, p).astype(float), pip + 1e-300
-    for _ in range(summary.model.L + 4):
+    for _ in range(estimates.model.L + 4):
         left = np.bincount(variants, masses, p)
         if left.sum() < LEAST_PRESENCE:
             break
@@ -97,12 +97,12 @@ def _groups(summary: Summary, locus: Locus) -> list[Group]:
         masses[claims] = 0
         # The PIPs are far less noisy than counts of draws, which only say whose they are.
         share = claimed / np.maximum(everything, 1e-300)
-        if summary.fitted_pip is not None and by_draw[-1] >= LEAST_PRESENCE:
-            share[near] = pooled_share(summary, locus, np.flatnonzero(near), claimed, everything)
+        if estimates.fitted_pip is not None and by_draw[-1] >= LEAST_PRESENCE:
+            share[near] = pooled_share(estimates, locus, np.flatnonzero(near), claimed, everything)
         place: Floats = pip * share
         unclaimed = np.maximum(unclaimed - place, 1e-300)
         if by_draw[-1] >= LEAST_PRESENCE and place.any():
-            place = with_ties_settled(place, r, summary.fitted_pip)
+            place = with_ties_settled(place, r, estimates.fitted_pip)
             ratio = float(ratios[by_ratio[np.searchsorted(by_draw, by_draw[-1] / 2)]])
             groups.append(Group(place / place.sum(), min(float(by_draw[-1]), 1.0), ratio, r, near))
     return groups
@@ -127,23 +127,23 @@ def _purified(group: Group, locus: Locus) -> Group:
     return group
 
 
-def _log_bayes_factors(groups: list[Group], summary: Summary) -> list[Floats]:
+def _log_bayes_factors(groups: list[Group], estimates: Estimates) -> list[Floats]:
     """For each signal, by variant, with the others as covariates."""
-    model, residuals = summary.model, summary.noise.residuals[:, None]
+    model, residuals = estimates.model, estimates.noise.residuals[:, None]
     if not groups:
         return []
     # A signal's covariate is the mean of its variants, each turned to agree with the lead.
     mixes = np.array([group.place * np.sign(group.r) for group in groups])
-    images = [
-        np.array([0 * problem.image(mixes[0]), *map(problem.image, mixes)])
-        for problem in model.problems
+    projections = [
+        np.array([0 * likelihood.project(mixes[0]), *map(likelihood.project, mixes)])
+        for likelihood in model.likelihoods
     ]
     lbfs = []
     for index, group in enumerate(groups):
         others = np.delete(np.arange(len(groups)), index)
-        precision, score = np.empty((2, len(images), model.n_variants))
+        precision, score = np.empty((2, len(projections), model.n_variants))
         for c, whitened in enumerate(model.whitened(group.ratio)):
-            scores = whitened.score(images[c])
+            scores = whitened.score(projections[c])
             products = scores[0] - scores[1 + others]
             pull = np.linalg.pinv(mixes[others] @ products.T, 1e-6) @ products
             precision[c] = np.maximum(whitened.diagonal - (products * pull).sum(axis=0), 0)

@@ -4,7 +4,7 @@ import numpy as np
 
 from susiemix_ppl.arrays import Floats, Ints, chunks
 from susiemix_ppl.data.locus import Locus
-from susiemix_ppl.engines.estimates import Summary
+from susiemix_ppl.engines.estimates import Estimates
 from susiemix_ppl.model.single_effect import relative_odds
 
 # An effect can tell two variants apart once its z² times their 1 − r² is about this large.
@@ -19,14 +19,16 @@ def correlation(locus: Locus, rows: Ints, columns: Ints) -> Floats:
 
 
 def pooled_share(
-    summary: Summary, locus: Locus, variants: Ints, claimed: Floats, visits: Floats
+    estimates: Estimates, locus: Locus, variants: Ints, claimed: Floats, visits: Floats
 ) -> Floats:
     """The share of these variants' draws that a signal claimed, pooled over near-ties.
 
     Among hundreds of them, each has only a few draws of its own, or none.
     """
-    diagonals = np.array([problem.moments.gram.diagonal for problem in summary.model.problems])
-    squares = (1 / summary.noise.residuals) @ (summary.effects.sparse_square * diagonals)
+    diagonals = np.array(
+        [likelihood.moments.gram.diagonal for likelihood in estimates.model.likelihoods]
+    )
+    squares = (1 / estimates.noise.residuals) @ (estimates.effects.sparse_square * diagonals)
     visited, pooled = variants[visits[variants] > 0], np.empty(len(variants))
     # Of all the effects here, so that a faint signal takes nothing from a strong neighbour.
     chi_square = squares[visited].sum() / min(visits[visited].sum(), 1)

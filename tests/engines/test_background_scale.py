@@ -19,7 +19,11 @@ def blocks(count, size):
 
 
 def median_ratio(R, prior):
-    return smx.SummaryStats(np.zeros(len(R)), R, N).locus.model(prior).hyperprior.ratio.median
+    return (
+        smx.SummaryStats(np.zeros(len(R)), R, N)
+        .locus.model(prior)
+        .hyperprior.background.ratio.median
+    )
 
 
 @given(st.integers(1, 90), st.integers(2, 40), st.integers(0, 99))

@@ -9,10 +9,11 @@ from scipy.stats import chisquare
 
 import susiemix_ppl as smx
 from susiemix_ppl.arrays import Floats
-from susiemix_ppl.engines.gibbs.kernels import OFF, Draw
+from susiemix_ppl.engines.estimates import OFF
+from susiemix_ppl.engines.gibbs.kernels import IS_ON, LOG_RATIO, Draw
 from susiemix_ppl.engines.gibbs.sampler import Sampler
 from susiemix_ppl.engines.variational.grid import search
-from susiemix_ppl.model.whitening import complete_problem
+from susiemix_ppl.model.whitening import complete_likelihood
 from validation import genotypes
 from validation.session import Session, Verdict, generator
 
@@ -78,7 +79,7 @@ def _ranks(task: tuple[int, int, bool]) -> Floats:
     for _ in range(100):
         truth = source.from_prior(rng)
         moments = data.with_trait(_trait(standardised, truth, rng)).locus.cohorts[0].moments
-        grid = search(replace(model, problems=(complete_problem(moments),)), None, 100)
+        grid = search(replace(model, likelihoods=(complete_likelihood(moments),)), None, 100)
         # With only some variants as candidates, every kind of move takes part.
         sampler = Sampler(grid, n_candidates=20)
         if broken:
@@ -93,8 +94,8 @@ def _ranks(task: tuple[int, int, bool]) -> Floats:
 
 
 def _trait(X: Floats, draw: Draw, rng: np.random.Generator) -> Floats:
-    residual, ratio = np.exp([draw.log_residuals[0], draw.background[0]])
-    b = rng.normal(size=X.shape[1]) * np.sqrt(ratio * residual * draw.background[1])
+    residual, ratio = np.exp([draw.log_residuals[0], draw.background[LOG_RATIO]])
+    b = rng.normal(size=X.shape[1]) * np.sqrt(ratio * residual * draw.background[IS_ON])
     for variant, log_variance in zip(draw.variants, draw.log_variances, strict=True):
         b[variant] += (variant != OFF) * rng.normal() * np.exp(log_variance / 2)
     return X @ b + rng.normal(size=len(X)) * np.sqrt(residual)
@@ -103,7 +104,7 @@ def _trait(X: Floats, draw: Draw, rng: np.random.Generator) -> Floats:
 def _quantities(draw: Draw, rng: np.random.Generator) -> Floats:
     """A trace of noise breaks ties at random."""
     active = draw.variants != OFF
-    ratio = np.exp(draw.background[0]) * draw.background[1]
+    ratio = np.exp(draw.background[LOG_RATIO]) * draw.background[IS_ON]
     values = draw.log_residuals[0], ratio, np.exp(draw.log_variances[active]).sum(), active.sum()
     return np.array(values) + 1e-12 * rng.random(len(values))
 

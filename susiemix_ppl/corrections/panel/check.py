@@ -6,7 +6,7 @@ import numpy as np
 
 from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.corrections.panel.correction import corrected
-from susiemix_ppl.corrections.panel.error_model import ROUNDING_SCATTER, Noise
+from susiemix_ppl.corrections.panel.error_model import ROUNDING_SCATTER, ErrorModel
 from susiemix_ppl.corrections.panel.evidence import (
     CLEAR_EVIDENCE,
     evidence_in_full,
@@ -14,11 +14,12 @@ from susiemix_ppl.corrections.panel.evidence import (
     unrelated_share,
 )
 from susiemix_ppl.corrections.panel.outliers import Surprises, find_outliers
-from susiemix_ppl.corrections.panel.rotated import TYPICAL_SCATTER, Panel
+from susiemix_ppl.corrections.panel.rotated import TYPICAL_SCATTER, RotatedZ
 from susiemix_ppl.corrections.panel.verdict import LDVerdict, Status
 from susiemix_ppl.errors import InconsistentDataError, InputError
-from susiemix_ppl.model.likelihood import Moments, Problem
-from susiemix_ppl.model.whitening import complete_problem
+from susiemix_ppl.model.likelihood import Likelihood
+from susiemix_ppl.model.moments import Moments
+from susiemix_ppl.model.whitening import complete_likelihood
 
 # A panel's errors have heavier tails than a Gaussian's, so the fit allows for more than is seen.
 # The tails are heaviest where little resolution is left, as with a panel of another ancestry.
@@ -27,7 +28,7 @@ _SMALL_SHARE_OF_N = 0.7
 # A variant that lacks fewer of the people than this was measured in all of them.
 _NEGLIGIBLY_MISSING = 0.005
 _BEYOND_REPAIR = 0.1
-_NO_ERROR = Noise(1.0, scatter=ROUNDING_SCATTER)
+_NO_ERROR = ErrorModel(1.0, scatter=ROUNDING_SCATTER)
 
 
 class Checked(NamedTuple):
@@ -49,8 +50,8 @@ def check_ld(moments: Moments, share_of_n: Floats, in_sample: bool | None) -> Ch
     verdict = LDVerdict("in-sample" if in_sample else "agrees", evidence)
     if agrees and not missing.any():
         return Checked(moments, verdict, {}, {})
-    panel = Panel.of(moments, missing)
-    notes = _repair_notes(panel.problem)
+    panel = RotatedZ.of(moments, missing)
+    notes = _repair_notes(panel.likelihood)
     if in_sample:
         return Checked(corrected(panel, _NO_ERROR), verdict, {}, {}, notes)
 
@@ -61,7 +62,7 @@ def check_ld(moments: Moments, share_of_n: Floats, in_sample: bool | None) -> Ch
     suspects = _describe(np.flatnonzero(is_suspect), surprises, share_of_n)
     if outliers:
         moments = moments.select(np.flatnonzero(~is_outlier))
-        panel = Panel.of(moments, missing[~is_outlier])
+        panel = RotatedZ.of(moments, missing[~is_outlier])
     if agrees:
         return Checked(corrected(panel, _NO_ERROR), verdict, outliers, suspects, notes)
 
@@ -72,9 +73,9 @@ def check_ld(moments: Moments, share_of_n: Floats, in_sample: bool | None) -> Ch
         if evidence < CLEAR_EVIDENCE and not notes and _can_be_in_sample(moments):
             return Checked(moments, LDVerdict("agrees", evidence), outliers, suspects)
     status: Status = "mismatch" if in_sample is None else "declared panel"
-    noise = _with_margin(panel, probe.noise)
-    verdict = LDVerdict(status, evidence, _resolution(panel, noise))
-    return Checked(corrected(panel, noise), verdict, outliers, suspects, notes)
+    errors = _with_margin(panel, probe.errors)
+    verdict = LDVerdict(status, evidence, _resolution(panel, errors))
+    return Checked(corrected(panel, errors), verdict, outliers, suspects, notes)
 
 
 def _evidence_among_complete(moments: Moments, missing: Floats) -> float:
@@ -86,7 +87,7 @@ def _evidence_among_complete(moments: Moments, missing: Floats) -> float:
     return max(mismatch_evidence(moments), CLEAR_EVIDENCE)
 
 
-def _refuse_if_unrelated(panel: Panel, scatter: float) -> None:
+def _refuse_if_unrelated(panel: RotatedZ, scatter: float) -> None:
     if unrelated_share(panel, scatter) > 0.5:
         raise InputError(
             "z does not follow this LD: variants in strong LD differ in z about as much as "
@@ -99,23 +100,23 @@ def _refuse_if_unrelated(panel: Panel, scatter: float) -> None:
 
 def _can_be_in_sample(moments: Moments) -> bool:
     try:
-        complete_problem(moments)
+        complete_likelihood(moments)
     except InconsistentDataError:
         return False
     return True
 
 
-def _repair_notes(problem: Problem) -> tuple[str, ...]:
-    share = problem.spectrum.negative_share
+def _repair_notes(likelihood: Likelihood) -> tuple[str, ...]:
+    share = likelihood.spectrum.negative_share
     if share > _BEYOND_REPAIR:
         raise InputError(
             f"The LD matrix is far from positive semidefinite: its negative eigenvalues are "
             f"{share:.0%} of its positive ones, and no repair is sound. Was it thresholded, "
             "windowed or pieced together? Compute it from one set of genotypes, or give those."
         )
-    if problem.spectrum.negative is None:
+    if likelihood.spectrum.negative is None:
         return ()
-    least = problem.spectrum.negative.min(initial=0) / problem.moments.degrees_of_freedom
+    least = likelihood.spectrum.negative.min(initial=0) / likelihood.moments.degrees_of_freedom
     if least > -1e-2:
         return ()
     return (
@@ -124,16 +125,16 @@ def _repair_notes(problem: Problem) -> tuple[str, ...]:
     )
 
 
-def _with_margin(panel: Panel, noise: Noise) -> Noise:
+def _with_margin(panel: RotatedZ, errors: ErrorModel) -> ErrorModel:
     resolutions, margins = zip(*_MARGIN_BY_RESOLUTION.items(), strict=True)
-    resolution = _resolution(panel, noise.with_margin(min(margins)))
-    return noise.with_margin(float(np.interp(resolution, resolutions, margins)))
+    resolution = _resolution(panel, errors.with_margin(min(margins)))
+    return errors.with_margin(float(np.interp(resolution, resolutions, margins)))
 
 
-def _resolution(panel: Panel, noise: Noise) -> float:
+def _resolution(panel: RotatedZ, errors: ErrorModel) -> float:
     """Each direction's precision as a share of what it would be in-sample, averaged."""
     variances = panel.directions.variances
-    return float(np.mean(variances(noise.with_margin(0))[:-1] / variances(noise)[:-1]))
+    return float(np.mean(variances(errors.with_margin(0))[:-1] / variances(errors)[:-1]))
 
 
 def _describe(variants: Ints, surprises: Surprises, share_of_n: Floats) -> dict[int, str]:

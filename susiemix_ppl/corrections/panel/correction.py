@@ -5,21 +5,21 @@ from dataclasses import replace
 import numpy as np
 
 from susiemix_ppl.arrays import Floats, Ints
-from susiemix_ppl.corrections.panel.error_model import Noise
-from susiemix_ppl.corrections.panel.rotated import Panel
+from susiemix_ppl.corrections.panel.error_model import ErrorModel
+from susiemix_ppl.corrections.panel.rotated import RotatedZ
 from susiemix_ppl.corrections.weakening import VariantErrors, weakened
 from susiemix_ppl.ld.gram import Gram
 from susiemix_ppl.ld.spectrum import Spectrum
-from susiemix_ppl.model.likelihood import Corrected, Moments
+from susiemix_ppl.model.moments import Corrected, Moments
 
 
-def corrected(panel: Panel, noise: Noise) -> Moments:
+def corrected(panel: RotatedZ, noise: ErrorModel) -> Moments:
     """The moments, with a likelihood that allows for a panel's terms of `noise`."""
-    problem, errors = panel.problem, noise._replace(residual=1.0, background=0.0)
-    moments, own = problem.moments, problem.spectrum
+    likelihood, errors = panel.likelihood, noise._replace(residual=1.0, background=0.0)
+    moments, own = likelihood.moments, likelihood.spectrum
     if panel.missing.any():
         by_variant = VariantErrors(
-            np.full(problem.n_variants, errors.scatter),
+            np.full(likelihood.n_variants, errors.scatter),
             np.flatnonzero(panel.missing),
             lambda block: missing_covariance(moments.gram, block, panel.missing[block]),
         )
@@ -28,7 +28,7 @@ def corrected(panel: Panel, noise: Noise) -> Moments:
     # Every error is then independent by direction, and the directions stay what they were.
     kept = 1 / panel.directions.variances(errors)[:-1]
     weaker = Spectrum(own.values * kept, own.loadings * np.sqrt(kept), complete=True)
-    return replace(moments, corrected=Corrected(weaker, problem.rotated * np.sqrt(kept)))
+    return replace(moments, corrected=Corrected(weaker, likelihood.rotated * np.sqrt(kept)))
 
 
 def missing_covariance(gram: Gram, variants: Ints, missing: Floats) -> Floats:

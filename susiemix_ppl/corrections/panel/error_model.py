@@ -13,7 +13,7 @@ from susiemix_ppl.arrays import Floats
 ROUNDING_SCATTER = 2e-5
 
 
-class Noise(NamedTuple):
+class ErrorModel(NamedTuple):
     """The variance components of z.
 
     Along a direction where X'X has eigenvalue d, and the LD matrix λ, the variance of y is
@@ -29,7 +29,7 @@ class Noise(NamedTuple):
     scatter: float = 0.0
     drift: float = 0.0
 
-    def with_margin(self, margin: float) -> "Noise":
+    def with_margin(self, margin: float) -> "ErrorModel":
         """With a panel's three terms so many times as large."""
         terms = {name: margin * getattr(self, name) for name in PANEL_TERMS}
         return self._replace(**terms)
@@ -45,7 +45,7 @@ class Directions:
     Attributes
     ----------
     basis
-        (group, component) the variance that one unit of each component of `Noise` adds.
+        (group, component) the variance that one unit of each component of `ErrorModel` adds.
     counts
         (group,) the number of observations.
     """
@@ -53,44 +53,42 @@ class Directions:
     basis: Floats
     counts: Floats
 
-    def variances(self, noise: Noise) -> Floats:
-        return self.basis @ np.array(noise)
+    def variances(self, errors: ErrorModel) -> Floats:
+        return self.basis @ np.array(errors)
 
-    def log_likelihood(self, noise: Noise, energies: Floats) -> float:
-        """The log density of observations whose sums of squares are `energies`."""
-        variances = self.variances(noise)
-        return -0.5 * float(
-            self.counts @ np.log(2 * np.pi * variances) + energies @ (1 / variances)
-        )
+    def log_likelihood(self, errors: ErrorModel, rss: Floats) -> float:
+        """The log density of observations whose sums of squares are `rss`."""
+        variances = self.variances(errors)
+        return -0.5 * float(self.counts @ np.log(2 * np.pi * variances) + rss @ (1 / variances))
 
 
-def best_noise(
-    directions: Directions, energies: Floats, least: Noise, free: Sequence[str], start: Noise
-) -> Noise:
+def best_errors(
+    directions: Directions, rss: Floats, least: ErrorModel, free: Sequence[str], start: ErrorModel
+) -> ErrorModel:
     """Climb the likelihood from `start` by Fisher scoring, with the `free` components ≥ `least`.
 
     Each step is a non-negative least-squares fit of the variances to the mean squares, so a
     component can land exactly on its floor. A step is halved until the likelihood does not fall.
     """
-    rays = np.array([Noise(0)._replace(**{name: 1}) for name in free])
+    rays = np.array([ErrorModel(0)._replace(**{name: 1}) for name in free])
     design = directions.basis @ rays.T
     counts = directions.counts
-    excess = energies / np.maximum(counts, 1e-300) - directions.variances(least)
-    noise, height = start, directions.log_likelihood(start, energies)
+    excess = rss / np.maximum(counts, 1e-300) - directions.variances(least)
+    errors, height = start, directions.log_likelihood(start, rss)
     for _ in range(50):
-        weights = np.sqrt(counts) / directions.variances(noise)
+        weights = np.sqrt(counts) / directions.variances(errors)
         weighted = design * weights[:, None]
         units = np.linalg.norm(weighted, axis=0) + 1e-300
         amounts = nnls(weighted / units, excess * weights)[0] / units
-        trial = Noise(*(np.array(least) + amounts @ rays).tolist())
+        trial = ErrorModel(*(np.array(least) + amounts @ rays).tolist())
         for _ in range(12):
-            gain = directions.log_likelihood(trial, energies) - height
+            gain = directions.log_likelihood(trial, rss) - height
             if gain >= -1e-13 * abs(height):
                 break
-            trial = Noise(*((old + new) / 2 for old, new in zip(noise, trial, strict=True)))
+            trial = ErrorModel(*((old + new) / 2 for old, new in zip(errors, trial, strict=True)))
         else:
             break
-        noise, height = trial, height + gain
+        errors, height = trial, height + gain
         if gain < 1e-4:
             break
-    return noise
+    return errors

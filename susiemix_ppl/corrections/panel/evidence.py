@@ -11,17 +11,17 @@ from susiemix_ppl.corrections.panel.error_model import (
     PANEL_TERMS,
     ROUNDING_SCATTER,
     Directions,
-    Noise,
-    best_noise,
+    ErrorModel,
+    best_errors,
 )
-from susiemix_ppl.corrections.panel.rotated import Panel, Probe, uniform_model
+from susiemix_ppl.corrections.panel.rotated import Probe, RotatedZ, uniform_model
 from susiemix_ppl.engines.variational.noise import Profile
 from susiemix_ppl.engines.variational.placement import placement_for
 from susiemix_ppl.engines.variational.sweep import State, ascend
 from susiemix_ppl.errors import InconsistentDataError
-from susiemix_ppl.model.likelihood import Moments
+from susiemix_ppl.model.moments import Moments
 from susiemix_ppl.model.prior import Prior
-from susiemix_ppl.model.whitening import problem_for
+from susiemix_ppl.model.whitening import likelihood_for
 
 # The log likelihood ratio past which z and the LD are taken to disagree.
 CLEAR_EVIDENCE = 6.0
@@ -49,43 +49,45 @@ def _evidence_in_blocks(moments: Moments) -> float:
         blocks.append((block, np.maximum(values, 0), vectors))
 
     residual = z - gram.times(_rough_effects(moments)) / np.sqrt(dof)
-    energies = np.concatenate([residual[block] @ vectors for block, _, vectors in blocks]) ** 2
+    rss = np.concatenate([residual[block] @ vectors for block, _, vectors in blocks]) ** 2
     ld = np.concatenate([values for _, values, _ in blocks])
     basis = np.column_stack([ld, ld**2, ld, np.ones_like(ld), np.sqrt(ld)])
-    return _log_likelihood_ratio(Directions(basis, np.ones_like(ld)), energies)
+    return _log_likelihood_ratio(Directions(basis, np.ones_like(ld)), rss)
 
 
 def _rough_effects(moments: Moments) -> Floats:
     """A background outside a block would pass for error within it, so it is included."""
     ratio = 0 if len(moments.gram) <= _BLOCK else None
     prior = Prior(background_ratio=ratio, residual_variance=moments.trait_variance)
-    model = uniform_model(problem_for(moments, ratio), prior).as_sketch()
+    model = uniform_model(likelihood_for(moments, ratio), prior).as_sketch()
     placement, state = placement_for(model.hyperprior, model.log_weights), State.empty(model)
-    for ratios in (np.zeros(1), model.hyperprior.ratio_grid(step=0.3)[0]):
+    for ratios in (np.zeros(1), model.background.grid(step=0.3)[0]):
         update_noise = Profile(model, ratios).best_noise
         state = ascend(state, model, placement, update_noise, tol=0.05, max_iter=2).state
     (whitened,) = model.whitened(state.noise.ratio)
-    background = state.noise.ratio * whitened.score(state.images[0].sum(axis=0))
+    background = model.background.mean(
+        state.noise.ratio, whitened.score(state.projections[0].sum(axis=0))
+    )
     return background + sum(effect.mean[0] for effect in state.active)
 
 
-def evidence_in_full(panel: Panel, probe: Probe) -> float:
+def evidence_in_full(panel: RotatedZ, probe: Probe) -> float:
     """The same ratio from a fit to the whole spectrum, which a strong background cannot fool."""
-    return _log_likelihood_ratio(panel.directions, probe.energies)
+    return _log_likelihood_ratio(panel.directions, probe.rss)
 
 
-def unrelated_share(panel: Panel, expected_scatter: float) -> float:
+def unrelated_share(panel: RotatedZ, expected_scatter: float) -> float:
     """How much of z's variance reaches the weaker half of the LD's directions, beyond their due.
 
     It is near 0 for the right LD, and near 1 for LD that has nothing to do with z.
     """
-    problem = panel.problem
-    values = np.append(problem.spectrum.values / problem.moments.degrees_of_freedom, 0)
-    squares = problem.energies_without_effects * np.append(values[:-1], 1)
-    is_weak = np.cumsum(problem.counts) > problem.dimensions / 2
-    count = problem.counts[is_weak].sum()
+    likelihood = panel.likelihood
+    values = np.append(likelihood.spectrum.values / likelihood.moments.degrees_of_freedom, 0)
+    squares = likelihood.null_rss * np.append(values[:-1], 1)
+    is_weak = np.cumsum(likelihood.counts) > likelihood.dimensions / 2
+    count = likelihood.counts[is_weak].sum()
     due = values[is_weak].sum() / count + expected_scatter
-    overall = squares.sum() / problem.dimensions
+    overall = squares.sum() / likelihood.dimensions
     # A few directions, or ones that are hardly weak, cannot tell.
     if count < 10 or due > overall / 2:
         return 0.0
@@ -102,14 +104,14 @@ def _blocks(n_variants: int) -> list[Ints]:
     return [scattered, *np.array_split(np.delete(variants, scattered), count)]
 
 
-def _log_likelihood_ratio(directions: Directions, energies: Floats) -> float:
-    def highest(least: Noise, *free: str) -> tuple[Noise, float]:
-        noise = best_noise(directions, energies, least, free, least._replace(residual=1.0))
-        return noise, directions.log_likelihood(noise, energies)
+def _log_likelihood_ratio(directions: Directions, rss: Floats) -> float:
+    def highest(least: ErrorModel, *free: str) -> tuple[ErrorModel, float]:
+        errors = best_errors(directions, rss, least, free, least._replace(residual=1.0))
+        return errors, directions.log_likelihood(errors, rss)
 
-    least = Noise(1e-6, scatter=ROUNDING_SCATTER)
-    noise, in_sample = highest(least, "residual", "background")
-    if noise.residual > 1:
+    least = ErrorModel(1e-6, scatter=ROUNDING_SCATTER)
+    errors, in_sample = highest(least, "residual", "background")
+    if errors.residual > 1:
         _, in_sample = highest(least._replace(residual=1.0), "background")
     _, mismatched = highest(least._replace(residual=1.0), "background", *PANEL_TERMS)
     return max(mismatched - in_sample, 0.0)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from susiemix_ppl.arrays import Bools, Floats
-from susiemix_ppl.corrections.panel.rotated import Panel, Probe
+from susiemix_ppl.corrections.panel.rotated import Probe, RotatedZ
 
 _MOST_ROUNDS = 8
 _SUSPECT_SURPRISE = 4.0
@@ -53,7 +53,7 @@ class Surprises(NamedTuple):
         return self.clear | ((self.z * self.expected < 0) & (self.gap > 4) & (self.size > 2))
 
 
-def find_outliers(panel: Panel, least_scatter: float) -> tuple[Bools, Surprises]:
+def find_outliers(panel: RotatedZ, least_scatter: float) -> tuple[Bools, Surprises]:
     """The clear outliers, and every variant's surprise.
 
     Outliers inflate the noise and so hide each other. Each round therefore replaces even the
@@ -71,19 +71,19 @@ def find_outliers(panel: Panel, least_scatter: float) -> tuple[Bools, Surprises]
     return doubtful & surprises.clear, surprises
 
 
-def _peel(panel: Panel, probe: Probe, known: Bools) -> tuple[Bools, Surprises]:
+def _peel(panel: RotatedZ, probe: Probe, known: Bools) -> tuple[Bools, Surprises]:
     """Take out the worst outlier until none is left: its neighbours then look ordinary again."""
-    spectrum, dof = panel.problem.spectrum, panel.problem.moments.degrees_of_freedom
+    spectrum, dof = panel.likelihood.spectrum, panel.likelihood.moments.degrees_of_freedom
     z, scale, vectors = panel.z, panel.scale, panel.vectors
-    variances = panel.directions.variances(probe.noise)
+    variances = panel.directions.variances(probe.errors)
     # The precision of z is white + vectors · diag(weights) · vectors', before scaling.
-    white = 1 / variances[-1] if panel.problem.spare else 0.0
+    white = 1 / variances[-1] if panel.likelihood.spare else 0.0
     weights = dof / (spectrum.values * variances[:-1]) - white
 
     def precision_times(vector: Floats) -> Floats:
         return scale * (white * scale * vector + vectors @ (weights * ((scale * vector) @ vectors)))
 
-    residual = z - spectrum.loadings @ probe.image / np.sqrt(dof)
+    residual = z - spectrum.loadings @ probe.projection / np.sqrt(dof)
     pull = first_pull = precision_times(residual)
     diagonal = scale**2 * (white + vectors**2 @ weights)
     removed = np.zeros(len(z), dtype=bool)

@@ -4,7 +4,7 @@ import numpy as np
 
 from susiemix_ppl.corrections.panel.evidence import CLEAR_EVIDENCE, mismatch_evidence
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.model.likelihood import Moments
+from susiemix_ppl.model.moments import Moments
 
 
 def refuse_squared_correlations(moments: Moments) -> None:

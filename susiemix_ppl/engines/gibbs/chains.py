@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from susiemix_ppl.arrays import Floats
-from susiemix_ppl.engines.estimates import distinct
+from susiemix_ppl.engines.estimates import OFF, distinct
 from susiemix_ppl.engines.gibbs.convergence import judge
-from susiemix_ppl.engines.gibbs.kernels import BATCH, OFF, Chain, Draw
+from susiemix_ppl.engines.gibbs.kernels import BATCH, IS_ON, LOG_RATIO, Chain, Draw
 from susiemix_ppl.engines.gibbs.sampler import Sampler
 
 # Chains that have not converged run on, up to this many draws each.
@@ -92,4 +92,4 @@ def judged(draws: Chain, sampler: Sampler, others: Sequence[Floats] = ()) -> Cha
 
 
 def ratios_of(draws: Chain) -> Floats:
-    return np.exp(draws.background[..., 0]) * draws.background[..., 1]
+    return np.exp(draws.background[..., LOG_RATIO]) * draws.background[..., IS_ON]

@@ -3,9 +3,9 @@
 They share a file because numba's cache does not notice a change in another one.
 
 The background and the effect sizes are integrated out. An effect is moved by a draw from its
-conditional over all candidates at once, which are the likeliest few hundred variants. That uses
-their G at the nearest of a few values of ρ, and a Metropolis step on the exact density makes up
-the difference. Other moves reach every variant.
+conditional over all candidates at once, which are the variants that the fit finds likeliest. That
+uses their G at the nearest of a few values of ρ, and a Metropolis step on the exact density makes
+up the difference. Other moves reach every variant.
 """
 
 from typing import Any, NamedTuple
@@ -14,12 +14,23 @@ import numba
 import numpy as np
 
 from susiemix_ppl.arrays import Floats, Ints
+from susiemix_ppl.engines.estimates import OFF
 
-OFF = -1
-# What `Likelihood.widths` holds in place of the number of a factor's columns.
+# What `LikelihoodArrays.widths` holds in place of the number of a factor's columns.
 NO_MATRIX, SQUARE_MATRIX = 0, -1
 # Inclusion probabilities are summed over batches of this many draws.
 BATCH = 25
+
+# The slots of the arrays below that hold several things.
+CENTRE, SPREAD = range(2)  # a log-normal's log median and log SD
+LOG_RATIO, IS_ON = range(2)  # `Draw.background`
+EIGENVALUE, COUNT, RSS = range(3)  # `LikelihoodArrays.last_groups`
+DIAGONAL, SCORE = -2, -1  # `Proposal.rows` and `Work.G`, after G itself
+_BASE, _LOG_DETERMINANT, _NULL_RSS = range(3)  # `Work.null`
+_HELD_LOG_RESIDUAL, _HELD_LOG_DETERMINANT = range(2)  # `Work.held`
+_G, _R, _FIRST_ROW = range(3)  # `Work.scan`
+_CHANCES, _FACTORS, _TOTAL_G, _TOTAL_R = range(4)  # `Work.terms`
+_LOG_WEIGHTS, _FIRST_SCALES = range(2)  # `Work.by_candidate`
 
 # Nothing here allocates. Without reference counts, and with no way in from Python to the
 # helpers, the loops compile several times faster and threads do not contend.
@@ -28,22 +39,22 @@ _helper = numba.njit(no_cpython_wrapper=True, fastmath={"reassoc", "contract"}, 
 _finite_helper = numba.njit(no_cpython_wrapper=True, fastmath=True, **OPTIONS)
 
 
-class Likelihood(NamedTuple):
-    """Every cohort's `Problem` as bare arrays. Cohort c has directions bounds[c]:bounds[c + 1]."""
+class LikelihoodArrays(NamedTuple):
+    """Each `Likelihood` as bare arrays. Cohort c has the directions bounds[c]:bounds[c + 1]."""
 
     loadings: Floats
     rotated: Floats
     values: Floats
     bounds: Ints
-    last_groups: Floats  # (cohort, 3) mean eigenvalue, dimensions and sum of squares
+    last_groups: Floats  # (cohort, slot)
     xty: Floats
     matrices: Floats
     scales: Floats
     widths: Ints
 
 
-class Priors(NamedTuple):
-    """A `Hyperprior` and π as bare arrays. Log-normals are rows of (log median, log sd)."""
+class PriorArrays(NamedTuple):
+    """A `Hyperprior` and π as bare arrays. Each log-normal is a row."""
 
     log_weights: Floats
     log_pattern: Floats
@@ -72,7 +83,7 @@ class Draw(NamedTuple):
     variants: Ints  # OFF for an effect that is not active
     log_variances: Floats
     log_residuals: Floats
-    background: Floats  # log ρ if there is a background, and 1 if there is
+    background: Floats  # log ρ, which counts only if the background is on
 
 
 class Chain(NamedTuple):
@@ -92,15 +103,15 @@ class Work(NamedTuple):
 
     weights: Floats
     G: Floats  # (cohort, effect, effect + 1), with c in the last column
-    null: Floats  # (cohort, 3) base, log determinant and sum of squares
+    null: Floats  # (cohort, slot) the last group's precision, log|H⁻¹| and y'H⁻¹y
     factor: Floats
     active: Ints
     saved: Ints
-    held: Floats  # (cohort, 2) log σ² and the log determinant before a move
+    held: Floats  # (cohort, slot) from before a move
     weighted: Floats
-    scan: Floats  # (cohort, 2 + effect, candidate) g, r and the others' Cholesky rows
-    terms: Floats  # (4, candidate + 1), of which the first are probabilities, with OFF last
-    by_candidate: Floats  # log π, then the variant scales
+    scan: Floats  # (cohort, slot, candidate) g, r and the other effects' Cholesky rows
+    terms: Floats  # (slot, candidate + 1) an effect's conditional, with OFF last
+    by_candidate: Floats  # (slot, candidate) log π and `PriorArrays.variant_scales`
 
 
 # The exact density
@@ -116,26 +127,26 @@ def _dot(left: Floats, right: Floats) -> float:
 
 @_helper
 def _ratio(draw: Draw) -> float:
-    return np.exp(draw.background[0]) * draw.background[1]
+    return np.exp(draw.background[LOG_RATIO]) * draw.background[IS_ON]
 
 
 @_helper
-def _dimensions(data: Likelihood, cohort: int) -> float:
-    return data.bounds[cohort + 1] - data.bounds[cohort] + data.last_groups[cohort, 1]
+def _dimensions(data: LikelihoodArrays, cohort: int) -> float:
+    return data.bounds[cohort + 1] - data.bounds[cohort] + data.last_groups[cohort, COUNT]
 
 
 @_helper
-def _variance(priors: Priors, draw: Draw, effect: int) -> float:
+def _variance(priors: PriorArrays, draw: Draw, effect: int) -> float:
     scales = priors.variant_scales
     return np.exp(draw.log_variances[effect]) * scales[effect % len(scales), draw.variants[effect]]
 
 
 @_helper
-def _place(data: Likelihood, draw: Draw, work: Work, effect: int, partners: int) -> None:
+def _place(data: LikelihoodArrays, draw: Draw, work: Work, effect: int, partners: int) -> None:
     """Bring an effect's c, and its G with the first `partners` effects, up to date."""
     i = draw.variants[effect]
     for c in range(0 if i == OFF else len(data.widths)):
-        start, stop, base = data.bounds[c], data.bounds[c + 1], work.null[c, 0]
+        start, stop, base = data.bounds[c], data.bounds[c + 1], work.null[c, _BASE]
         weighted, weights, row = (
             work.weighted[: stop - start],
             work.weights[start:],
@@ -144,7 +155,7 @@ def _place(data: Likelihood, draw: Draw, work: Work, effect: int, partners: int)
         row = row[start:]
         for k in range(len(weighted)):
             weighted[k] = weights[k] * row[k]
-        work.G[c, effect, -1] = _dot(weighted, data.rotated[start:]) + base * data.xty[c, i]
+        work.G[c, effect, SCORE] = _dot(weighted, data.rotated[start:]) + base * data.xty[c, i]
         for other in range(partners):
             j, width = draw.variants[other], data.widths[c]
             if j != OFF:
@@ -159,7 +170,7 @@ def _place(data: Likelihood, draw: Draw, work: Work, effect: int, partners: int)
 
 
 @_helper
-def _refresh(data: Likelihood, draw: Draw, work: Work) -> None:
+def _refresh(data: LikelihoodArrays, draw: Draw, work: Work) -> None:
     """Bring all that follows ρ up to date."""
     ratio = _ratio(draw)
     for c in range(len(data.widths)):
@@ -169,10 +180,10 @@ def _refresh(data: Likelihood, draw: Draw, work: Work) -> None:
             data.values[start:],
             data.rotated[start:],
         )
-        last = 1 / (1 + ratio * data.last_groups[c, 0])
+        last = 1 / (1 + ratio * data.last_groups[c, EIGENVALUE])
         base = 0.0 if data.widths[c] == NO_MATRIX else last
-        log_determinant = data.last_groups[c, 1] * np.log(last)
-        squares = data.last_groups[c, 2] * last
+        log_determinant = data.last_groups[c, COUNT] * np.log(last)
+        squares = data.last_groups[c, RSS] * last
         for k in range(len(weights)):
             weights[k] = 1 / (1 + ratio * values[k])
             squares += weights[k] * rotated[k] ** 2
@@ -183,14 +194,14 @@ def _refresh(data: Likelihood, draw: Draw, work: Work) -> None:
             weights[k] -= base
             if product < 1e-200:
                 log_determinant, product = log_determinant + np.log(product), 1.0
-        work.null[c, 0], work.null[c, 2] = base, squares
-        work.null[c, 1] = log_determinant + np.log(product)
+        work.null[c, _BASE], work.null[c, _NULL_RSS] = base, squares
+        work.null[c, _LOG_DETERMINANT] = log_determinant + np.log(product)
     for effect in range(len(draw.variants)):
         _place(data, draw, work, effect, effect + 1)
 
 
 @_helper
-def _log_density(data: Likelihood, priors: Priors, draw: Draw, work: Work) -> float:
+def _log_density(data: LikelihoodArrays, priors: PriorArrays, draw: Draw, work: Work) -> float:
     """The log likelihood, plus the log prior of where the effects are.
 
     It leaves in `work.factor` the Cholesky factor C of Φ⁻¹ + G/σ², and below it C⁻¹c/σ².
@@ -209,11 +220,11 @@ def _log_density(data: Likelihood, priors: Priors, draw: Draw, work: Work) -> fl
             factor[a, b] = 0
     for c in range(cohorts):
         precision = np.exp(-draw.log_residuals[c])
-        total += 0.5 * (work.null[c, 1] - precision * work.null[c, 2])
+        total += 0.5 * (work.null[c, _LOG_DETERMINANT] - precision * work.null[c, _NULL_RSS])
         total -= 0.5 * _dimensions(data, c) * (draw.log_residuals[c] + np.log(2 * np.pi))
         for a in range(count):
             row = work.G[c, work.active[a]]
-            factor[size, a * cohorts + c] = precision * row[-1]
+            factor[size, a * cohorts + c] = precision * row[SCORE]
             for b in range(a + 1):
                 factor[a * cohorts + c, b * cohorts + c] = precision * row[work.active[b]]
     for a in range(count):
@@ -239,14 +250,14 @@ def _log_density(data: Likelihood, priors: Priors, draw: Draw, work: Work) -> fl
 
 
 @_finite_helper
-def _scan(priors: Priors, proposal: Proposal, draw: Draw, work: Work, effect: int) -> None:
+def _scan(priors: PriorArrays, proposal: Proposal, draw: Draw, work: Work, effect: int) -> None:
     """Each candidate's precision g and score r at σ² = 1, with the other effects integrated out."""
     level, ratio = 0, _ratio(draw)
     while level < len(proposal.edges) and ratio > proposal.edges[level]:
         level += 1
     for c in range(len(work.scan)):
-        rows, g, r, done = proposal.rows[level, c], work.scan[c, 0], work.scan[c, 1], 2
-        diagonal, score = rows[-2], rows[-1]
+        rows, g, r, done = proposal.rows[level, c], work.scan[c, _G], work.scan[c, _R], _FIRST_ROW
+        diagonal, score = rows[DIAGONAL], rows[SCORE]
         for j in range(len(g)):
             g[j], r[j] = diagonal[j], score[j]
         for other in range(len(draw.variants)):
@@ -258,7 +269,7 @@ def _scan(priors: Priors, proposal: Proposal, draw: Draw, work: Work, effect: in
             row, step, fitted = rows[i], work.scan[c, done], r[i] * shrink
             for j in range(len(g)):
                 step[j] = shrink * row[j]
-            for b in range(2, done):
+            for b in range(_FIRST_ROW, done):
                 earlier = work.scan[c, b]
                 overlap = earlier[i] * shrink
                 for j in range(len(g)):
@@ -271,25 +282,25 @@ def _scan(priors: Priors, proposal: Proposal, draw: Draw, work: Work, effect: in
 
 @_finite_helper
 def _weigh(
-    priors: Priors, proposal: Proposal, draw: Draw, work: Work, effect: int, flatten: float
+    priors: PriorArrays, proposal: Proposal, draw: Draw, work: Work, effect: int, flatten: float
 ) -> None:
     """From a scan, the effect's conditional. `flatten`, up to 1, widens it and rules out OFF."""
     size, others = len(proposal.candidates), 0
     for other in range(len(draw.variants)):
         others += other != effect and draw.variants[other] != OFF
     exponents, factors, total_g, total_r = (
-        work.terms[0],
-        work.terms[1],
-        work.terms[2],
-        work.terms[3],
+        work.terms[_CHANCES],
+        work.terms[_FACTORS],
+        work.terms[_TOTAL_G],
+        work.terms[_TOTAL_R],
     )
-    scales = work.by_candidate[1 + effect % len(priors.variant_scales)]
+    scales = work.by_candidate[_FIRST_SCALES + effect % len(priors.variant_scales)]
     variance = np.exp(draw.log_variances[effect])
     own, shared = (1 - priors.correlation) * variance, priors.correlation * variance
     for j in range(size):
         exponents[j], factors[j], total_g[j], total_r[j] = 0, 1, 0, 0
     for c in range(len(work.scan)):
-        precision, gs, rs = np.exp(-draw.log_residuals[c]), work.scan[c, 0], work.scan[c, 1]
+        precision, gs, rs = np.exp(-draw.log_residuals[c]), work.scan[c, _G], work.scan[c, _R]
         for j in range(size):
             g, r = precision * max(gs[j], 0.0), precision * rs[j]
             shrinkage = 1 / (1 + own * scales[j] * g)
@@ -302,7 +313,7 @@ def _weigh(
         exponents[j] += 0.5 * shared * scales[j] * shrinkage * total_r[j] ** 2
         factors[j] *= shrinkage
 
-    log_weights = work.by_candidate[0]
+    log_weights = work.by_candidate[_LOG_WEIGHTS]
     power = (2 + _largest(exponents[:size])) ** -flatten if flatten else 1.0
     for j in range(size):
         exponents[j] = power * exponents[j] + log_weights[j]
@@ -339,7 +350,7 @@ def _rough_exp(x: float) -> float:
 
 @_helper
 def _conditional(
-    priors: Priors, proposal: Proposal, draw: Draw, work: Work, effect: int, flatten: float
+    priors: PriorArrays, proposal: Proposal, draw: Draw, work: Work, effect: int, flatten: float
 ) -> None:
     _scan(priors, proposal, draw, work, effect)
     _weigh(priors, proposal, draw, work, effect, flatten)
@@ -353,14 +364,14 @@ def _is_reachable(proposal: Proposal, variant: int) -> bool:
 @_helper
 def _log_chance(proposal: Proposal, work: Work, variant: int) -> float:
     """Of a variant, or of OFF, under the last conditional."""
-    return np.log(work.terms[0, OFF if variant == OFF else proposal.places[variant]])
+    return np.log(work.terms[_CHANCES, OFF if variant == OFF else proposal.places[variant]])
 
 
 @_helper
 def _choose(proposal: Proposal, work: Work) -> int:
-    left = np.random.random() - work.terms[0, OFF]
+    left = np.random.random() - work.terms[_CHANCES, OFF]
     for j in range(0 if left < 0 else len(proposal.candidates)):
-        left -= work.terms[0, j]
+        left -= work.terms[_CHANCES, j]
         if left < 0:
             return proposal.candidates[j]
     return OFF
@@ -402,7 +413,7 @@ def _shift_credit(proposal: Proposal, work: Work, source: int, target: int, amou
 
     Each clump keeps its proportions, so that chance does not part variants that are alike.
     """
-    expected, clumps = work.terms[0], proposal.clumps
+    expected, clumps = work.terms[_CHANCES], proposal.clumps
     giver = OFF if source == OFF else clumps[proposal.places[source]]
     taker = OFF if target == OFF else clumps[proposal.places[target]]
     if giver == taker or amount == 0:
@@ -419,7 +430,7 @@ def _shift_credit(proposal: Proposal, work: Work, source: int, target: int, amou
 @_helper
 def _credit(proposal: Proposal, draw: Draw, work: Work, effect: int, pips: Floats) -> None:
     """Add where the effect is expected to be. Effects on one variant share its credit."""
-    expected = work.terms[0]
+    expected = work.terms[_CHANCES]
     for other in range(len(draw.variants)):
         variant, sharing = draw.variants[other], 1
         if other != effect and variant != OFF and proposal.places[variant] != OFF:
@@ -432,7 +443,12 @@ def _credit(proposal: Proposal, draw: Draw, work: Work, effect: int, pips: Float
 
 @_helper
 def _move_each(
-    data: Likelihood, priors: Priors, proposal: Proposal, draw: Draw, work: Work, pips: Floats
+    data: LikelihoodArrays,
+    priors: PriorArrays,
+    proposal: Proposal,
+    draw: Draw,
+    work: Work,
+    pips: Floats,
 ) -> float:
     """Move each effect among the candidates, then to any variant, then change its variance."""
     variants, L, is_scanned = draw.variants, len(draw.variants), False
@@ -455,10 +471,12 @@ def _move_each(
             new = _anywhere(proposal)
             log_ratio = np.log(_fixed_chance(proposal, old) / _fixed_chance(proposal, new))
         elif turn >= 2 * L and old == OFF:
-            draw.log_variances[effect] = log_normal[0] + log_normal[1] * np.random.standard_normal()
+            draw.log_variances[effect] = (
+                log_normal[CENTRE] + log_normal[SPREAD] * np.random.standard_normal()
+            )
             continue
-        elif turn >= 2 * L and log_normal[1]:
-            draw.log_variances[effect] += 1.5 * log_normal[1] * np.random.standard_normal()
+        elif turn >= 2 * L and log_normal[SPREAD]:
+            draw.log_variances[effect] += 1.5 * log_normal[SPREAD] * np.random.standard_normal()
             log_ratio = _log_prior_ratio(log_normal, old_variance, draw.log_variances[effect])
 
         if new != old or draw.log_variances[effect] != old_variance:
@@ -495,7 +513,7 @@ def _log_pair_choice(draw: Draw, second: int) -> float:
 
 
 @_helper
-def _propose_pair(priors: Priors, proposal: Proposal, draw: Draw, work: Work) -> float:
+def _propose_pair(priors: PriorArrays, proposal: Proposal, draw: Draw, work: Work) -> float:
     """Move two effects at once, or split or merge them: the way out of a local optimum.
 
     The first goes to a variant drawn from a flattened conditional that ignores the second, and
@@ -537,21 +555,21 @@ def _propose_pair(priors: Priors, proposal: Proposal, draw: Draw, work: Work) ->
 
 @_helper
 def _propose_all(
-    priors: Priors, proposal: Proposal, draw: Draw, work: Work, old_ratio: float, was_on: float
+    priors: PriorArrays, proposal: Proposal, draw: Draw, work: Work, old_ratio: float, was_on: float
 ) -> float:
     """Redraw every effect in turn at a new ρ, so that a background can take the place of several.
 
     The way back is at the old ρ and in the other order. Returns the Hastings term.
     """
     L, log_ratio, is_backwards = len(draw.variants), 0.0, np.random.random() < 0.5
-    new_ratio, is_on = draw.background[0], draw.background[1]
+    new_ratio, is_on = draw.background[LOG_RATIO], draw.background[IS_ON]
     for turn in range(L):
         effect = L - 1 - turn if is_backwards else turn
         if _is_reachable(proposal, draw.variants[effect]):
-            draw.background[0], draw.background[1] = old_ratio, was_on
+            draw.background[LOG_RATIO], draw.background[IS_ON] = old_ratio, was_on
             _conditional(priors, proposal, draw, work, effect, 0.0)
             log_ratio += _log_chance(proposal, work, draw.variants[effect])
-            draw.background[0], draw.background[1] = new_ratio, is_on
+            draw.background[LOG_RATIO], draw.background[IS_ON] = new_ratio, is_on
             _conditional(priors, proposal, draw, work, effect, 0.0)
             draw.variants[effect] = _choose(proposal, work)
             log_ratio -= _log_chance(proposal, work, draw.variants[effect])
@@ -560,19 +578,23 @@ def _propose_all(
 
 @_helper
 def _log_prior_ratio(log_normal: Floats, old: float, new: float) -> float:
-    return ((old - log_normal[0]) ** 2 - (new - log_normal[0]) ** 2) / (2 * log_normal[1] ** 2)
+    return ((old - log_normal[CENTRE]) ** 2 - (new - log_normal[CENTRE]) ** 2) / (
+        2 * log_normal[SPREAD] ** 2
+    )
 
 
 @_helper
-def _propose_ratio(priors: Priors, draw: Draw, jumps: bool) -> float:
+def _propose_ratio(priors: PriorArrays, draw: Draw, jumps: bool) -> float:
     """A draw from the prior, or a step of a random length. Returns the log ratio of priors."""
-    old = draw.background[0]
+    old = draw.background[LOG_RATIO]
     if jumps:
-        draw.background[0] = priors.ratio[0] + priors.ratio[1] * np.random.standard_normal()
-        draw.background[1] = np.random.random() < priors.background_probability
+        draw.background[LOG_RATIO] = (
+            priors.ratio[CENTRE] + priors.ratio[SPREAD] * np.random.standard_normal()
+        )
+        draw.background[IS_ON] = np.random.random() < priors.background_probability
         return 0.0
-    draw.background[0] += 0.15 * 20 ** np.random.random() * np.random.standard_normal()
-    return _log_prior_ratio(priors.ratio, old, draw.background[0])
+    draw.background[LOG_RATIO] += 0.15 * 20 ** np.random.random() * np.random.standard_normal()
+    return _log_prior_ratio(priors.ratio, old, draw.background[LOG_RATIO])
 
 
 _PAIR, _WALK, _JUMP, _JOINT, _RESIDUAL = range(5)
@@ -580,23 +602,32 @@ _PAIR, _WALK, _JUMP, _JOINT, _RESIDUAL = range(5)
 
 @_helper
 def _move_together(
-    data: Likelihood, priors: Priors, proposal: Proposal, draw: Draw, work: Work, height: float
+    data: LikelihoodArrays,
+    priors: PriorArrays,
+    proposal: Proposal,
+    draw: Draw,
+    work: Work,
+    height: float,
 ) -> float:
     """Move two effects; ρ by a step, by a jump, and with all effects; and each cohort's σ²."""
     cohorts, held = len(data.widths), work.held
     for turn in range(_RESIDUAL + 2 * cohorts):
         move, cohort = min(turn, _RESIDUAL), turn % cohorts
-        is_fixed = not (priors.residuals[cohort, 1] if move == _RESIDUAL else priors.ratio[1])
+        is_fixed = not (
+            priors.residuals[cohort, SPREAD] if move == _RESIDUAL else priors.ratio[SPREAD]
+        )
         if turn == _RESIDUAL:
             _refresh(data, draw, work)
         if (move != _PAIR and is_fixed) or (move == _JOINT and np.random.random() > 0.25):
             continue
-        old_ratio, was_on = draw.background[0], draw.background[1]
+        old_ratio, was_on = draw.background[LOG_RATIO], draw.background[IS_ON]
         for effect in range(len(draw.variants)):
             work.saved[effect] = draw.variants[effect]
         for c in range(cohorts):
-            held[c, 0] = draw.log_residuals[c]
-            held[c, 1] = work.null[c, 1] if turn == _PAIR else held[c, 1]
+            held[c, _HELD_LOG_RESIDUAL] = draw.log_residuals[c]
+            held[c, _HELD_LOG_DETERMINANT] = (
+                work.null[c, _LOG_DETERMINANT] if turn == _PAIR else held[c, _HELD_LOG_DETERMINANT]
+            )
 
         if move == _PAIR:
             log_ratio = _propose_pair(priors, proposal, draw, work)
@@ -612,30 +643,34 @@ def _move_together(
         if move != _RESIDUAL:
             _refresh(data, draw, work)
         for c in range(cohorts):
-            if priors.residuals[c, 1]:
+            if priors.residuals[c, SPREAD]:
                 # σ² and ρ trade off along a ridge. A shear that keeps the determinant follows it.
                 if move == _WALK or move == _JUMP:  # noqa: SIM109
-                    draw.log_residuals[c] += (work.null[c, 1] - held[c, 1]) / _dimensions(data, c)
+                    draw.log_residuals[c] += (
+                        work.null[c, _LOG_DETERMINANT] - held[c, _HELD_LOG_DETERMINANT]
+                    ) / _dimensions(data, c)
                 log_ratio += _log_prior_ratio(
-                    priors.residuals[c], held[c, 0], draw.log_residuals[c]
+                    priors.residuals[c], held[c, _HELD_LOG_RESIDUAL], draw.log_residuals[c]
                 )
 
         trial = _log_density(data, priors, draw, work)
         if _accepts(trial - height + log_ratio):
             height = trial
             for c in range(cohorts):
-                held[c, 1] = work.null[c, 1]
+                held[c, _HELD_LOG_DETERMINANT] = work.null[c, _LOG_DETERMINANT]
         else:
-            draw.background[0], draw.background[1] = old_ratio, was_on
+            draw.background[LOG_RATIO], draw.background[IS_ON] = old_ratio, was_on
             for effect in range(len(draw.variants)):
                 draw.variants[effect] = work.saved[effect]
             for c in range(cohorts):
-                draw.log_residuals[c] = held[c, 0]
+                draw.log_residuals[c] = held[c, _HELD_LOG_RESIDUAL]
     return height
 
 
 @_helper
-def _record(priors: Priors, draw: Draw, work: Work, chain: Chain, t: int, height: float) -> None:
+def _record(
+    priors: PriorArrays, draw: Draw, work: Work, chain: Chain, t: int, height: float
+) -> None:
     """Copy the draw, with sizes for its effects from the factor that `_log_density` left."""
     count, cohorts, factor = 0, len(draw.log_residuals), work.factor
     for effect in range(len(draw.variants)):
@@ -645,7 +680,10 @@ def _record(priors: Priors, draw: Draw, work: Work, chain: Chain, t: int, height
             count, height = count + 1, height - priors.log_weights[draw.variants[effect]]
     for c in range(cohorts):
         chain.log_residuals[t, c] = draw.log_residuals[c]
-    chain.background[t, 0], chain.background[t, 1] = draw.background[0], draw.background[1]
+    chain.background[t, LOG_RATIO], chain.background[t, IS_ON] = (
+        draw.background[LOG_RATIO],
+        draw.background[IS_ON],
+    )
     chain.log_likelihood[t] = height - priors.log_pattern[count]
     solved = factor[count * cohorts]
     for a in range(count * cohorts - 1, -1, -1):
@@ -656,8 +694,8 @@ def _record(priors: Priors, draw: Draw, work: Work, chain: Chain, t: int, height
 
 
 def run(
-    data: Likelihood,
-    priors: Priors,
+    data: LikelihoodArrays,
+    priors: PriorArrays,
     proposal: Proposal,
     draw: Draw,
     work: Work,
@@ -667,9 +705,11 @@ def run(
     """Fill `chain` with sweeps from `draw`, which is updated in place. compiled.py compiles it."""
     np.random.seed(seed)
     for j in range(len(proposal.candidates)):
-        work.by_candidate[0, j] = max(priors.log_weights[proposal.candidates[j]], -1e30)
+        work.by_candidate[_LOG_WEIGHTS, j] = max(priors.log_weights[proposal.candidates[j]], -1e30)
         for row in range(len(priors.variant_scales)):
-            work.by_candidate[1 + row, j] = priors.variant_scales[row, proposal.candidates[j]]
+            work.by_candidate[_FIRST_SCALES + row, j] = priors.variant_scales[
+                row, proposal.candidates[j]
+            ]
     _refresh(data, draw, work)
     for t in range(len(chain.variants)):
         height = _move_each(data, priors, proposal, draw, work, chain.pips[t // BATCH])

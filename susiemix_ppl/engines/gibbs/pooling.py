@@ -3,7 +3,7 @@
 import numpy as np
 
 from susiemix_ppl.arrays import Floats, Ints
-from susiemix_ppl.engines.estimates import EffectMoments, Placements, Summary, background_moments
+from susiemix_ppl.engines.estimates import EffectMoments, Estimates, Placements, background_moments
 from susiemix_ppl.engines.gibbs.chains import Chains, ratios_of
 from susiemix_ppl.engines.variational.grid import Grid
 from susiemix_ppl.ld.gram import Gram
@@ -17,10 +17,10 @@ _SLICES, _DRAWS_IN_A_SLICE = 8, 12
 _MOST_ROWS = 256
 
 
-def of_chains(chains: Chains, grid: Grid) -> tuple[Summary, Floats]:
+def of_chains(chains: Chains, grid: Grid) -> tuple[Estimates, Floats]:
     """The posterior, and (chain, draw, cohort) b'X'Xb."""
     model = grid.model
-    draws, cohorts, p = chains.draws, len(model.problems), model.n_variants
+    draws, cohorts, p = chains.draws, len(model.likelihoods), model.n_variants
     n_draws = draws.log_likelihood.size
     variants = draws.variants.reshape(n_draws, model.L)
     ratios, residuals = ratios_of(draws).ravel(), np.exp(draws.log_residuals).reshape(-1, cohorts)
@@ -34,11 +34,11 @@ def of_chains(chains: Chains, grid: Grid) -> tuple[Summary, Floats]:
     )
     explained = np.transpose(
         [
-            _explained(problem.moments.gram, places, sizes[c], totals[c], square[c])
-            for c, problem in enumerate(model.problems)
+            _explained(likelihood.moments.gram, places, sizes[c], totals[c], square[c])
+            for c, likelihood in enumerate(model.likelihoods)
         ]
     )
-    summary = Summary(
+    estimates = Estimates(
         model=model,
         pip=chains.pip,
         placements=Placements.of_draws(variants, np.full(n_draws, 1 / n_draws), ratios),
@@ -49,9 +49,9 @@ def of_chains(chains: Chains, grid: Grid) -> tuple[Summary, Floats]:
         background_probability=float(np.mean(ratios > 0)),
         failure=chains.failure,
         convergence=chains.figures,
-        fitted_pip=sum((effect.alpha for effect in grid.best.state.active), np.zeros(p)),
+        fitted_pip=np.broadcast_to(grid.best.state.rough_pip, p),
     )
-    return summary, explained.reshape(draws.log_residuals.shape)
+    return estimates, explained.reshape(draws.log_residuals.shape)
 
 
 def _explained(gram: Gram, places: Ints, sizes: Floats, totals: Floats, square: Floats) -> Floats:
@@ -68,14 +68,24 @@ def _explained(gram: Gram, places: Ints, sizes: Floats, totals: Floats, square: 
 def _background(
     model: Model, places: Ints, sizes: Floats, ratios: Floats, residuals: Floats
 ) -> Floats:
-    moments = np.zeros((2, len(model.problems), model.n_variants))
+    moments = np.zeros((2, len(model.likelihoods), model.n_variants))
     having = np.argsort(ratios, kind="stable")[np.count_nonzero(ratios == 0) :]
     for members in filter(len, np.array_split(having, _SLICES)):
         some = members[:: -(-len(members) // _DRAWS_IN_A_SLICE)]
-        images = [
-            problem.images_of_draws(places[some], sizes[c, some])
-            for c, problem in enumerate(model.problems)
+        projections = [
+            likelihood.project_draws(*_by_variant(places[some], sizes[c, some]))
+            for c, likelihood in enumerate(model.likelihoods)
         ]
         noise = Noise(residuals[members].mean(axis=0), float(ratios[members].mean()))
-        moments += len(members) / len(ratios) * np.array(background_moments(model, noise, images))
+        moments += (
+            len(members) / len(ratios) * np.array(background_moments(model, noise, projections))
+        )
     return moments
+
+
+def _by_variant(places: Ints, sizes: Floats) -> tuple[Ints, Floats]:
+    """From (draw, effect) arrays: the variants that have an effect, and their sizes by draw."""
+    variants, at = np.unique(places[sizes != 0], return_inverse=True)
+    coefficients = np.zeros((len(sizes), len(variants)))
+    np.add.at(coefficients, (np.nonzero(sizes)[0], at), sizes[sizes != 0])
+    return variants, coefficients

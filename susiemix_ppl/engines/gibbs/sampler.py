@@ -4,24 +4,27 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from susiemix_ppl.arrays import Bools, Floats, Ints
+from susiemix_ppl.arrays import Floats
+from susiemix_ppl.engines.estimates import OFF
 from susiemix_ppl.engines.gibbs import kernels
 from susiemix_ppl.engines.gibbs.compiled import kernel_for
-from susiemix_ppl.engines.gibbs.kernels import OFF, Chain, Draw, Likelihood, Priors, Proposal, Work
+from susiemix_ppl.engines.gibbs.kernels import (
+    CENTRE,
+    LOG_RATIO,
+    SPREAD,
+    Chain,
+    Draw,
+    LikelihoodArrays,
+    PriorArrays,
+    Work,
+)
+from susiemix_ppl.engines.gibbs.proposal import proposal_for
 from susiemix_ppl.engines.variational.grid import Grid
 from susiemix_ppl.engines.variational.sweep import State
-from susiemix_ppl.machine import require_memory
-from susiemix_ppl.model.likelihood import Problem
+from susiemix_ppl.model.likelihood import Likelihood
 from susiemix_ppl.model.model import Model
 from susiemix_ppl.model.prior import LogNormal
 
-CANDIDATES = 512
-# A signal in a long block of LD gets more, up to so many. Memory grows as their square.
-_MOST_CANDIDATES = 4096
-# Candidates with at least this r² are one clump.
-_ALIKE = 0.95
-# Proposals are made at levels of ρ that are this far apart in log(1 + ρd₁).
-_LEVEL = 0.7
 # The log probability of an idle effect where all must be active. The kernels subtract two such.
 NEVER = -1e30
 
@@ -34,13 +37,16 @@ class Sampler:
 
     def __init__(self, grid: Grid, n_candidates: int | None = None) -> None:
         self.grid, self.model = grid, grid.model
-        self.data, self.priors = _likelihood(self.model.problems), _priors(self.model)
-        self.proposal = _proposal(grid, n_candidates)
+        self.data, self.priors = (
+            _likelihood_arrays(self.model.likelihoods),
+            _prior_arrays(self.model),
+        )
+        self.proposal = proposal_for(grid, n_candidates)
 
-    def run(self, draw: Draw, draws: int, seed: int, priors: Priors | None = None) -> Chain:
+    def run(self, draw: Draw, draws: int, seed: int, priors: PriorArrays | None = None) -> Chain:
         """So many sweeps, under other priors if they are given. `draw` is updated in place."""
         priors = priors or self.priors
-        L, cohorts, size = self.model.L, len(self.model.problems), len(self.proposal.candidates)
+        L, cohorts, size = self.model.L, len(self.model.likelihoods), len(self.proposal.candidates)
         chain = Chain(
             np.empty((draws, L), np.int64),
             np.empty((draws, L)),
@@ -85,8 +91,8 @@ class Sampler:
         is_on = rng.random() < priors.background_probability
         return Draw(
             variants,
-            rng.normal(priors.effect_variances[:, 0], priors.effect_variances[:, 1]),
-            rng.normal(priors.residuals[:, 0], priors.residuals[:, 1]),
+            rng.normal(priors.effect_variances[:, CENTRE], priors.effect_variances[:, SPREAD]),
+            rng.normal(priors.residuals[:, CENTRE], priors.residuals[:, SPREAD]),
             np.array([rng.normal(*priors.ratio), is_on]),
         )
 
@@ -98,62 +104,62 @@ class Sampler:
             if effect and is_on and hyperprior.effect_variances[index].log_sd:
                 draw.log_variances[index] = np.log(effect.sizes.square[:, lead].mean())
         draw.log_residuals[:] = np.log(state.noise.residuals)
-        if hyperprior.ratio.log_sd:
+        if hyperprior.background.is_free:
             ratio = state.noise.ratio
-            draw.background[:] = (np.log(ratio), 1) if ratio else (draw.background[0], 0)
+            draw.background[:] = (np.log(ratio), 1) if ratio else (draw.background[LOG_RATIO], 0)
         return draw
 
 
 def log_normals(quantities: Sequence[LogNormal]) -> Floats:
     rows = np.array(quantities, dtype=float).reshape(-1, 2)
-    rows[:, 0] = np.log(np.maximum(rows[:, 0], 1e-300))
+    rows[:, CENTRE] = np.log(np.maximum(rows[:, CENTRE], 1e-300))
     return rows
 
 
-def _priors(model: Model) -> Priors:
+def _prior_arrays(model: Model) -> PriorArrays:
     hyperprior, pattern = model.hyperprior, model.hyperprior.log_pattern_probability
-    return Priors(
+    return PriorArrays(
         np.array(model.log_weights),
         np.where(np.isfinite(pattern), pattern, NEVER * np.arange(model.L, -1, -1)),
         log_normals(hyperprior.effect_variances),
         np.ones((1, model.n_variants)),
         log_normals(hyperprior.residuals),
-        log_normals([hyperprior.ratio])[0],
-        float(hyperprior.background_probability),
+        log_normals([hyperprior.background.ratio])[0],
+        float(hyperprior.background.probability),
         float(hyperprior.correlation),
     )
 
 
-def _likelihood(problems: Sequence[Problem]) -> Likelihood:
-    storages = [problem.moments.gram.storage for problem in problems]
+def _likelihood_arrays(likelihoods: Sequence[Likelihood]) -> LikelihoodArrays:
+    storages = [likelihood.moments.gram.storage for likelihood in likelihoods]
     widths = [
         kernels.NO_MATRIX
-        if problem.spectrum.complete
+        if likelihood.spectrum.complete
         else storage.matrix.shape[1]
         if storage.is_factor
         else kernels.SQUARE_MATRIX
-        for problem, storage in zip(problems, storages, strict=True)
+        for likelihood, storage in zip(likelihoods, storages, strict=True)
     ]
     needed = [
         s.matrix[:, : None if width else 0] for s, width in zip(storages, widths, strict=True)
     ]
-    matrices, loadings = needed[0][None], problems[0].spectrum.loadings
-    if len(problems) > 1:
+    matrices, loadings = needed[0][None], likelihoods[0].spectrum.loadings
+    if len(likelihoods) > 1:
         most = max(matrix.shape[1] for matrix in needed)
         matrices = np.stack([np.pad(m, ((0, 0), (0, most - m.shape[1]))) for m in needed])
-        loadings = np.hstack([problem.spectrum.loadings for problem in problems])
+        loadings = np.hstack([likelihood.spectrum.loadings for likelihood in likelihoods])
     arrays = (
         loadings,
-        np.concatenate([problem.rotated for problem in problems]),
-        np.concatenate([problem.spectrum.values for problem in problems]),
-        np.cumsum([0, *(problem.spectrum.rank for problem in problems)]),
-        np.array([(p.values[-1], p.spare, p.leftover) for p in problems], dtype=float),
-        np.array([problem.moments.xty for problem in problems]),
+        np.concatenate([likelihood.rotated for likelihood in likelihoods]),
+        np.concatenate([likelihood.spectrum.values for likelihood in likelihoods]),
+        np.cumsum([0, *(likelihood.spectrum.rank for likelihood in likelihoods)]),
+        np.array([(p.eigenvalues[-1], p.spare, p.leftover) for p in likelihoods], dtype=float),
+        np.array([likelihood.moments.xty for likelihood in likelihoods]),
         matrices,
         np.array([storage.scale for storage in storages]),
         np.array(widths),
     )
-    return Likelihood(*map(_read_only, arrays))
+    return LikelihoodArrays(*map(_read_only, arrays))
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:
@@ -161,87 +167,3 @@ def _read_only(array: np.ndarray) -> np.ndarray:
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
-
-
-def _proposal(grid: Grid, n_candidates: int | None) -> Proposal:
-    model = grid.model
-    promise, is_in_a_signal = _promise(grid), _in_signals(grid)
-    if n_candidates is None:
-        n_candidates = np.clip(is_in_a_signal.sum() + CANDIDATES // 2, CANDIDATES, _MOST_CANDIDATES)
-    candidates = np.sort(np.lexsort((-promise, ~is_in_a_signal))[:n_candidates])
-    candidates = candidates[promise[candidates] > 0]
-    places = np.full(model.n_variants, OFF)
-    places[candidates] = np.arange(len(candidates))
-    # Moves to any variant favour those that are not candidates, which have no other way in.
-    chances = np.minimum(promise, promise[candidates].min())
-    ratios, edges = _levels(grid)
-    shape = len(ratios), len(model.problems), len(candidates) + 2, len(candidates)
-    require_memory(np.prod(shape) / 2, f"sampling among {len(candidates):,} likely variants")
-    rows = np.empty(shape, "f4")
-    for c, problem in enumerate(model.problems):
-        _fill_rows(rows[:, c], problem, candidates, ratios)
-    cumulative = np.cumsum(chances / chances.sum())
-    return Proposal(candidates, places, _clumps(rows[0, :, :-2]), rows, edges, cumulative)
-
-
-def _in_signals(grid: Grid) -> Bools:
-    """The variants that a credible set could hold. Counts of draws would be too noisy for them."""
-    everyone = np.arange(grid.model.n_variants)
-    is_needed = np.zeros(len(everyone), dtype=bool)
-    if len(everyone) <= CANDIDATES:
-        return is_needed
-    effects = [e for run in grid.runs for e in run.state.active if e.presence > 0.5]
-    leads, rows = np.unique([e.alpha.argmax() for e in effects], return_inverse=True)
-    for problem in grid.model.problems if effects else ():
-        r2 = problem.moments.gram.correlation(leads, everyone) ** 2
-        for effect, row in zip(effects, rows, strict=True):
-            is_likely = effect.alpha > 1e-4 * effect.alpha.max()
-            is_needed |= r2[row] > np.where(is_likely, 0.25, _ALIKE)
-    return is_needed & np.isfinite(grid.model.log_weights)
-
-
-def _clumps(G: Floats) -> Ints:
-    """For each candidate, the first one that is much like it, from each cohort's G."""
-    products = G.sum(axis=0)
-    lengths = np.sqrt(np.maximum(np.diagonal(products), 0))
-    is_alike = np.abs(products) > np.outer(_ALIKE**0.5 * lengths, lengths)
-    np.fill_diagonal(is_alike, True)
-    return is_alike.argmax(axis=1)
-
-
-def _promise(grid: Grid) -> Floats:
-    """How much each variant may matter: its probability in any fit, and its LD with their leads."""
-    model = grid.model
-    effects = [effect for run in grid.runs for effect in run.state.active]
-    leads = np.unique([e.alpha.argmax() for e in effects if e.presence > 0.9]).astype(int)
-    promise = np.max([np.exp(model.log_weights), *(effect.alpha for effect in effects)], axis=0)
-    for problem in model.problems:
-        gram = problem.moments.gram
-        r2 = gram.rows(leads) ** 2 / (np.outer(gram.diagonal[leads], gram.diagonal) + 1e-300)
-        promise += 0.01 * r2.max(axis=0, initial=0)
-    return np.where(np.isfinite(model.log_weights), promise + 1e-300, 0)
-
-
-def _levels(grid: Grid) -> tuple[Floats, Floats]:
-    """Values of ρ over all that the fits leave open, and the bounds between them."""
-    if len(grid.ratios) == 1:
-        return grid.ratios, np.empty(0)
-    largest = grid.model.largest_eigenvalue
-    plausible = grid.ratios[grid.posterior.sum(axis=0) > 1e-7]
-    low, high = np.log1p(plausible[[0, -1]] * largest) / _LEVEL
-    levels = np.arange(max(round(low) - 1, 0), round(high) + 1)
-    return np.expm1(levels * _LEVEL) / largest, np.expm1((levels[:-1] + 0.5) * _LEVEL) / largest
-
-
-def _fill_rows(rows: Floats, problem: Problem, candidates: Ints, ratios: Floats) -> None:
-    loadings, is_complete = problem.loadings[candidates], problem.spectrum.complete
-    direct = None if is_complete else problem.moments.gram.block(candidates, candidates)
-    for level, precisions in zip(rows, problem.shrinkage(ratios), strict=True):
-        base = 0.0 if is_complete else precisions[-1]
-        weights = precisions[:-1] - base
-        # Past an incomplete spectrum's base, every weight is negative.
-        halves = loadings * np.sqrt(np.abs(weights)).astype(loadings.dtype)
-        G = halves @ halves.T
-        level[:-2] = G if direct is None else base * direct - G
-        level[-2] = np.diagonal(level)
-        level[-1] = base * problem.moments.xty[candidates] + loadings @ (weights * problem.rotated)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from susiemix_ppl.arrays import Floats
-from susiemix_ppl.engines.estimates import EffectMoments, Placements, Summary, background_moments
+from susiemix_ppl.engines.estimates import EffectMoments, Estimates, Placements, background_moments
 from susiemix_ppl.engines.variational.grid import Grid
 from susiemix_ppl.engines.variational.sweep import Run, State
 from susiemix_ppl.model.likelihood import Noise
@@ -15,26 +15,26 @@ from susiemix_ppl.model.model import Model
 _MOST_ROWS = 128
 
 
-def of_grid(grid: Grid, last: Run) -> Summary:
+def of_grid(grid: Grid, last: Run) -> Estimates:
     """Each run counts with the probability of the values of ρ that it bounds best."""
     states, weights, posterior = [], [], grid.posterior
     for run, masses in zip(grid.runs, posterior, strict=True):
         if masses.sum() > 1e-3:
             shares = masses / masses.sum()
-            noise = Noise(shares @ grid.profile(run.energies)[1], float(shares @ grid.ratios))
+            noise = Noise(shares @ grid.profile(run.rss)[1], float(shares @ grid.ratios))
             states.append(run.state._replace(noise=noise))
             weights.append(masses.sum())
     chance = float(posterior.sum(axis=0) @ (grid.ratios > 0))
     return _averaged(grid.model, states, np.array(weights) / sum(weights), min(chance, 1), last)
 
 
-def of_run(run: Run, model: Model) -> Summary:
+def of_run(run: Run, model: Model) -> Estimates:
     return _averaged(model, [run.state], np.ones(1), float(run.state.noise.ratio > 0), run)
 
 
 def _averaged(
     model: Model, states: Sequence[State], weights: Floats, chance: float, last: Run
-) -> Summary:
+) -> Estimates:
     alphas = np.zeros((len(states), model.L, model.n_variants))
     for rows, state in zip(alphas, states, strict=True):
         for row, effect in zip(rows, state.effects, strict=True):
@@ -46,7 +46,7 @@ def _averaged(
     moments = np.tensordot(weights, [_effect_moments(state, model) for state in states], 1)
     moments[3] += _inherited_variance(states[int(weights.argmax())], model)
     failure = f"The fit did not converge in {len(last.trace)} sweeps. Raise max_iter."
-    return Summary(
+    return Estimates(
         model=model,
         pip=np.minimum(weights @ (1 - (1 - np.minimum(alphas, 1)).prod(axis=1)), 1),
         placements=Placements(weights, ratios, slots, variants, flat[slots, variants]),
@@ -61,23 +61,25 @@ def _averaged(
 
 
 def _effect_moments(state: State, model: Model) -> EffectMoments:
-    mean, variance = np.zeros((2, len(model.problems), model.n_variants))
+    mean, variance = np.zeros((2, len(model.likelihoods), model.n_variants))
     for effect in state.active:
         mean += effect.mean
         variance += effect.square - effect.mean**2
-    images = [image.sum(axis=0, keepdims=True) for image in state.images]
-    return EffectMoments(mean, variance + mean**2, *background_moments(model, state.noise, images))
+    projections = [projection.sum(axis=0, keepdims=True) for projection in state.projections]
+    return EffectMoments(
+        mean, variance + mean**2, *background_moments(model, state.noise, projections)
+    )
 
 
 def _inherited_variance(state: State, model: Model) -> Floats:
     """The background's mean moves with the sparse effects, so it inherits their uncertainty."""
-    variance = np.zeros((len(model.problems), model.n_variants))
+    variance = np.zeros((len(model.likelihoods), model.n_variants))
     if state.noise.ratio and state.active:
         squares = np.sum([effect.square for effect in state.active], axis=0)
         top = np.argsort(-squares.sum(axis=0))[:_MOST_ROWS]
         means = np.array([effect.mean[:, top] for effect in state.active])
         for c, whitened in enumerate(model.whitened(state.noise.ratio)):
-            rows = state.noise.ratio * whitened.rows(top)
+            rows = model.background.mean(state.noise.ratio, whitened.rows(top))
             variance[c] = squares[c, top] @ rows**2 - ((means[:, c] @ rows) ** 2).sum(axis=0)
     return variance
 
@@ -87,9 +89,9 @@ def _explained(
 ) -> Floats:
     """Each cohort's E[b'X'Xb]."""
     top = np.argsort(-np.abs(moments.sparse_mean).sum(axis=0))[: 2 * _MOST_ROWS]
-    explained = np.zeros(len(model.problems))
-    for c, problem in enumerate(model.problems):
-        gram = problem.moments.gram
+    explained = np.zeros(len(model.likelihoods))
+    for c, likelihood in enumerate(model.likelihoods):
+        gram = likelihood.moments.gram
         block = gram.block(top, top)
         for weight, state in zip(weights, states, strict=True):
             means = np.reshape([effect.mean[c, top] for effect in state.active], (-1, len(top)))

@@ -13,7 +13,7 @@ import numpy as np
 from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.engines.variational.noise import Profile
 from susiemix_ppl.engines.variational.placement import placement_for
-from susiemix_ppl.engines.variational.sweep import Run, State, ascend, energies
+from susiemix_ppl.engines.variational.sweep import Run, State, ascend, expected_rss
 from susiemix_ppl.model.likelihood import Noise
 from susiemix_ppl.model.model import Model
 from susiemix_ppl.model.single_effect import most_probable, relative_odds
@@ -50,8 +50,8 @@ class Grid:
     """
 
     def __init__(self, model: Model, max_iter: int) -> None:
-        self.model, self.max_iter = model.as_sketch(), max_iter
-        self.ratios, self.log_prior = model.hyperprior.ratio_grid(step=0.08)
+        self.exact_model, self.model, self.max_iter = model, model.as_sketch(), max_iter
+        self.ratios, self.log_prior = model.background.grid(step=0.08)
         self.profile = Profile(self.model, self.ratios)
         self.runs: list[Run] = []
         self.bounds: list[Floats] = []
@@ -62,7 +62,7 @@ class Grid:
 
     def add(self, run: Run) -> None:
         self.runs.append(run)
-        self.bounds.append(self.profile(run.energies)[0] - run.divergence)
+        self.bounds.append(self.profile(run.rss)[0] - run.divergence)
 
     @property
     def log_evidence(self) -> float:
@@ -81,8 +81,8 @@ class Grid:
     @property
     def pip_spread(self) -> float:
         """The largest standard deviation that a variant's PIP has over the posterior of ρ."""
-        weights, none = self.posterior.sum(axis=1), np.zeros(self.model.n_variants)
-        pips = np.array([sum((e.alpha for e in run.state.active), none) for run in self.runs])
+        weights = self.posterior.sum(axis=1)
+        pips = np.array(np.broadcast_arrays(*(run.state.rough_pip for run in self.runs)))
         return float(np.sqrt(weights @ (pips - weights @ pips) ** 2).max())
 
     @property
@@ -162,7 +162,7 @@ def _other_starts(grid: Grid, start: State | None) -> Iterator[State]:
     """The background alone, and the user's own."""
     model, ratios = grid.model, grid.ratios
     if len(ratios) > 1:
-        heights, residuals = grid.profile([p.energies_without_effects for p in model.problems])
+        heights, residuals = grid.profile([p.null_rss for p in model.likelihoods])
         if alone := np.argmax(heights + grid.log_prior):
             yield State.empty(model, 0)._replace(noise=Noise(residuals[alone], ratios[alone]))
     if start:
@@ -174,7 +174,7 @@ def polish(grid: Grid, tol: float, is_exact: bool) -> Run:
     """Take the best fit to `tol`, perhaps with exact products, and add it to the grid."""
     start, model = grid.best.state, grid.model
     if is_exact:
-        model = model.as_sketch(False)
+        model = grid.exact_model
         start = State.of(start.effects, start.noise, model)
     run = _ascend_at(start, model, model.log_weights, tol, grid.max_iter)
     grid.add(run)
@@ -190,7 +190,7 @@ def _ascend_at(start: State, model: Model, log_weights: Floats, tol: float, max_
 
 def _carried_over(run: Run, model: Model) -> Run:
     state = State.of(run.state.effects, run.state.noise, model)
-    return run._replace(state=state, energies=energies(state, model))
+    return run._replace(state=state, rss=expected_rss(state, model))
 
 
 def _pruned(state: State) -> State:
@@ -207,7 +207,9 @@ def _entangled(state: State, model: Model) -> Iterator[tuple[int, Ints]]:
     """Each convincing effect that is in LD with another, and its 95% set."""
     convincing = {i: e for i, e in enumerate(state.effects) if e and e.presence > 0.9}
     leads = np.array([effect.alpha.argmax() for effect in convincing.values()], dtype=int)
-    r = np.fmax.reduce([np.abs(p.moments.gram.correlation(leads, leads)) for p in model.problems])
+    r = np.fmax.reduce(
+        [np.abs(p.moments.gram.correlation(leads, leads)) for p in model.likelihoods]
+    )
     for (index, effect), row in zip(convincing.items(), r, strict=True):
         if (row > _ENTANGLED).sum() > 1:
             yield index, most_probable(effect.alpha, 0.95 * effect.presence)

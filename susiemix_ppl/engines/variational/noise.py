@@ -6,8 +6,9 @@ import numpy as np
 from scipy.special import wrightomega
 
 from susiemix_ppl.arrays import Floats
-from susiemix_ppl.model.likelihood import Noise, Problem, impossible_fit
+from susiemix_ppl.model.likelihood import Likelihood, Noise
 from susiemix_ppl.model.model import Model
+from susiemix_ppl.model.moments import impossible_fit
 from susiemix_ppl.model.prior import LogNormal
 
 
@@ -16,38 +17,38 @@ class Profile:
 
     def __init__(self, model: Model, ratios: Floats) -> None:
         self.model, self.ratios = model, ratios
-        self._shrinkages = [problem.shrinkage(ratios) for problem in model.problems]
+        self._precisions = [likelihood.precisions(ratios) for likelihood in model.likelihoods]
         self._constant: Any = sum(
-            0.5 * np.log(shrinkage / (2 * np.pi)) @ problem.counts
-            for shrinkage, problem in zip(self._shrinkages, model.problems, strict=True)
+            0.5 * np.log(precisions / (2 * np.pi)) @ likelihood.counts
+            for precisions, likelihood in zip(self._precisions, model.likelihoods, strict=True)
         )
 
-    def __call__(self, energies: list[Floats]) -> tuple[Floats, Floats]:
+    def __call__(self, rss: list[Floats]) -> tuple[Floats, Floats]:
         """(ratio,) that ELBO, and (ratio, cohort) the σ² behind it."""
         total, residuals = self._constant, []
-        for c, problem in enumerate(self.model.problems):
-            squares, prior = self._shrinkages[c] @ energies[c], self.model.hyperprior.residuals[c]
+        for c, likelihood in enumerate(self.model.likelihoods):
+            squares, prior = self._precisions[c] @ rss[c], self.model.hyperprior.residuals[c]
             if not prior.log_sd:
                 residual = np.full(len(squares), prior.median)
-                term = gaussian_fit(squares, residual, problem)
+                term = gaussian_fit(squares, residual, likelihood)
             elif squares.min() <= 0:
                 raise impossible_fit()
             else:
-                residual, term = self._free_residual(squares, problem, prior)
+                residual, term = self._free_residual(squares, likelihood, prior)
             total = total + term
             residuals.append(residual)
         return total, np.transpose(residuals)
 
-    def best_noise(self, energies: list[Floats], _: Noise) -> tuple[Noise, float]:
-        heights, residuals = self(energies)
+    def best_noise(self, rss: list[Floats], _: Noise) -> tuple[Noise, float]:
+        heights, residuals = self(rss)
         best = heights.argmax()
         return Noise(residuals[best], float(self.ratios[best])), float(heights[best])
 
     def _free_residual(
-        self, squares: Floats, problem: Problem, prior: LogNormal
+        self, squares: Floats, likelihood: Likelihood, prior: LogNormal
     ) -> tuple[Floats, Floats]:
         """1/E[1/σ²] under the best log-normal posterior of a fixed width, and its bound."""
-        half, centre, width = problem.dimensions / 2, np.log(prior.median), prior.log_sd**2
+        half, centre, width = likelihood.dimensions / 2, np.log(prior.median), prior.log_sd**2
         spread = 1 / (half + 1 / width)
         offset = centre - width * half
         mean = offset + wrightomega(np.log(width * squares / 2) + spread / 2 - offset)
@@ -56,5 +57,5 @@ class Profile:
         return residual, -half * mean - squares / (2 * residual) - divergence / 2
 
 
-def gaussian_fit(squares: Floats, residual: Floats, problem: Problem) -> Floats:
-    return -0.5 * (problem.dimensions * np.log(residual) + squares / residual)
+def gaussian_fit(squares: Floats, residual: Floats, likelihood: Likelihood) -> Floats:
+    return -0.5 * (likelihood.dimensions * np.log(residual) + squares / residual)

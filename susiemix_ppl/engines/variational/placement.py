@@ -144,8 +144,8 @@ def fill(log_odds: Floats, others: Floats) -> Floats:
     odds, off = relative_odds(log_odds, peak), np.exp(-peak)
     level = (1 + others.sum()) / (off + odds.sum())
     while True:
-        wet = (level * odds > others).astype(float)
-        lower = (1 + others @ wet) / (off + odds @ wet)
+        is_above = (level * odds > others).astype(float)
+        lower = (1 + others @ is_above) / (off + odds @ is_above)
         if not lower < level * (1 - 1e-12):
             return np.maximum(level * odds - others, 0)
         level = lower

@@ -9,7 +9,7 @@ from susiemix_ppl.arrays import Floats
 from susiemix_ppl.engines.variational.noise import Profile, gaussian_fit
 from susiemix_ppl.engines.variational.placement import Labelled
 from susiemix_ppl.engines.variational.sweep import Run, State, ascend
-from susiemix_ppl.model.likelihood import Noise, Problem
+from susiemix_ppl.model.likelihood import Likelihood, Noise
 from susiemix_ppl.model.model import Model
 from susiemix_ppl.model.prior import LogNormal
 
@@ -22,11 +22,11 @@ def point_estimates(
     model: Model, start: State | None, tol: float, max_iter: int
 ) -> tuple[Run, Model]:
     """The run, and the model with as much of the spectrum as it needed."""
-    ratio = model.hyperprior.ratio
+    ratio = model.background.ratio
     state = start or State.empty(model)
     state = state if ratio.log_sd else state.at(ratio.median)
     while True:
-        update_noise = partial(_best_noise, _Likelihood(model, _coarse_ratios(model)))
+        update_noise = partial(_best_noise, _AtBestResidual(model, _coarse_ratios(model)))
         placement = Labelled(model.hyperprior, model.log_weights)
         run = ascend(state, model, placement, update_noise, tol, max_iter)
         finer = model.accurate_to(run.state.noise.ratio)
@@ -35,37 +35,37 @@ def point_estimates(
         model, state = finer, State.of(run.state.effects, run.state.noise, finer)
 
 
-class _Likelihood(Profile):
+class _AtBestResidual(Profile):
     """With σ² at its best value."""
 
     def _free_residual(
-        self, squares: Floats, problem: Problem, prior: LogNormal
+        self, squares: Floats, likelihood: Likelihood, prior: LogNormal
     ) -> tuple[Floats, Floats]:
-        is_saturated = self.model.hyperprior.ratio.log_sd and problem.spare < 0.05 * len(
-            problem.rotated
+        is_saturated = self.model.background.is_free and likelihood.spare < 0.05 * len(
+            likelihood.rotated
         )
-        least = _LEAST_RESIDUAL * problem.moments.trait_variance if is_saturated else 0
-        residual = np.maximum(squares / problem.dimensions, least)
-        return residual, gaussian_fit(squares, residual, problem)
+        least = _LEAST_RESIDUAL * likelihood.moments.trait_variance if is_saturated else 0
+        residual = np.maximum(squares / likelihood.dimensions, least)
+        return residual, gaussian_fit(squares, residual, likelihood)
 
 
 def _coarse_ratios(model: Model) -> Floats:
-    ratio = model.hyperprior.ratio
+    ratio = model.background.ratio
     if not ratio.log_sd:
         return np.array([ratio.median])
     return np.append(0, np.geomspace(1e-3, 1e9, 56) / model.largest_eigenvalue)
 
 
-def _best_noise(coarse: _Likelihood, energies: list[Floats], noise: Noise) -> tuple[Noise, float]:
+def _best_noise(coarse: _AtBestResidual, rss: list[Floats], noise: Noise) -> tuple[Noise, float]:
     """The best of a coarse grid, refined between its neighbours."""
     if len(coarse.ratios) == 1:
-        return coarse.best_noise(energies, noise)
-    best = int(coarse(energies)[0].argmax())
+        return coarse.best_noise(rss, noise)
+    best = int(coarse(rss)[0].argmax())
     bounds = coarse.ratios[np.clip([best - 1, best + 1], 0, len(coarse.ratios) - 1)]
     refined = minimize_scalar(
-        lambda ratio: -_Likelihood(coarse.model, np.array([ratio]))(energies)[0][0],
+        lambda ratio: -_AtBestResidual(coarse.model, np.array([ratio]))(rss)[0][0],
         bounds=bounds,
         options={"xatol": 1e-8 * bounds[1]},
     )
     choices = np.array([0, noise.ratio, refined.x])
-    return _Likelihood(coarse.model, choices).best_noise(energies, noise)
+    return _AtBestResidual(coarse.model, choices).best_noise(rss, noise)

@@ -66,20 +66,22 @@ class Placement(Protocol):
 
 
 class State(NamedTuple):
-    """The effects, None for one that is off, and for each cohort the images of their means."""
+    """The effects, None for one that is off, and for each cohort the projections of their means."""
 
     effects: tuple[Effect | None, ...]
-    images: tuple[Floats, ...]
+    projections: tuple[Floats, ...]
     noise: Noise
 
     @classmethod
     def of(cls, effects: Effects, noise: Noise, model: Model) -> "State":
         """Also carries effects over to another spectrum, or another L."""
         effects = (*effects, *[None] * model.L)[: model.L]
-        images = tuple(np.zeros((model.L, problem.image_size)) for problem in model.problems)
+        projections = tuple(
+            np.zeros((model.L, likelihood.projection_size)) for likelihood in model.likelihoods
+        )
         for index, effect in enumerate(effects):
-            _set_image(images, index, effect, model)
-        return cls(effects, images, noise)
+            _set_projection(projections, index, effect, model)
+        return cls(effects, projections, noise)
 
     @classmethod
     def empty(cls, model: Model, ratio: float = 0.0) -> "State":
@@ -90,21 +92,28 @@ class State(NamedTuple):
     def active(self) -> list[Effect]:
         return [effect for effect in self.effects if effect]
 
+    @property
+    def rough_pip(self) -> Floats:
+        """The expected number of effects at each variant, or one 0 if there are no effects."""
+        return sum((effect.alpha for effect in self.active), np.zeros(1))
+
     def without(self, dropped: Sequence[int]) -> "State":
         kept = [index not in dropped for index in range(len(self.effects))]
         effects = tuple(e if keep else None for e, keep in zip(self.effects, kept, strict=True))
-        images = tuple(image * np.reshape(kept, (-1, 1)) for image in self.images)
-        return State(effects, images, self.noise)
+        projections = tuple(
+            projection * np.reshape(kept, (-1, 1)) for projection in self.projections
+        )
+        return State(effects, projections, self.noise)
 
     def at(self, ratio: float) -> "State":
         return self._replace(noise=self.noise._replace(ratio=ratio))
 
 
 class Run(NamedTuple):
-    """Where an ascent ended, with its energies and KL divergence, and the ELBO by sweep."""
+    """Where an ascent ended, with each cohort's RSS, its KL divergence, and the ELBO by sweep."""
 
     state: State
-    energies: list[Floats]
+    rss: list[Floats]
     divergence: float
     trace: tuple[float, ...]
     converged: bool
@@ -114,7 +123,7 @@ class Run(NamedTuple):
         return self.trace[-1]
 
 
-# From each cohort's energies and the present noise: the best noise, and the ELBO but for the KL.
+# From each cohort's RSS and the present noise: the best noise, and the ELBO but for the KL.
 NoiseUpdate = Callable[[list[Floats], Noise], tuple[Noise, float]]
 
 
@@ -124,28 +133,33 @@ def update_effects(
     """Refit each effect in turn to what the others leave unexplained."""
     residuals = state.noise.residuals[:, None]
     update = placement.updater(np.array([cohort.diagonal for cohort in whitened]) / residuals)
-    effects, images = list(state.effects), tuple(image.copy() for image in state.images)
+    effects, projections = (
+        list(state.effects),
+        tuple(projection.copy() for projection in state.projections),
+    )
     nothing_left = False
     for index, old in enumerate(state.effects):
         if old is None and (nothing_left or not placement.has_room(effects)):
             continue
-        others = (image.sum(axis=0) - image[index] for image in images)
-        score = np.array([c.score(image) for c, image in zip(whitened, others, strict=True)])
+        others = (projection.sum(axis=0) - projection[index] for projection in projections)
+        score = np.array(
+            [c.score(projection) for c, projection in zip(whitened, others, strict=True)]
+        )
         effects[index] = update(index, score / residuals, effects)
-        _set_image(images, index, effects[index], model)
+        _set_projection(projections, index, effects[index], model)
         nothing_left |= effects[index] is None
-    return State(tuple(effects), images, state.noise)
+    return State(tuple(effects), projections, state.noise)
 
 
-def energies(state: State, model: Model) -> list[Floats]:
+def expected_rss(state: State, model: Model) -> list[Floats]:
     """For each cohort, the expected sum of squared residuals in each group of directions."""
     active = [index for index, effect in enumerate(state.effects) if effect]
-    shape = (len(active), len(model.problems), model.n_variants)
+    shape = (len(active), len(model.likelihoods), model.n_variants)
     means = np.reshape([effect.mean for effect in state.active], shape)
     squares = np.reshape([effect.square for effect in state.active], shape)
     return [
-        problem.energies(means[:, c], squares[:, c], state.images[c][active])
-        for c, problem in enumerate(model.problems)
+        likelihood.expected_rss(means[:, c], squares[:, c], state.projections[c][active])
+        for c, likelihood in enumerate(model.likelihoods)
     ]
 
 
@@ -163,32 +177,30 @@ def ascend(
     run: Run | None = None
     for _ in range(max_iter):
         previous, state = state, update_effects(state, model, placement, whitened)
-        expected = energies(state, model)
+        expected = expected_rss(state, model)
         noise, fit = update_noise(expected, state.noise)
         if noise.ratio != state.noise.ratio:
             whitened = model.whitened(noise.ratio)
         state = state._replace(noise=noise)
         divergence = placement.divergence(state.effects) + sum(e.divergence for e in state.active)
         gain = fit - divergence - run.elbo if run else np.inf
-        if run and gain < 0 and model.problems[0].is_sketch:
+        if run and gain < 0 and model.is_sketch:
             # What is left to gain is less than the sketch's own error.
             return run._replace(converged=True)
         trace.append(fit - divergence)
         run = Run(state, expected, divergence, tuple(trace), converged=False)
         # The ELBO of a large study is a large number, and has rounding error to match.
-        if gain < tol + 1e-13 * abs(fit) and _largest_move(previous, state) < tol:
+        if (
+            gain < tol + 1e-13 * abs(fit)
+            and np.abs(state.rough_pip - previous.rough_pip).max() < tol
+        ):
             return run._replace(converged=True)
     assert run is not None
     return run
 
 
-def _set_image(images: Sequence[Floats], index: int, effect: Effect | None, model: Model) -> None:
-    for c, (image, problem) in enumerate(zip(images, model.problems, strict=True)):
-        image[index] = problem.image(effect.alpha * effect.sizes.mean[c]) if effect else 0
-
-
-def _largest_move(before: State, after: State) -> float:
-    def total(state: State) -> Floats:
-        return sum((effect.alpha for effect in state.active), np.zeros(1))
-
-    return float(np.abs(total(before) - total(after)).max())
+def _set_projection(
+    projections: Sequence[Floats], index: int, effect: Effect | None, model: Model
+) -> None:
+    for c, (projection, likelihood) in enumerate(zip(projections, model.likelihoods, strict=True)):
+        projection[index] = likelihood.project(effect.alpha * effect.sizes.mean[c]) if effect else 0

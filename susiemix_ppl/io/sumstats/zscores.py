@@ -125,7 +125,7 @@ def _effects(columns: pd.DataFrame, names: Mapping[str, str]) -> Estimate:
 def _on_their_scales(
     columns: pd.DataFrame, beta: Estimate, names: Mapping[str, str], notes: list[str]
 ) -> tuple[Estimate | None, Estimate | None, dict[str, ZRange]]:
-    """The standard error and log10 p, which may be given as a variance and as ln p; and all z_ranges.
+    """The standard error and log10 p, which may be a variance and ln p; and each range of z.
 
     A column's name or flag says which, unless only the other reading agrees with the rest.
     """
@@ -144,12 +144,12 @@ def _on_their_scales(
 
     readings = list(product(errors, logs))
     for se, log in readings:
-        found = _routes(columns, beta, errors[se], logs[log])
+        found = _ranges(columns, beta, errors[se], logs[log])
         if all(_agree(*pair) for pair in combinations(found.values(), 2)):
             break
     else:
         se, log = readings[0]
-        found = _routes(columns, beta, errors[se], logs[log])
+        found = _ranges(columns, beta, errors[se], logs[log])
     if "log_p" in names and found.keys() == {"p"}:
         raise InputError(
             f"{names['log_p']} has values outside 0 to 1, and no other column shows what they are. "
@@ -174,7 +174,7 @@ def _log10_p(columns: pd.DataFrame) -> Estimate:
     return Estimate(columns["log10_p"].to_numpy(), error + spacing.to_numpy())
 
 
-def _routes(
+def _ranges(
     columns: pd.DataFrame,
     beta: Estimate,
     se: Estimate | None,
