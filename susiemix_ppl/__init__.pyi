@@ -38,9 +38,9 @@ from .run.analysis import analyse as analyse
 from .run.coloc import coloc as coloc
 from .run.gwas import gwas as gwas
 from .run.loci import LocusRules as LocusRules
+from .run.locus import read_cohorts as read_cohorts
+from .run.locus import read_individual_data as read_individual_data
+from .run.locus import read_summary_stats as read_summary_stats
 from .run.qtl import qtl as qtl
-from .run.sources.cohorts import read_cohorts as read_cohorts
-from .run.sources.dosages import read_individual_data as read_individual_data
-from .run.sources.matched import read_summary_stats as read_summary_stats
 from .run.study.batch import Batch as Batch
 from .version import __version__ as __version__

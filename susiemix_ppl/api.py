@@ -3,35 +3,31 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
-
-import numpy as np
 
 from susiemix_ppl.data.locus import Data, locus_of
 from susiemix_ppl.engines.enumeration import refuse_if_too_large
 from susiemix_ppl.errors import FitWarning, InputError
-from susiemix_ppl.inference import TOL, Inference
-from susiemix_ppl.machine import available_cores
+from susiemix_ppl.inference import Inference
 from susiemix_ppl.model.hyperprior import hyperprior_for
 from susiemix_ppl.model.prior import Prior
+from susiemix_ppl.options import TOL, FitOptions, RandomSeed, SampleOptions
 from susiemix_ppl.results.assemble import prior_of
 from susiemix_ppl.results.comparison import Comparison, compare
 from susiemix_ppl.results.result import Fit, Posterior, Result
-from susiemix_ppl.results.sets import SetRules, checked_rules
+from susiemix_ppl.results.sets import SetRules
 
 if TYPE_CHECKING:
     import pymc as pm
 
 AnyResult = TypeVar("AnyResult", bound=Result)
-Seed = int | np.random.Generator | None
 
 
 def finemap(  # noqa: PLR0913
     data: Data,
     prior: Prior | None = None,
     *,
-    random_seed: Seed = 0,
+    random_seed: RandomSeed = 0,
     draws: int | None = None,
     tune: int = 50,
     chains: int = 4,
@@ -59,8 +55,7 @@ def finemap(  # noqa: PLR0913
     tol, max_iter
         As in `fit`.
     coverage, min_purity, min_presence
-        What a signal must reach to be reported as a credible set. The presence is 0.75 by default,
-        and 0.95 for several cohorts.
+        What a signal must reach to be a credible set. "Reading results" has the default presence.
 
     Examples
     --------
@@ -71,16 +66,21 @@ def finemap(  # noqa: PLR0913
     >>> [any(j in trait.causal for j in found.indices) for found in result.credible_sets]
     [True, True]
     """
-    _check_ascent(tol, max_iter)
-    inference = replace(_inference(data, prior), max_iter=max_iter)
-    rules = checked_rules(SetRules(coverage, min_purity, min_presence))
-    settings = _chain_settings(draws, tune, chains, cores, random_seed)
+    rules = SetRules(coverage, min_purity, min_presence)
+    options = SampleOptions(
+        draws=draws,
+        tune=tune,
+        chains=chains,
+        cores=cores,
+        random_seed=random_seed,
+        progressbar=progressbar,
+    )
+    inference = _inference(data, prior, FitOptions(tol=tol, max_iter=max_iter))
     if not (inference.locus.is_significant and inference.prior.L):
-        result = inference.fit(rules, refine=True, tol=tol)
+        result = inference.fit(rules)
         if not result.signals:
             return _announced(result)
-    schedule = _schedule(draws, tune, least=250)
-    return _announced(inference.sample(rules, schedule, settings, (), progressbar))
+    return _announced(inference.sample(rules, options.planned(least_draws=250)))
 
 
 def fit(  # noqa: PLR0913
@@ -111,8 +111,7 @@ def fit(  # noqa: PLR0913
     warm_start
         An earlier fit to the same variants, to start from as well.
     coverage, min_purity, min_presence
-        What a signal must reach to be reported as a credible set. The presence is 0.75 by default,
-        and 0.95 for several cohorts.
+        As in `finemap`.
 
     Examples
     --------
@@ -121,13 +120,9 @@ def fit(  # noqa: PLR0913
     >>> [found.variants for found in smx.fit(data).credible_sets]
     [[0, 1]]
     """
-    inference = replace(_inference(data, prior), max_iter=max_iter, warm_start=warm_start)
-    if tol is None:
-        tol = TOL if refine and inference.prior.effect_variance is None else TOL / 100
-    _check_ascent(tol, max_iter)
-    return _announced(
-        inference.fit(checked_rules(SetRules(coverage, min_purity, min_presence)), refine, tol)
-    )
+    options = FitOptions(refine=refine, tol=tol, max_iter=max_iter, warm_start=warm_start)
+    rules = SetRules(coverage, min_purity, min_presence)
+    return _announced(_inference(data, prior, options).fit(rules))
 
 
 def sample(  # noqa: PLR0913
@@ -138,7 +133,7 @@ def sample(  # noqa: PLR0913
     tune: int = 200,
     chains: int = 4,
     cores: int | None = None,
-    random_seed: Seed = None,
+    random_seed: RandomSeed = None,
     progressbar: bool | None = None,
     initial_variants: Sequence[Sequence[int]] | None = None,
     coverage: float = 0.95,
@@ -167,24 +162,29 @@ def sample(  # noqa: PLR0913
         start at variational fits, with and without a background, and the others at draws from
         the prior.
     coverage, min_purity, min_presence
-        What a signal must reach to be reported as a credible set. The presence is 0.75 by default,
-        and 0.95 for several cohorts.
+        As in `finemap`.
     """
-    rules = checked_rules(SetRules(coverage, min_purity, min_presence))
-    settings = _chain_settings(draws, tune, chains, cores, random_seed)
-    schedule = _schedule(draws, tune, least=1000)
+    rules = SetRules(coverage, min_purity, min_presence)
+    plan = SampleOptions(
+        draws=draws,
+        tune=tune,
+        chains=chains,
+        cores=cores,
+        random_seed=random_seed,
+        progressbar=progressbar,
+    ).planned(least_draws=1000)
     if hasattr(data, "free_RVs"):
         from susiemix_ppl.ppl.run import sample_model
 
         if prior is not None or initial_variants:
             raise InputError("A PyMC model has its own prior and starts. Leave those out.")
-        posteriors = sample_model(data, rules, schedule, settings, progressbar)
+        posteriors = sample_model(data, rules, plan)
         for posterior in posteriors.values():
             _announced(posterior)
         return posteriors if len(posteriors) > 1 else posteriors.popitem()[1]
     inference = _inference(data, prior)
     starts = [inference.locus.positions_of(variants) for variants in initial_variants or ()]
-    return _announced(inference.sample(rules, schedule, settings, starts, progressbar))
+    return _announced(inference.sample(rules, plan, starts))
 
 
 def exact(
@@ -209,7 +209,7 @@ def exact(
     inference = _inference(data, prior)
     cohorts = [cohort.moments for cohort in inference.locus.cohorts]
     refuse_if_too_large(len(inference.locus.kept), hyperprior_for(cohorts, inference.prior))
-    return _announced(inference.exact(checked_rules(SetRules(coverage, min_purity, min_presence))))
+    return _announced(inference.exact(SetRules(coverage, min_purity, min_presence)))
 
 
 def check(
@@ -258,44 +258,14 @@ def check(
     return compare(result, sample(data, prior, **(sets | sampler_options)))
 
 
-def require_count(name: str, value: object, least: int) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number, at least {least}; got {value!r}.")
-
-
-def _check_ascent(tol: float, max_iter: int) -> None:
-    require_count("max_iter", max_iter, least=1)
-    if not tol > 0:
-        raise InputError(f"tol must be positive, not {tol!r}.")
-
-
-def _inference(data: Data, prior: Prior | None) -> Inference:
+def _inference(data: Data, prior: Prior | None, options: FitOptions | None = None) -> Inference:
     locus = locus_of(data)
     if isinstance(prior, Prior) and prior.expressions:
         raise InputError(
             "This Prior holds PyMC expressions. Call build_model(data, prior, collapsed=True) "
             "inside their pm.Model, and then sample(model)."
         )
-    return Inference(locus, locus.feasible(prior))
-
-
-def _chain_settings(
-    draws: int | None, tune: int, chains: int, cores: int | None, seed: Seed
-) -> dict[str, int]:
-    cores = available_cores() if cores is None else cores
-    for name, count in {"draws": draws, "chains": chains, "cores": cores}.items():
-        require_count(name, 1 if count is None else count, least=1)
-    require_count("tune", tune, least=0)
-    if seed is None or isinstance(seed, np.random.Generator):
-        seed = int(np.random.default_rng(seed).integers(2**32))
-    require_count("random_seed", seed, least=0)
-    return {"chains": chains, "cores": min(cores, chains), "random_seed": seed}
-
-
-def _schedule(draws: int | None, tune: int, least: int) -> Any:
-    from susiemix_ppl.engines.gibbs.chains import MOST_DRAWS, Schedule
-
-    return Schedule(tune, draws or least, draws or MOST_DRAWS)
+    return Inference(locus, locus.feasible(prior), options or FitOptions())
 
 
 def _announced(result: AnyResult) -> AnyResult:

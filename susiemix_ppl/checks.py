@@ -1,5 +1,6 @@
 """Turning what users pass into arrays, or saying why that cannot be done."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -196,3 +197,8 @@ def _indexed_by_name(table: pd.DataFrame, labels: pd.Index | None) -> pd.DataFra
         if pd.api.types.is_integer_dtype(table.index) and "variant" not in table:
             return table.set_axis(labels)
     return table.set_index("variant") if "variant" in table else table
+
+
+def require_count(name: str, value: object, least: int) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number, at least {least}; got {value!r}.")

@@ -5,11 +5,14 @@ import random
 import time
 import uuid
 import zipfile
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+import numpy as np
 from filelock import FileLock
 
 from susiemix_ppl.errors import InputError
@@ -92,3 +95,31 @@ def _has_rival(own: Path, group: str) -> bool:
             return True
     # A rival may have removed this run's file before it was locked.
     return not own.exists()
+
+
+@dataclass(frozen=True, eq=False)
+class SharedArrays:
+    """Arrays by name: in memory or, once `stored`, in files that workers map for themselves."""
+
+    arrays: Mapping[str, np.ndarray | Path]
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        array = self.arrays[name]
+        return np.load(array, mmap_mode="r") if isinstance(array, Path) else array
+
+    def stored(self, stem: Path) -> "SharedArrays":
+        paths = {name: Path(f"{stem}-{name}.npy") for name in self.arrays}
+        for name, path in paths.items():
+            array = np.ascontiguousarray(self[name])
+            # A file that is right is left alone, since other shards may be reading it.
+            if not _holds(path, array):
+                with replacing(path) as draft:
+                    np.save(draft, array)
+        return SharedArrays(paths)
+
+
+def _holds(path: Path, array: np.ndarray) -> bool:
+    with suppress(Exception):  # Which one depends on where the damage is.
+        found = np.load(path, mmap_mode="r")
+        return found.shape == array.shape and zlib.crc32(found.data) == zlib.crc32(array.data)
+    return False

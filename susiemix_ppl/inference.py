@@ -1,8 +1,7 @@
 """Running each engine on a locus, and handing its posterior to the assembler."""
 
-import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,13 +11,14 @@ from susiemix_ppl.arrays import Ints
 from susiemix_ppl.data.locus import Locus
 from susiemix_ppl.engines.enumeration import enumerate_posterior
 from susiemix_ppl.engines.estimates import OFF, Estimates, count_frequencies
-from susiemix_ppl.engines.variational import averaging as variational
+from susiemix_ppl.engines.variational import averaging
 from susiemix_ppl.engines.variational.grid import FINE, Grid, polish, search
 from susiemix_ppl.engines.variational.point import point_estimates
 from susiemix_ppl.engines.variational.sweep import State
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.model.model import Model
 from susiemix_ppl.model.prior import Prior
+from susiemix_ppl.options import TOL, ChainPlan, FitOptions
 from susiemix_ppl.results.assemble import assemble, provenance
 from susiemix_ppl.results.fits import as_start, labelled_signals, susie_arrays
 from susiemix_ppl.results.leftovers import unaccounted
@@ -27,12 +27,9 @@ from susiemix_ppl.results.sets import SetRules, Signal, select_sets
 from susiemix_ppl.results.signals import signals_of
 
 if TYPE_CHECKING:
-    from susiemix_ppl.engines.gibbs.chains import Chains, Schedule
+    from susiemix_ppl.engines.gibbs.chains import Chains
     from susiemix_ppl.engines.gibbs.kernels import Draw
     from susiemix_ppl.engines.gibbs.sampler import Sampler
-
-# The usual tolerance of a fit, which a sketch's products are accurate enough for.
-TOL = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +41,7 @@ class Inference:
 
     locus: Locus
     prior: Prior
-    max_iter: int = 1000
-    warm_start: Fit | None = None
+    options: FitOptions = field(default_factory=FitOptions)
     accurate_to: float = 0.0
 
     @cached_property
@@ -54,24 +50,26 @@ class Inference:
 
     @cached_property
     def grid(self) -> Grid:
-        return search(self.model, self._start, self.max_iter)
+        return search(self.model, self._start, self.options.max_iter)
 
-    def fit(self, rules: SetRules, refine: bool, tol: float) -> Fit:
+    def fit(self, rules: SetRules) -> Fit:
+        refine, max_iter = self.options.refine, self.options.max_iter
+        tol = self.options.tol_under(self.prior)
         labelled: State | None = None
         if refine:
             self.grid.explore(FINE)
             run = polish(self.grid, tol, is_exact=tol < TOL)
-            estimates = variational.of_grid(self.grid, run)
+            estimates = averaging.of_grid(self.grid, run)
             if len(self.grid.ratios) == 1 and not self.model.hyperprior.activity:
-                labelled, estimates = run.state, variational.of_run(run, self.grid.model)
+                labelled, estimates = run.state, averaging.of_run(run, self.grid.model)
         else:
-            run, model = point_estimates(self.model, self._start, tol, self.max_iter)
-            labelled, estimates = run.state, variational.of_run(run, model)
+            run, model = point_estimates(self.model, self._start, tol, max_iter)
+            labelled, estimates = run.state, averaging.of_run(run, model)
         if labelled:
             signals = labelled_signals(labelled, estimates.model, self.locus)
         else:
             signals = signals_of(estimates, self.locus)
-        settings = {"refine": refine, "tol": tol, "max_iter": self.max_iter}
+        settings = {"refine": refine, "tol": tol, "max_iter": max_iter}
         parts = self._assembled(estimates, signals, rules, "variational", settings)
         arrays = susie_arrays(signals, estimates, self.locus, labelled)
         return Fit(**parts, **arrays, elbo=np.array(run.trace))
@@ -85,31 +83,24 @@ class Inference:
         return Posterior(**parts, effect_count_probabilities=counts)
 
     def sample(
-        self,
-        rules: SetRules,
-        schedule: "Schedule",
-        settings: dict[str, int],
-        initial_variants: Sequence[Ints],
-        progressbar: bool | None,
+        self, rules: SetRules, plan: ChainPlan, initial_variants: Sequence[Ints] = ()
     ) -> Posterior:
-        """`settings` are the chains, the cores and the random seed."""
         from tqdm import tqdm
 
         from susiemix_ppl.engines.gibbs.chains import run_chains
         from susiemix_ppl.engines.gibbs.sampler import Sampler
 
-        sampler, rng = Sampler(self.grid), np.random.default_rng(settings["random_seed"])
-        starts = sampler.starts(settings["chains"], rng)
+        sampler, rng = Sampler(self.grid), np.random.default_rng(plan.random_seed)
+        starts = sampler.starts(plan.chains, rng)
         for index, variants in enumerate(initial_variants[: len(starts)]):
             starts[index] = _placed(variants, sampler, rng)
-        is_shown = sys.stderr.isatty() or "ipykernel" in sys.modules
-        hidden = not (is_shown if progressbar is None else progressbar)
+        hidden = not plan.progressbar
         with tqdm(desc="Sampling", unit=" draws", delay=1, leave=False, disable=hidden) as bar:
-            chains = run_chains(sampler, starts, schedule, rng, settings["cores"], bar.update)
-        return self.posterior_of(chains, rules, {"tune": schedule.tune, **settings}, rng)
+            chains = run_chains(sampler, starts, plan.schedule, rng, plan.cores, bar.update)
+        return self.posterior_of(chains, rules, plan, rng)
 
     def posterior_of(
-        self, chains: "Chains", rules: SetRules, settings: dict[str, int], rng: np.random.Generator
+        self, chains: "Chains", rules: SetRules, plan: ChainPlan, rng: np.random.Generator
     ) -> Posterior:
         from susiemix_ppl.engines.gibbs.convergence import pip_errors
         from susiemix_ppl.engines.gibbs.pooling import of_chains
@@ -118,7 +109,7 @@ class Inference:
         model, draws = self.grid.model, chains.draws
         estimates, explained = of_chains(chains, self.grid)
         signals = signals_of(estimates, self.locus)
-        settings = {"draws": draws.variants.shape[1], **settings}
+        settings = plan.settings(draws.variants.shape[1])
         parts = self._assembled(
             estimates, signals, rules, "MCMC", settings, pip_errors(chains.pips)
         )
@@ -131,9 +122,8 @@ class Inference:
 
     @property
     def _start(self) -> State | None:
-        return (
-            None if self.warm_start is None else as_start(self.warm_start, self.locus, self.model)
-        )
+        earlier = self.options.warm_start
+        return None if earlier is None else as_start(earlier, self.locus, self.model)
 
     def _assembled(
         self,
@@ -145,7 +135,7 @@ class Inference:
         pip_mcse: np.ndarray | None = None,
     ) -> dict[str, Any]:
         rules = rules.for_cohorts(len(self.locus.cohorts))
-        record = provenance(self.locus, self.prior, method, **settings, **rules._asdict())
+        record = provenance(self.locus, self.prior, method, **settings, **asdict(rules))
         plain: tuple[Signal, ...] = ()
         has_set = select_sets(signals, self.locus.variants.index, rules).sets
         is_left = unaccounted(self.locus.variants["z"].to_numpy(), signals if has_set else ())
@@ -160,7 +150,7 @@ class Inference:
         grid = self.grid
         if grid.ratios[0]:
             grid = Inference(self.locus, replace(self.prior, background_ratio=0)).grid
-        return signals_of(variational.of_run(grid.runs[0], grid.model), self.locus)
+        return signals_of(averaging.of_run(grid.runs[0], grid.model), self.locus)
 
 
 def _placed(variants: Ints, sampler: "Sampler", rng: np.random.Generator) -> "Draw":

@@ -1,7 +1,5 @@
 """The cores and memory that this process may use."""
 
-import math
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -15,9 +13,9 @@ _OWN_GROUPS, _ALL_GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 def available_cores() -> int:
     """In a container or a cluster job this is its share of the machine, not all of it."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    quotas = *_limits("", "cpu.max"), *_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")
-    return min([cores or 1, *(math.ceil(quota / period) for quota, period in quotas)])
+    import loky
+
+    return loky.cpu_count()
 
 
 def available_memory() -> int:
@@ -25,14 +23,14 @@ def available_memory() -> int:
     limits = *_limits("", "memory.max"), *_limits("memory", "memory.limit_in_bytes")
     process = psutil.Process()
     used = process.memory_info()
-    left = [limit - used.rss for (limit,) in limits]
+    left = [limit - used.rss for limit in limits]
     if hasattr(process, "rlimit") and (addresses := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
         left.append(addresses - used.vms)
     return max(min([psutil.virtual_memory().available, *left]), 0)
 
 
-def _limits(controller: str, *files: str) -> Iterator[list[int]]:
-    """The numbers in these files, for each control group around this process that sets a limit.
+def _limits(controller: str, file: str) -> Iterator[int]:
+    """The number in this file, for each control group around this process that sets a limit.
 
     Version 1 has a tree for each controller. Version 2 has one, whose controller is "".
     """
@@ -43,11 +41,8 @@ def _limits(controller: str, *files: str) -> Iterator[list[int]]:
         group = Path(name.lstrip("/"))
         # A container has only its own part of the tree, at the top.
         for folder in (group, *group.parents):
-            for tree in {controller, controllers}:
-                with suppress(OSError):
-                    texts = ((_ALL_GROUPS / tree / folder / file).read_text() for file in files)
-                    if (words := " ".join(texts).split()) and all(map(str.isdecimal, words)):
-                        yield list(map(int, words))
+            with suppress(OSError, ValueError):
+                yield int((_ALL_GROUPS / controller / folder / file).read_text())
 
 
 def require_memory(n_floats: float, purpose: str) -> None:

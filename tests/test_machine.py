@@ -1,4 +1,3 @@
-import os
 import subprocess
 import sys
 
@@ -13,41 +12,31 @@ V1 = "5:memory:/slurm/job/step\n3:cpu,cpuacct:/slurm/job/step\n0::/\n"
 V2 = "0::/slurm/job/step\n"
 
 
-def limits_of_v1(group, memory, quota):
-    return {
-        f"memory/{group}/memory.limit_in_bytes": memory,
-        f"cpu,cpuacct/{group}/cpu.cfs_quota_us": quota,
-        f"cpu,cpuacct/{group}/cpu.cfs_period_us": 100_000,
-    }
-
-
-def limits_of_v2(group, memory, quota):
-    return {f"{group}/memory.max": memory, f"{group}/cpu.max": f"{quota} 100000"}
+V1_LIMIT, V2_LIMIT = "memory/{}/memory.limit_in_bytes".format, "{}/memory.max".format
 
 
 @pytest.mark.parametrize(
-    ("own", "files", "gigabytes", "cores"),
+    ("own", "files", "gigabytes"),
     [
-        (V1, limits_of_v1("slurm/job/step", 2 * GB, 150_000), 2, 2),
-        (V1, limits_of_v1("slurm/job", GB, 50_000) | limits_of_v1("slurm", 9 * GB, -1), 1, 1),
-        (V1, limits_of_v1(".", 3 * GB, 400_000), 3, 4),
-        (V1, limits_of_v1(".", 2**63 - 4096, -1), 500, 64),
-        (V2, limits_of_v2("slurm/job", 2 * GB, 300_000) | limits_of_v2(".", "max", "max"), 2, 3),
-        (V2, limits_of_v2("slurm/job/step", "max", "max"), 500, 64),
+        (V1, {V1_LIMIT("slurm/job/step"): 2 * GB}, 2),
+        (V1, {V1_LIMIT("slurm/job"): GB, V1_LIMIT("slurm"): 9 * GB}, 1),
+        (V1, {V1_LIMIT("."): 3 * GB}, 3),
+        (V1, {V1_LIMIT("."): 2**63 - 4096}, 500),
+        (V2, {V2_LIMIT("slurm/job"): 2 * GB, V2_LIMIT("."): "max"}, 2),
+        (V2, {V2_LIMIT("slurm/job/step"): "max"}, 500),
     ],
     ids=["v1", "v1 above", "v1 container", "v1 unlimited", "v2 above", "v2 unlimited"],
 )
-def test_limits_of_control_groups(tmp_path, monkeypatch, own, files, gigabytes, cores):
+def test_limits_of_control_groups(tmp_path, monkeypatch, own, files, gigabytes):
     for name, content in {"own": own, **files}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{content}".rstrip() + "\n")
     memory, used = psutil.virtual_memory(), psutil.Process().memory_info()
     monkeypatch.setattr(machine, "_OWN_GROUPS", tmp_path / "own")
     monkeypatch.setattr(machine, "_ALL_GROUPS", tmp_path)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: memory._replace(available=500 * GB))
     monkeypatch.setattr(psutil.Process, "memory_info", lambda _: used._replace(rss=0))
-    assert (machine.available_memory(), machine.available_cores()) == (gigabytes * GB, cores)
+    assert machine.available_memory() == gigabytes * GB
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces ulimit -v")

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError
 
 from susiemix_ppl.cli import coloc
 from susiemix_ppl.cli.flags import Once, Switch
+from susiemix_ppl.thresholds import MIN_PRESENCE, MIN_PRESENCE_WITH_COHORTS
 from susiemix_ppl.version import __version__
 
 COLUMN_ROLES = (
@@ -201,7 +202,7 @@ def _model(command: ArgumentParser) -> None:
         "--min-presence",
         type=float,
         metavar="X",
-        help="of credible sets (0.75; with cohorts, 0.95)",
+        help=f"of credible sets ({MIN_PRESENCE}; with cohorts, {MIN_PRESENCE_WITH_COHORTS})",
     )
     add("--refine", action=Switch, help="off is one run with point estimates, as in susieR (on)")
     add("--tol", type=float, metavar="X", help="(1e-3; with --no-refine, 1e-5)")

@@ -39,10 +39,8 @@ def run(flags: Flags) -> str:
         lines += tested.loc[best.index, "note"].loc[lambda notes: notes != ""].unique()[:3].tolist()
     if len(others):
         lines.append(f"{len(others):,} row(s) say why there is no comparison, such as:")
-        # Notes that differ only in their numbers are of one kind.
-        kinds = others["note"].str.replace(r"[\d,]", "", regex=True).str[:25]
-        for kind in kinds.value_counts().index[:3]:
-            row = others[kinds == kind].iloc[0]
+        for status in others["status"].value_counts().index[:3]:
+            row = others[others["status"] == status].iloc[0]
             loci = " and ".join(map(str, row.filter(like="locus").dropna()))
             lines.append(f"  {loci}: {row['note']}")
     return "\n".join(lines)

@@ -3,7 +3,7 @@
 import sys
 from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import fields, replace
+from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,14 +14,12 @@ import susiemix_ppl as smx
 from susiemix_ppl.cli import coloc
 from susiemix_ppl.cli.arguments import COLUMN_ROLES
 from susiemix_ppl.cli.flags import Flags
-from susiemix_ppl.data.locus import Data
-from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.table.text import printable
 from susiemix_ppl.run.analysis import Analysis
-from susiemix_ppl.run.folder import locus_files, require_free, require_spared, results_in
+from susiemix_ppl.run.locus import analyse_files
 from susiemix_ppl.run.prior_files import PriorFiles
-from susiemix_ppl.run.sources.cohorts import cohort_inputs
 from susiemix_ppl.run.sources.inputs import Inputs, keywords
+from susiemix_ppl.run.study.workspace import report_folder
 
 _SET_RULES = ("coverage", "min_purity", "min_presence")
 _VARIANCES = ("background_ratio", "effect_variance", "residual_variance")
@@ -43,39 +41,12 @@ def run(arguments: Namespace) -> bool:
         analysis = partial(smx.demo, **flags.take("out", "overwrite", "random_seed"))
     else:
         settings = _settings(flags, "auto" if command == "finemap" else command)
-        options = flags.take("out", "name", "overwrite")
-        analysis = partial(
-            _one_locus, arguments, *_reader(flags), settings, options, flags.take(*_PRIOR_FILES)
-        )
+        inputs, files = _inputs(flags), PriorFiles.read(**flags.take(*_PRIOR_FILES))
+        options = flags.take("out", "cohorts", "region", "name", "overwrite")
+        analysis = partial(analyse_files, inputs, settings, files, **options)
     flags.refuse_the_rest()
     _show(analysis(), arguments)
     return True
-
-
-def _one_locus(
-    arguments: Namespace,
-    read: Callable[[], Data],
-    inputs: list[Path],
-    settings: "smx.Settings",
-    options: Any,
-    prior_paths: Any,
-) -> Analysis:
-    out, files = Path(arguments.out), PriorFiles.read(**prior_paths)
-    prior, inputs = files.starting_from(settings.prior), [*inputs, *files.paths()]
-    files.refuse_idle(prior, "one locus is too little to learn from")
-    if arguments.no_ld and files.saved:
-        prior = replace(prior, L=min(prior.L, 1), mean_effects=None)
-    require_spared(inputs, results_in(out))
-    require_free(out, locus_files(settings.method), arguments.overwrite)
-    data = read()
-    if arguments.region and "position" not in data.locus.variants:
-        raise InputError(
-            "--region has no effect, because no file gives the variants' positions. Give "
-            "--position-column, or leave --region out."
-        )
-    files.require_matches([data.locus.variants])
-    settings = replace(settings, prior=files.applied_to(prior))
-    return smx.analyse(data, settings=settings, inputs=inputs, **options)
 
 
 def _settings(flags: Flags, method: Any) -> "smx.Settings":
@@ -101,17 +72,6 @@ def _settings(flags: Flags, method: Any) -> "smx.Settings":
         sample_options=flags.take("draws", "tune", "chains", "random_seed", "cores"),
         **flags.take("variances"),
     )
-
-
-def _reader(flags: Flags) -> tuple[Callable[[], Data], list[Path]]:
-    """How to read the locus, and the files that it is in."""
-    region, options = flags.take("region").get("region"), _inputs(flags)
-    if table := flags.take("cohorts").get("cohorts"):
-        cohorts = cohort_inputs(Path(table), options).values()
-        paths = [Path(table), *(path for inputs in cohorts for path in inputs.paths())]
-        return partial(smx.read_cohorts, table, region=region, **options), paths
-    inputs = Inputs(**options)
-    return partial(inputs.read, region), inputs.paths()
 
 
 def _inputs(flags: Flags) -> dict[str, Any]:
@@ -140,8 +100,6 @@ def _show(analysis: Analysis, arguments: Namespace) -> None:
 
 
 def _show_study(loci: pd.DataFrame, arguments: Namespace) -> bool:
-    from susiemix_ppl.run.study.workspace import report_folder
-
     counts = (f"{count:,} {status}" for status, count in loci["status"].value_counts().items())
     failed = loci[loci["status"] == "failed"]
     noun = "locus" if len(loci) == 1 else "loci"

@@ -9,16 +9,17 @@ proportion to what one extreme person can add to it.
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
 from susiemix_ppl.arrays import Floats, Ints, chunks
 from susiemix_ppl.corrections.weakening import VariantErrors, weakened
-from susiemix_ppl.data.sample_sizes import SIGNIFICANT_Z
 from susiemix_ppl.ld.genotypes import Genotypes
 from susiemix_ppl.ld.gram import Gram
 from susiemix_ppl.model.moments import Moments
+from susiemix_ppl.thresholds import SIGNIFICANT_Z
 
 # A smaller z is no evidence under any distribution.
 _LEAST_Z = 2.5
@@ -33,10 +34,19 @@ _CHUNK_CELLS = 5_000_000
 Columns = Callable[[Ints], Floats]
 
 
-def allowing_for_tails(
-    moments: Moments, y: Floats, genotypes: Genotypes
-) -> tuple[Moments, Floats] | None:
-    """The moments to fit and each variant's z, or None if the residualised trait needs neither."""
+class TailCorrection(NamedTuple):
+    """The moments to fit, and each variant's z under the trait's own distribution."""
+
+    moments: Moments
+    z: Floats
+    notes: tuple[str, ...] = (
+        "The trait is binary, skewed or has outliers, so its outliers were drawn in, and z and the "
+        "Bayes factors have a saddlepoint correction.",
+    )
+
+
+def correct_for_tails(moments: Moments, y: Floats, genotypes: Genotypes) -> TailCorrection | None:
+    """None if `y`, the trait with its covariates projected out, needs no correction."""
     if is_gaussian(y):
         return None
     gram, columns, tame = moments.gram, genotypes.columns, genotypes.residual(_drawn_in(y))
@@ -57,7 +67,7 @@ def allowing_for_tails(
         noise = _noise_along(np.maximum(excess - overall, 0), gram)
         noise[np.diag_indices_from(noise)] += 1 + overall
         moments = weakened(moments, gram.spectrum.loadings, noise, VariantErrors(own + 1e-5))
-    return moments, np.sign(z) * np.sqrt(squares)
+    return TailCorrection(moments, np.sign(z) * np.sqrt(squares))
 
 
 def _drawn_in(y: Floats) -> Floats:

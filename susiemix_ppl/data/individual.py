@@ -9,16 +9,11 @@ from scipy.special import ndtr, stdtr
 
 from susiemix_ppl import checks
 from susiemix_ppl.arrays import Floats
-from susiemix_ppl.corrections.tails import allowing_for_tails
+from susiemix_ppl.corrections.tails import correct_for_tails
 from susiemix_ppl.data.locus import Cohort, Data, Locus, count_real_dimensions, marginal_z
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.ld.genotypes import Genotypes, as_matrix, covariate_basis
 from susiemix_ppl.model.moments import Moments
-
-_SKEWED = (
-    "The trait is binary, skewed or has outliers, so its outliers were drawn in, and z and the "
-    "Bayes factors have a saddlepoint correction."
-)
 
 
 class IndividualData(Data):
@@ -126,10 +121,10 @@ class IndividualData(Data):
         beta[genotypes.kept] = genotypes.scale * slopes
         se[genotypes.kept] = genotypes.scale * np.sqrt(unexplained / genotypes.gram.diagonal)
         p = 2 * stdtr(dof, -np.abs(z))
-        if self._saddlepoint and (tails := allowing_for_tails(moments, residual, genotypes)):
-            moments, z[genotypes.kept] = tails
+        if self._saddlepoint and (tails := correct_for_tails(moments, residual, genotypes)):
+            moments, z[genotypes.kept] = tails.moments, tails.z
             p = 2 * ndtr(-np.abs(z))
-            notes += (_SKEWED,)
+            notes += tails.notes
         marginal = {"beta": beta, "se": se, "p": p}
         marginal = {name: values for name, values in marginal.items() if name not in self._variants}
         return Locus(

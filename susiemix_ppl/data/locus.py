@@ -11,12 +11,13 @@ import pandas as pd
 from susiemix_ppl.arrays import Bools, Floats, Ints
 from susiemix_ppl.checks import as_floats, labels_of, order_by_labels
 from susiemix_ppl.corrections.panel.verdict import LDVerdict
-from susiemix_ppl.data.sample_sizes import SIGNIFICANT_Z
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.model.model import Model
 from susiemix_ppl.model.moments import Moments
 from susiemix_ppl.model.prior import Prior
 from susiemix_ppl.model.whitening import has_few_people
+from susiemix_ppl.thresholds import SIGNIFICANT_Z
+from susiemix_ppl.variants.reasons import Reason
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +57,8 @@ class Locus:
         A row for every input variant: its `z`, and whatever else the user gave.
     kept
         The rows of `variants` that the cohorts' moments describe.
-    set_aside
-        Row → why it is not in `kept`.
+    set_aside, suspects
+        Row → why it is not in `kept`, or why it is doubted although it is.
     dropped
         Name → reason, for variants of the user's files that did not get this far.
     """
@@ -65,7 +66,8 @@ class Locus:
     variants: pd.DataFrame
     kept: Ints
     cohorts: tuple[Cohort, ...]
-    set_aside: Mapping[int, str] = field(default_factory=dict)
+    set_aside: Mapping[int, Reason] = field(default_factory=dict)
+    suspects: Mapping[int, Reason] = field(default_factory=dict)
     dropped: tuple[tuple[str, str], ...] = ()
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
@@ -96,6 +98,10 @@ class Locus:
         weights = sizes * (has[:, rows, None] & has[:, None, columns])
         with np.errstate(invalid="ignore"):
             return (weights * np.nan_to_num(each)).sum(axis=0) / weights.sum(axis=0)
+
+    def closeness(self, rows: Ints, columns: Ints) -> Floats:
+        """`correlation`, with 0 where it is unknown. Without LD, all belong to the one signal."""
+        return np.nan_to_num(self.correlation(rows, columns), nan=float(self.ld.status == "no LD"))
 
     def expand(self, values: Floats, fill: float = 0.0) -> Floats:
         """Spread the last axis from the kept variants over all of them."""

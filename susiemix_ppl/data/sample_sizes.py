@@ -9,9 +9,6 @@ from susiemix_ppl import checks
 from susiemix_ppl.arrays import Floats
 from susiemix_ppl.errors import InputError
 
-# p = 5e-8.
-SIGNIFICANT_Z = 5.45
-
 
 class CaseControl:
     """The size of a study of a binary trait, to be given as `n`. Either count may be per variant.
@@ -47,5 +44,5 @@ def per_variant(name: str, values: Any, labels: pd.Index | None, p: int) -> Floa
 
 
 def usual_size(sizes: Floats, z: Floats) -> float:
-    """The size of the whole study, of which other variants lack a part. The top one lacks none."""
+    """The whole study's size: that of its best-measured variants, and at least the top one's."""
     return float(max(np.quantile(sizes, 0.9, method="higher"), sizes[np.argmax(np.abs(z))]))

@@ -9,6 +9,7 @@ from susiemix_ppl.data.locus import Cohort, Data, Locus, count_real_dimensions, 
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.ld.gram import DenseGram
 from susiemix_ppl.model.moments import Moments, impossible_fit
+from susiemix_ppl.variants.reasons import Cause, Reason
 
 
 class SufficientStats(Data):
@@ -72,6 +73,6 @@ class SufficientStats(Data):
             checks.variant_table(variants, labels, p).assign(z=z),
             kept,
             (Cohort(moments, n, per_allele=scale, centres=np.full(p, np.nan)),),
-            set_aside=dict.fromkeys(np.flatnonzero(~varies).tolist(), "does not vary"),
+            set_aside=dict.fromkeys(np.flatnonzero(~varies).tolist(), Reason(Cause.CONSTANT)),
             notes=notes,
         )

@@ -1,5 +1,6 @@
 """z-scores with LD, which may come from other people."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -8,8 +9,9 @@ import pandas as pd
 
 from susiemix_ppl import checks
 from susiemix_ppl.arrays import Floats, Ints
-from susiemix_ppl.corrections.panel.check import check_ld
-from susiemix_ppl.corrections.panel.squared import refuse_squared_correlations
+from susiemix_ppl.corrections.missing_people import MissingPeople
+from susiemix_ppl.corrections.panel.check import correct_for_panel
+from susiemix_ppl.corrections.panel.squared import SQUARED, looks_squared
 from susiemix_ppl.corrections.panel.verdict import LDVerdict
 from susiemix_ppl.data.locus import Cohort, Data, Locus
 from susiemix_ppl.data.sample_sizes import CaseControl, per_variant, usual_size
@@ -18,6 +20,7 @@ from susiemix_ppl.errors import InputError
 from susiemix_ppl.ld.gram import DenseGram, Gram, UnknownGram
 from susiemix_ppl.ld.reference import LD
 from susiemix_ppl.model.moments import Moments
+from susiemix_ppl.variants.reasons import Cause, Reason
 
 
 class SummaryStats(Data):
@@ -90,10 +93,14 @@ class SummaryStats(Data):
             gram = ld.scaled(dof, is_sharing=isinstance(R, LD))
             moments = Moments(gram, dof * r[kept], dof, dof)
         cohort = Cohort(moments, usual, None, np.full(p, np.nan), ld=LDVerdict("no LD"))
-        constant = dict.fromkeys(np.setdiff1d(range(p), kept).tolist(), "does not vary")
+        constant = dict.fromkeys(np.setdiff1d(range(p), kept).tolist(), Reason(Cause.CONSTANT))
         self.locus = Locus(table, kept, (cohort,), constant, notes=(note,) * bool(note))
-        if R is not None and isinstance(ld, DenseGram):
-            refuse_squared_correlations(moments)
+        if (
+            R is not None
+            and isinstance(ld, DenseGram)
+            and looks_squared(np.sqrt(dof) * r[kept], ld, dof)
+        ):
+            raise InputError(SQUARED)
         if ld is not None:
             self.locus = _checked(self.locus, sizes / usual, in_sample)
 
@@ -137,15 +144,16 @@ def _correlations(
 
 def _checked(locus: Locus, share_of_n: Floats, in_sample: bool | None) -> Locus:
     (cohort,) = locus.cohorts
-    checked = check_ld(cohort.moments, share_of_n, in_sample)
-    outliers = {int(locus.kept[j]): reason for j, reason in checked.outliers.items()}
-    names = locus.variants.index[locus.kept]
-    suspects = {str(names[j]): reason for j, reason in checked.suspects.items()}
-    verdict = replace(checked.verdict, suspects=suspects)
+    correction = correct_for_panel(cohort.moments, MissingPeople(share_of_n), in_sample)
+
+    def by_row(reasons: Mapping[int, Reason]) -> dict[int, Reason]:
+        return {int(locus.kept[j]): reason for j, reason in reasons.items()}
+
     return replace(
         locus,
-        kept=np.delete(locus.kept, list(checked.outliers)),
-        cohorts=(replace(cohort, moments=checked.moments, ld=verdict),),
-        set_aside={**locus.set_aside, **outliers},
-        notes=(*locus.notes, *checked.notes),
+        kept=np.delete(locus.kept, list(correction.outliers)),
+        cohorts=(replace(cohort, moments=correction.moments, ld=correction.verdict),),
+        set_aside={**locus.set_aside, **by_row(correction.outliers)},
+        suspects=by_row(correction.suspects),
+        notes=(*locus.notes, *correction.notes),
     )

@@ -2,14 +2,13 @@
 
 from pathlib import Path
 
-from susiemix_ppl.api import require_count
-from susiemix_ppl.errors import InputError
+from susiemix_ppl.checks import require_count
 from susiemix_ppl.example.locus import write_bed, write_demo_files
 from susiemix_ppl.example.studies import write_studies
 from susiemix_ppl.files import locked
 from susiemix_ppl.run.analysis import Analysis, analyse
-from susiemix_ppl.run.folder import locus_files, require_free
-from susiemix_ppl.run.sources.dosages import read_individual_data
+from susiemix_ppl.run.folder import locus_files, publishing, require_free
+from susiemix_ppl.run.locus import read_individual_data
 
 __all__ = ["demo", "write_bed", "write_demo_files"]
 
@@ -29,17 +28,9 @@ def demo(out: str | Path, *, random_seed: int = 1, overwrite: bool = False) -> A
     out, inputs = Path(out), Path(out, "input")
     require_count("random_seed", random_seed, least=0)
     require_free(out, locus_files("fit"), overwrite)
-    if inputs.exists() and not _is_demos(inputs):
-        raise InputError(f"{inputs} exists, and the demo did not write it. Use another --out.")
-    if inputs.exists() and not overwrite:
-        raise InputError(f"{inputs} already exists. Use another --out, or --overwrite.")
-    with locked(out):
-        write_demo_files(inputs, random_seed)
-        write_studies(inputs, random_seed)
+    require_free(inputs, (), overwrite)
+    with locked(inputs), publishing(inputs, overwrite) as draft:
+        write_demo_files(draft, random_seed)
+        write_studies(draft, random_seed)
     files = [inputs / name for name in ("genotypes.bed", "phenotype.tsv", "covariates.tsv")]
     return analyse(read_individual_data(*files), out, overwrite=overwrite, inputs=files)
-
-
-def _is_demos(folder: Path) -> bool:
-    truth = folder / "truth.tsv"
-    return truth.is_file() and b"\tother_allele\teffect" in truth.read_bytes()[:100]

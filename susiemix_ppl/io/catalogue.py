@@ -6,25 +6,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
-from scipy.special import logsumexp
 
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.table import layout
 from susiemix_ppl.io.table.numbers import decimal_mark, numbers, positions
 from susiemix_ppl.io.table.text import as_text
-from susiemix_ppl.results.coloc import Finding, Trait
-from susiemix_ppl.results.matching import Variants
 from susiemix_ppl.variants.names import with_alleles
 from susiemix_ppl.variants.region import Region, chromosome_names
 
 _LOCUS = ["molecular_trait_id", "region", "chromosome"]
 _REQUIRED = [*_LOCUS, "variant", "position", "lbf_variable1"]
-# The files hold unused effects too, and no sets. An effect is a signal if one variant reaches this
-# Bayes factor, and is tentative unless their mean does.
-_STRONG = np.log(20)
 
 
 class Catalogue:
@@ -51,7 +44,8 @@ class Catalogue:
         self._pieces = {names[key]: found for key, found in pieces.items()}
         self.regions = {names[k]: Region(k[2], int(min(s)), int(max(s))) for k, s in spans.items()}
 
-    def trait(self, name: str) -> Trait:
+    def read(self, name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """A trait's variants, and their log Bayes factors for the effects L1, L2 and so on."""
         batches = []
         for offset, size in self._pieces[name]:
             self._scratch.seek(offset)
@@ -60,22 +54,9 @@ class Catalogue:
         # A variant has a row for each of its rsIDs.
         table = pa.Table.from_batches(batches).to_pandas().drop_duplicates("variant")
         effects = sorted(table.filter(like="lbf_variable"), key=lambda name: (len(name), name))
-        lbf = table[effects].dropna(axis="columns", how="all")
-        if not np.isfinite(lbf.to_numpy()).all():
-            return Trait(note="has Bayes factors that are missing or infinite.")
-        lbf = lbf.loc[:, lbf.max() >= _STRONG]
-        if lbf.empty:
-            return Trait(note="has no signal. No variant has a Bayes factor of 20.")
-        findings = [
-            Finding(
-                str(column).replace("lbf_variable", "L"),
-                table["variant"].loc[values.idxmax()],
-                bool(logsumexp(values) - np.log(len(values)) < _STRONG),
-            )
-            for column, values in lbf.items()
-        ]
+        lbf = table.set_index("variant")[effects].dropna(axis="columns", how="all")
         variants = with_alleles(table[["variant", "position"]]).set_index("variant")
-        return Trait(Variants(variants), findings, lbf.to_numpy().T)
+        return variants, lbf.rename(columns=lambda name: name.replace("lbf_variable", "L"))
 
 
 def _parts(path: Path) -> Iterator[pd.DataFrame]:

@@ -5,9 +5,10 @@ from pathlib import Path
 import pandas as pd
 
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.io.sumstats.formats import plain
 from susiemix_ppl.io.table import text
+from susiemix_ppl.io.table.header import are_made_up, are_row_numbers, plain, with_row_names
 from susiemix_ppl.io.table.numbers import positions
+from susiemix_ppl.io.table.small import ragged_rows
 from susiemix_ppl.variants.region import Region, chromosome_name
 
 _HEADERS = (
@@ -24,14 +25,14 @@ def read_region_list(path: Path, least_length: int = 1) -> list[tuple[str, Regio
     BED allows a length of 0, for the point between two bases.
     """
     # A row that was typed in by hand may have spaces where the others have tabs.
-    rows = [row if row[1:] else row[0].split() for row in text.ragged_rows(path)]
+    rows = [row if row[1:] else row[0].split() for row in ragged_rows(path)]
     first = next((k for k, row in enumerate(rows) if _is_region(row)), len(rows))
     header, rows = rows[first - 1] if first else [], rows[first:]
     width = max(map(len, rows), default=0)
     table = pd.DataFrame([row + [""] * (width - len(row)) for row in rows], dtype=object)
     if width < 3:
         raise InputError(f"{path} must be a BED file: chromosome, start, end and perhaps a name.")
-    table = table[~table[0].str.startswith(("#", "Total", "TOTAL"))]
+    table = table[~table[0].str.startswith("#")]
     columns = _by_name(header, table) or _by_order(table)
     chromosomes, starts, ends, names = (table.get(k, pd.Series("", table.index)) for k in columns)
     starts, ends = (positions(cells, f"A start or end in {path}") for cells in (starts, ends))
@@ -49,16 +50,15 @@ def read_region_list(path: Path, least_length: int = 1) -> list[tuple[str, Regio
 
 def _is_region(row: list[str]) -> bool:
     """A faulty row must count too, or it would pass for a header."""
-    is_remark = row[0].startswith(("#", "track", "browser")) or text.are_made_up(row)
+    is_remark = row[0].startswith(("#", "track", "browser")) or are_made_up(row)
     is_placed = len(row) > 2 or text.is_number(chromosome_name(row[0]))
     return not is_remark and is_placed and any(map(text.is_number, row[1:]))
 
 
 def _by_name(header: list[str], table: pd.DataFrame) -> list[int] | None:
     names, width = list(map(plain, header)), table.shape[1]
-    # R leaves the first cell out of a header when it writes row names.
-    if width == len(names) + 1 and _first_column(table):
-        names = ["", *names]
+    if _first_column(table):
+        names = with_row_names(names, table.to_numpy().tolist())
     found = [next((names.index(n) for n in known.split() if n in names), -1) for known in _HEADERS]
     if min(found[:3]) < 0:
         return None
@@ -73,7 +73,7 @@ def _by_order(table: pd.DataFrame) -> list[int]:
 
 
 def _row_names(table: pd.DataFrame, before: int) -> int:
-    return 0 if before and not text.are_row_numbers(table[0].tolist()) else -1
+    return 0 if before and not are_row_numbers(table[0].tolist()) else -1
 
 
 def _first_column(table: pd.DataFrame) -> int:

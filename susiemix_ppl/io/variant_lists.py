@@ -7,8 +7,9 @@ import pandas as pd
 
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.sumstats.columns import converted
-from susiemix_ppl.io.sumstats.formats import looks_like_header, plain
+from susiemix_ppl.io.sumstats.formats import looks_like_header
 from susiemix_ppl.io.sumstats.roles import reading_of
+from susiemix_ppl.io.table.header import plain
 from susiemix_ppl.io.table.layout import Layout, is_parquet, parts, with_header, without_header
 
 COLUMNS = ["variant", "chromosome", "position", "effect_allele", "other_allele"]

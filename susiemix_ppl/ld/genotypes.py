@@ -11,6 +11,7 @@ from susiemix_ppl.checks import as_floats
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.ld.gram import DenseGram, FactorGram, Gram
 from susiemix_ppl.machine import require_memory
+from susiemix_ppl.variants.reasons import Cause, Reason
 
 _CHUNK_CELLS = 20_000_000
 
@@ -77,7 +78,7 @@ class Genotypes:
         if not len(self.kept):
             raise InputError(f"No column of {name} varies, once covariates are accounted for.")
         self.set_aside = {
-            j: "does not vary" if constant[j] else "explained by the covariates"
+            j: Reason(Cause.CONSTANT if constant[j] else Cause.EXPLAINED)
             for j in np.flatnonzero(unusable).tolist()
         }
         self.sds = np.sqrt(np.maximum(squares, 0) / (n - 1))

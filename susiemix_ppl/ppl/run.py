@@ -14,45 +14,36 @@ import xarray as xr
 from threadpoolctl import ThreadpoolController
 
 from susiemix_ppl.arrays import Floats
-from susiemix_ppl.engines.gibbs.chains import Schedule, judged
+from susiemix_ppl.engines.gibbs.chains import judged
 from susiemix_ppl.engines.gibbs.kernels import BATCH, Chain
 from susiemix_ppl.errors import InputError
+from susiemix_ppl.options import ChainPlan
 from susiemix_ppl.ppl.step import CollapsedGibbs
 from susiemix_ppl.results.result import Posterior
 from susiemix_ppl.results.sets import SetRules
 
 
-def sample_model(
-    model: pm.Model,
-    rules: SetRules,
-    schedule: Schedule,
-    settings: dict[str, int],
-    progressbar: bool | None,
-) -> dict[str, Posterior]:
+def sample_model(model: pm.Model, rules: SetRules, plan: ChainPlan) -> dict[str, Posterior]:
     """Each locus's posterior, by its name. Chains that do not converge are run again, longer."""
-    draws = schedule.least
+    draws = plan.schedule.least
     while True:
-        posteriors = _posteriors(
-            model, rules, {"draws": draws, "tune": schedule.tune, **settings}, progressbar
-        )
+        posteriors = _posteriors(model, rules, plan, draws)
         draws *= 3
-        if draws > schedule.most or all(posterior.converged for posterior in posteriors.values()):
+        if draws > plan.schedule.most or all(each.converged for each in posteriors.values()):
             return posteriors
 
 
 def _posteriors(
-    model: pm.Model, rules: SetRules, settings: dict[str, int], progressbar: bool | None
+    model: pm.Model, rules: SetRules, plan: ChainPlan, n_draws: int
 ) -> dict[str, Posterior]:
     step = CollapsedGibbs(model=model, record=True)
     if not step.loci:
         raise InputError("The model's loci have nothing to sample: use pm.sample.")
-    rng = np.random.default_rng(settings["random_seed"])
-    starts: list[dict[str, Any]] = [{} for _ in range(settings["chains"])]
+    rng = np.random.default_rng(plan.random_seed)
+    starts: list[dict[str, Any]] = [{} for _ in range(plan.chains)]
     for locus in step.loci:
         for start, draw in zip(starts, locus.sampler.starts(len(starts), rng), strict=True):
             start |= locus.write(draw, rng)
-    if progressbar is None:
-        progressbar = sys.stderr.isatty() or "ipykernel" in sys.modules
 
     # PyMC draws its progress bar on standard output, which belongs to the caller's results.
     output = redirect_stdout(sys.stderr if sys.stderr.isatty() else sys.stdout)
@@ -62,9 +53,9 @@ def _posteriors(
         trace = pm.sample(
             step=step,
             initvals=starts,
-            progressbar=progressbar,
+            progressbar=plan.progressbar,
             compute_convergence_checks=False,
-            **settings,
+            **plan.settings(n_draws),
         )
     # PyMC 5 returns an InferenceData, and PyMC 6 a DataTree.
     idata = trace if isinstance(trace, xr.DataTree) else trace.to_datatree()
@@ -83,7 +74,7 @@ def _posteriors(
         template = locus.sampler.run(locus.sampler.from_prior(rng), 1, 0)
         draws, records = _unpacked(records, template)
         chains = judged(draws, locus.sampler, [t for trace in others for t in _label_free(trace)])
-        posterior = locus.site.inference.posterior_of(chains, rules, settings, rng)
+        posterior = locus.site.inference.posterior_of(chains, rules, plan, rng)
         posterior.provenance["versions"]["pymc"] = version("pymc")
         posterior.provenance["expressions"] = list(locus.site.expressions)
         assert posterior.idata is not None

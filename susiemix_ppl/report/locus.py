@@ -1,7 +1,8 @@
 """The page of one locus."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from susiemix_ppl.report.page import framed, packed, render
 from susiemix_ppl.results.comparison import MATERIAL_PIP_GAP, Comparison
 from susiemix_ppl.results.result import Result
 from susiemix_ppl.results.sets import CredibleSet
+from susiemix_ppl.variants.reasons import Reason
 
 
 def report_html(
@@ -80,7 +82,7 @@ def locus_body(
         has_plain=bool(plain or without_background),
         comparison=comparison,
         gap=MATERIAL_PIP_GAP,
-        reasons=_counted([reason for _, reason in diagnostics.set_aside]),
+        reasons=_counted(reason for _, reason in diagnostics.set_aside),
         data=packed(locus=json.dumps(_figure(result, name, colours)), **tables),
     )
 
@@ -200,14 +202,13 @@ def _of_comparison(comparison: Comparison) -> dict[str, str]:
     return tables
 
 
-def _counted(reasons: list[str]) -> list[tuple[str, int]]:
-    """The commonest first. Reasons that differ only in their numbers count as one."""
-    if not reasons:
-        return []
-    texts = pd.Series(reasons)
-    kinds = texts.groupby(texts.str.replace(r"-?\b\d+([.,]\d+)*", "…", regex=True))
-    counts = [(kind if same.nunique() > 1 else same.iloc[0], len(same)) for kind, same in kinds]
-    return sorted(counts, key=lambda pair: -pair[1])
+def _counted(reasons: Iterable[str]) -> list[tuple[str, int]]:
+    """The commonest first. Reasons with one cause count as one."""
+    counts: Counter[str] = Counter()
+    for words, count in Counter(reasons).items():
+        reason = Reason.saved_as(words)
+        counts[str(reason._replace(detail="")) if reason else words] += count
+    return counts.most_common()
 
 
 def _several_cohorts(result: Result) -> dict[str, float]:

@@ -9,6 +9,7 @@ import pandas as pd
 from susiemix_ppl.report.appearance import minus_log10_p
 from susiemix_ppl.report.columns import NOTABLE_PIP, Column, as_json
 from susiemix_ppl.report.page import framed, packed, render
+from susiemix_ppl.thresholds import SIGNIFICANT_Z
 
 _OF_LOCI = {
     "status": Column("Status", "word"),
@@ -81,12 +82,11 @@ def overview_html(
         tables["outside"] = as_json(outside.assign(page=outside["locus"].map(links)))
     if enrichment is not None and len(enrichment):
         tables["enrichment"] = as_json(_as_folds(enrichment), _OF_ENRICHMENT)
-    leads = members.drop_duplicates(["locus", "set"])
     body = render(
         "overview.html",
         n_loci=len(loci),
         n_sets=int(loci["n_sets"].sum()),
-        n_false=float((1 - leads["presence"] * leads["coverage"]).sum()),
+        n_false=float(loci["expected_false_sets"].sum()),
         n_analysed=int((loci["status"] == "ok").sum()),
         counts=kinds.sum().to_dict(),
         links=links,
@@ -139,7 +139,8 @@ def _described(
 
     # A warning that there is no set already names the tentative signals.
     tentative = _text(loci["tentative_sets"])
-    is_unsaid = (tentative != "") & ~_text(loci["warnings"]).str.contains("Tentative:")
+    is_warned = (_text(loci["no_set_reason"]) != "") & (loci["top_z"].abs() > SIGNIFICANT_Z)
+    is_unsaid = (tentative != "") & ~is_warned
     tentative = ("Tentative: " + tentative + ".").where(is_unsaid, "")
     troubles = _troubles(loci)
     table = loci.assign(

@@ -1,8 +1,6 @@
-"""The output tables. One locus and many use the same ones."""
+"""The columns and rows of the output tables. One locus and many use the same ones."""
 
-import re
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -47,9 +45,6 @@ COLUMNS = {
     "dropped": ["locus", "variant", "reason"],
 }
 
-_FORMULA = re.compile(r"^(?=\s*[=+\-@].)")
-_PLAIN = re.compile(r"[\w:.]*")
-
 
 def columns_of(name: str, L: int, cohorts: Iterable[str] = ()) -> list[str]:
     if name == "lbf":
@@ -58,15 +53,12 @@ def columns_of(name: str, L: int, cohorts: Iterable[str] = ()) -> list[str]:
     return [*COLUMNS[name], *(f"{column}_{cohort}" for cohort in cohorts for column in own)]
 
 
-def cohorts_of(result: Result) -> list[str]:
-    return list(result.provenance.get("cohorts", ()))
-
-
 def locus_tables(
-    name: str, result: Result, comparison: Comparison | None
+    name: str, result: Result, comparison: Comparison | None, study_cohorts: Sequence[str] = ()
 ) -> dict[str, pd.DataFrame]:
-    """Each table's rows for one locus."""
-    summary, cohorts, L = result.summary(), cohorts_of(result), result.provenance["prior"]["L"]
+    """Each table's rows for one locus, with columns for its cohorts or for all of its study's."""
+    summary, L = result.summary(), result.provenance["prior"]["L"]
+    cohorts = list(result.provenance.get("cohorts", ()))
     if len(cohorts) == 1:
         summary = summary.assign(
             **{f"{own}_{cohorts[0]}": summary.get(own) for own in (*_OF_COHORT, *_MARGINAL)}
@@ -88,7 +80,7 @@ def locus_tables(
         "lbf": pd.concat([summary.filter(_PLACE), lbf], axis=1)[is_used].reset_index(),
     }
     return {
-        key: table.assign(locus=name).reindex(columns=columns_of(key, L, cohorts))
+        key: table.assign(locus=name).reindex(columns=columns_of(key, L, study_cohorts or cohorts))
         for key, table in tables.items()
     }
 
@@ -142,62 +134,3 @@ def _status(result: Result, comparison: Comparison | None, n_variants: int) -> d
         "sets_without_background": listed(result.sets_without_background),
         "expected_false_sets": round(sum((s.chance_false for s in result.credible_sets), 0.0), 6),
     }
-
-
-def inert(text: str) -> str:
-    """Text that stays in its cell, and that a spreadsheet will not run.
-
-    >>> inert("=1+1"), inert("rs1"), inert("-")
-    ("'=1+1", 'rs1', '-')
-    """
-    if text.isalnum():
-        return text
-    text = _FORMULA.sub("'", " ".join(text.replace("\t", " ").splitlines()))
-    # A spreadsheet that also splits at commas or semicolons must not find a formula after one.
-    needs_quotes = '"' in text or re.search(r"[,;]\s*[=+\-@]", text)
-    return '"' + text.replace('"', '""') + '"' if needs_quotes else text
-
-
-def as_rows(table: pd.DataFrame, columns: list[str]) -> str:
-    """Tab-separated lines without a header. What is missing is NA."""
-    formats, cells = [], []
-    for name in columns if len(table) else ():
-        form, values = _spelled(table[name]) if name in table else ("%s", ["NA"])
-        if values.count(values[0]) == len(values):
-            formats.append((form % values[0]).replace("%", "%%"))
-        else:
-            formats.append(form)
-            cells.append(values)
-    line = "\t".join(formats) + "\n"
-    rows = zip(*cells, strict=True) if cells else [()] * len(table)
-    return "".join([line % row for row in rows])
-
-
-def _spelled(column: pd.Series) -> tuple[str, list]:
-    """A format, and the values for it. Most columns need no step for each cell before that."""
-    if column.dtype == np.float64:
-        digits, numbers = "%.10g" if column.name == "n" else "%.6g", column.to_numpy() + 0.0
-        if not np.isnan(numbers).any():
-            return digits, numbers.tolist()
-        return "%s", [digits % v if v == v else "NA" for v in numbers.tolist()]
-    texts = list(map(str, column.to_numpy(object, na_value="").tolist()))
-    if not _PLAIN.fullmatch("".join(texts)):
-        texts = list(map({text: inert(text) for text in set(texts)}.__getitem__, texts))
-    return "%s", [text or "NA" for text in texts]
-
-
-def widened(rows: bytes, columns: list[str], wanted: list[str]) -> bytes:
-    """What `as_rows` gave for `columns`, with NA for the others that are wanted."""
-    places = [columns.index(name) if name in columns else -1 for name in wanted]
-    lines = ([*line.split(b"\t"), b"NA"] for line in rows.splitlines())
-    return b"".join(b"\t".join([cells[place] for place in places]) + b"\n" for cells in lines)
-
-
-def header(columns: list[str]) -> str:
-    return "\t".join(map(inert, columns)) + "\n"
-
-
-def write(path: Path, table: pd.DataFrame, columns: list[str]) -> None:
-    """`columns` come first, and are NA if the table lacks them. Its other columns follow."""
-    columns = list(dict.fromkeys([*columns, *table]))
-    path.write_text(header(columns) + as_rows(table, columns), encoding="utf-8")

@@ -1,31 +1,48 @@
 """Whether a signal of one trait and a signal of another have the same causal variant."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+import pandas as pd
+from scipy.special import logsumexp, softmax
 
 from susiemix_ppl.arrays import Floats
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.results.matching import Variants, shared, why_unmatched
 from susiemix_ppl.results.storage.record import Record
+from susiemix_ppl.variants.overlap import TraitVariants, shared, why_unmatched
 
 HYPOTHESES = ["H0", "H1", "H2", "H3", "H4"]
 COLUMNS = [
     *("locus_1", "signal_1", "lead_1", "locus_2", "signal_2", "lead_2", "n_variants", *HYPOTHESES),
     *("tentative", "note", "overlap_1", "overlap_2", "shared_variant", "shared_probability"),
+    "status",
 ]
 # All that is needed of a record's columns and matrices.
 NEEDED = ("position", "effect_allele", "other_allele", "signals.lbf_variable")
 # The share of each signal that must lie on shared variants, as in R's coloc.
 _LEAST_OVERLAP = 0.5
+# Another program's effect is a signal if one variant reaches this Bayes factor, and is tentative
+# unless their mean does.
+_STRONG = np.log(20)
 _ONE_SIGNAL = (
     "was fitted without LD, so one signal was assumed. If it has more, a shared one can be missed."
 )
 
 Row = dict[str, Any]
+
+
+class RowStatus(StrEnum):
+    """A row's `status`. Its `note` has the details."""
+
+    COMPARED = "compared"
+    NO_SIGNAL = "no signal"
+    NO_RESULT = "no result"
+    UNMATCHED = "variants do not match"
+    LITTLE_OVERLAP = "too little overlap"
+    NO_PARTNER = "no overlapping locus"
 
 
 @dataclass(frozen=True)
@@ -51,7 +68,7 @@ class Finding(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Trait:
+class Findings:
     """One trait at one locus.
 
     Attributes
@@ -60,20 +77,23 @@ class Trait:
         (finding, variant) natural log Bayes factors.
     note
         What every row of this trait should say. Without findings, that is why there are none.
+    status
+        That of its rows, if it has no findings.
     """
 
-    variants: Variants | None = None
+    variants: TraitVariants | None = None
     findings: list[Finding] = field(default_factory=list)
     lbf: Floats = field(default_factory=lambda: np.empty((0, 0)))
     note: str = ""
+    status: RowStatus = RowStatus.NO_RESULT
 
     @classmethod
-    def of(cls, record: Record) -> "Trait":
+    def of(cls, record: Record) -> "Findings":
         variants, matrices, about = record
         diagnostics, findings = about["diagnostics"], [Finding(**f) for f in about["sets"]]
         if not findings:
             why = diagnostics["no_set_reason"] or " ".join(diagnostics["warnings"])
-            return cls(note=f"has no signal. {why}".strip())
+            return cls(note=f"has no signal. {why}".strip(), status=RowStatus.NO_SIGNAL)
         names = [f"L{signal['effect'] + 1}" for signal in about["signals"]]
         lbf = matrices["signals.lbf_variable"][[names.index(found.name) for found in findings]]
         if np.isnan(lbf).all():
@@ -84,7 +104,22 @@ class Trait:
         note = "" if diagnostics["converged"] else "did not converge."
         if diagnostics["ld"]["status"] == "no LD":
             note = f"{note} {_ONE_SIGNAL}".strip()
-        return cls(Variants(variants), findings, lbf, note)
+        return cls(TraitVariants(variants), findings, lbf, note)
+
+    @classmethod
+    def of_bayes_factors(cls, variants: pd.DataFrame, lbf: pd.DataFrame) -> "Findings":
+        """From another program's (variant, effect) log Bayes factors, which come with no sets."""
+        if not np.isfinite(lbf.to_numpy()).all():
+            return cls(note="has Bayes factors that are missing or infinite.")
+        lbf = lbf.loc[:, lbf.max() >= _STRONG]
+        if lbf.empty:
+            note = "has no signal. No variant has a Bayes factor of 20."
+            return cls(note=note, status=RowStatus.NO_SIGNAL)
+        findings = [
+            Finding(name, values.idxmax(), bool(logsumexp(values) - np.log(len(values)) < _STRONG))
+            for name, values in lbf.items()
+        ]
+        return cls(TraitVariants(variants), findings, lbf.to_numpy().T)
 
 
 def hypotheses(first: Floats, second: Floats, prior: ColocPrior) -> Floats:
@@ -113,15 +148,22 @@ def _normalised(lbf: Floats) -> tuple[Floats, Floats]:
     return top + np.log(totals), factors / totals
 
 
-def compared(first: Trait, second: Trait, prior: ColocPrior) -> list[Row]:
+def compared(first: Findings, second: Findings, prior: ColocPrior) -> list[Row]:
     """A row for each pair of signals, or else one that says why the loci cannot be compared."""
     traits = dict(enumerate((first, second), 1))
     notes = [f"Trait {k} {trait.note}" for k, trait in traits.items() if trait.note]
     if first.variants is None or second.variants is None:
-        return [{"note": " ".join(notes)}]
+        lacking = first if first.variants is None else second
+        return [{"status": lacking.status, "note": " ".join(notes)}]
     ours, theirs = shared(first.variants, second.variants)
     if why := why_unmatched(first.variants, second.variants, len(ours)):
-        return [{"n_variants": len(ours), "note": " ".join([why, *notes])}]
+        return [
+            {
+                "status": RowStatus.UNMATCHED,
+                "n_variants": len(ours),
+                "note": " ".join([why, *notes]),
+            }
+        ]
 
     lbf1, lbf2 = first.lbf[:, ours], second.lbf[:, theirs]
     overlaps1 = _normalised(first.lbf)[1][:, ours].sum(axis=1).clip(max=1)
@@ -129,7 +171,7 @@ def compared(first: Trait, second: Trait, prior: ColocPrior) -> list[Row]:
     probabilities, rows = hypotheses(lbf1, lbf2, prior), []
     for i, j in product(range(len(lbf1)), range(len(lbf2))):
         sides = {1: (first.findings[i], overlaps1[i]), 2: (second.findings[j], overlaps2[j])}
-        row: Row = {"n_variants": len(ours), "tentative": False}
+        row: Row = {"status": RowStatus.LITTLE_OVERLAP, "n_variants": len(ours), "tentative": False}
         remarks = []
         for k, (found, overlap) in sides.items():
             row |= {f"signal_{k}": found.name, f"lead_{k}": found.lead, f"overlap_{k}": overlap}
@@ -144,6 +186,6 @@ def compared(first: Trait, second: Trait, prior: ColocPrior) -> list[Row]:
             (place,) = _normalised(lbf1[[i]] + lbf2[[j]])[1]
             row |= dict(zip(HYPOTHESES, probabilities[i, j].tolist(), strict=True))
             row["shared_variant"] = str(first.variants.table.index[ours[place.argmax()]])
-            row["shared_probability"] = place.max()
+            row |= {"shared_probability": place.max(), "status": RowStatus.COMPARED}
         rows.append(row | {"note": " ".join([*remarks, *notes])})
     return rows

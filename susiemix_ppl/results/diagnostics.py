@@ -1,6 +1,6 @@
 """Everything that was set aside, repaired or suspected on the way to a result."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -69,7 +69,8 @@ def diagnose(
             f"The top variant, {names[top]}, was set aside ({locus.set_aside[top]}). If it is "
             "causal, the credible sets miss it: check its alleles and its sample size."
         )
-    set_aside = tuple((str(names[j]), reason) for j, reason in sorted(locus.set_aside.items()))
+    set_aside = tuple((str(names[j]), str(reason)) for j, reason in sorted(locus.set_aside.items()))
+    suspects = {str(names[j]): str(reason) for j, reason in locus.suspects.items()}
     notes = locus.notes
     if unweighted := int(np.isnan(locus.given_weights(prior)[locus.kept]).sum()):
         notes += (f"{unweighted:,} variant(s) have no prior weight, and were given the median.",)
@@ -78,6 +79,6 @@ def diagnose(
         tuple(warnings),
         notes,
         (*set_aside, *locus.dropped),
-        locus.ld,
+        replace(locus.ld, suspects=suspects),
         convergence=convergence,
     )

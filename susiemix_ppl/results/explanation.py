@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from susiemix_ppl.data.sample_sizes import SIGNIFICANT_Z
 from susiemix_ppl.results.diagnostics import Diagnostics
 from susiemix_ppl.results.result import Result
 from susiemix_ppl.results.sets import listed
+from susiemix_ppl.thresholds import SIGNIFICANT_Z
 
 # A panel of 500 people of the right ancestry keeps more of the resolution than this.
 _POOR_RESOLUTION = 0.1

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from susiemix_ppl.arrays import Bools, Floats
-from susiemix_ppl.data.sample_sizes import SIGNIFICANT_Z
 from susiemix_ppl.results.result import Result
 from susiemix_ppl.results.sets import CredibleSet, Signal, select_sets
 from susiemix_ppl.results.signals import SAME_SIGNAL
+from susiemix_ppl.thresholds import SIGNIFICANT_Z
 
 _NEEDS_NO_BACKGROUND = "it is found only if there is taken to be no background"
 _NO_SIGNAL = "it is significant, but no signal accounts for it"

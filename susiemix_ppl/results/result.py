@@ -88,7 +88,7 @@ class Result:
 
     @property
     def set_rules(self) -> SetRules:
-        return SetRules(*(self.provenance[name] for name in SetRules._fields))
+        return SetRules(*(self.provenance[field.name] for field in fields(SetRules)))
 
     @cached_property
     def _selection(self) -> Selection:

@@ -1,6 +1,6 @@
 """Signals, and the credible sets that they give at any coverage."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.model.single_effect import most_probable
+from susiemix_ppl.thresholds import MIN_PRESENCE, MIN_PRESENCE_WITH_COHORTS
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,7 @@ class CredibleSet:
     @property
     def chance_false(self) -> float:
         """The probability that it holds no causal variant."""
-        return max(1 - self.presence * self.coverage, 0.0)
+        return float(chance_false(self.presence, self.coverage))
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,21 +78,26 @@ class Signal:
         return f"L{self.effect + 1}"
 
 
-class SetRules(NamedTuple):
-    """What a signal must reach to be reported as a credible set."""
+@dataclass(frozen=True)
+class SetRules:
+    """What a signal must reach to be reported as a credible set. None is the default presence."""
 
-    coverage: float
-    min_purity: float
-    min_presence: Any
+    coverage: float = 0.95
+    min_purity: float = 0.5
+    min_presence: Any = None
+
+    def __post_init__(self) -> None:
+        floors = self.min_purity, self.min_presence or 0
+        if not (0 < self.coverage < 1 and all(0 <= floor <= 1 for floor in floors)):
+            raise InputError(
+                "coverage, min_purity and min_presence must lie between 0 and 1, such as 0.95 and "
+                "0.5."
+            )
 
     def for_cohorts(self, count: int) -> "SetRules":
-        """With the default presence, if none was asked for.
-
-        Cohorts share much of their background, which the model takes to be independent. That makes
-        it surer of a signal than it should be, so more is asked of one.
-        """
-        default = 0.75 if count == 1 else 0.95
-        return self._replace(min_presence=default) if self.min_presence is None else self
+        """With the default presence, if none was asked for."""
+        default = MIN_PRESENCE if count == 1 else MIN_PRESENCE_WITH_COHORTS
+        return replace(self, min_presence=default) if self.min_presence is None else self
 
 
 class Selection(NamedTuple):
@@ -102,17 +108,13 @@ class Selection(NamedTuple):
     reasons: dict[str, str]
 
 
-def checked_rules(rules: SetRules) -> SetRules:
-    coverage, *floors = rules
-    if not (0 < coverage < 1 and all(0 <= floor <= 1 for floor in floors if floor is not None)):
-        raise InputError(
-            "coverage, min_purity and min_presence must lie between 0 and 1, such as 0.95 and 0.5."
-        )
-    return rules
+def chance_false(presence: Any, coverage: Any) -> Any:
+    """The probability that a set, or each of several, holds no causal variant."""
+    return np.maximum(1 - presence * coverage, 0.0)
 
 
 def select_sets(signals: tuple[Signal, ...], names: pd.Index, rules: SetRules) -> Selection:
-    coverage, min_purity, min_presence = checked_rules(rules)
+    coverage, min_purity, min_presence = rules.coverage, rules.min_purity, rules.min_presence
     sets: dict[frozenset[int], CredibleSet] = {}
     tentative, reasons = [], {}
     for signal in signals:

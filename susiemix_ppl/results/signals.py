@@ -10,7 +10,7 @@ from susiemix_ppl.engines.estimates import Estimates
 from susiemix_ppl.model.model import Model
 from susiemix_ppl.model.single_effect import Regression, most_probable
 from susiemix_ppl.results.sets import Signal
-from susiemix_ppl.results.ties import correlation, pooled_share, with_ties_settled
+from susiemix_ppl.results.ties import pooled_share, with_ties_settled
 
 # An effect in weaker LD than this with a signal's lead is not that signal.
 SAME_SIGNAL = 0.5
@@ -86,7 +86,7 @@ def _groups(estimates: Estimates, locus: Locus) -> list[Group]:
         if left.sum() < LEAST_PRESENCE:
             break
         lead = int(np.argmax(unclaimed * (left > 0)))
-        r = correlation(locus, np.arange(p), np.array([lead]))[:, 0]
+        r = locus.closeness(np.arange(p), np.array([lead]))[:, 0]
         near = np.abs(r) >= SAME_SIGNAL
         close = np.flatnonzero(near[variants] & (masses > 0))
         closeness = masses[close] * np.abs(r[variants[close]])

@@ -13,11 +13,6 @@ _DISTINCT = 6.0
 _ROUNDING, _CHANCE = 0.005, 0.03
 
 
-def correlation(locus: Locus, rows: Ints, columns: Ints) -> Floats:
-    """Without LD there is one signal, to which every variant belongs."""
-    return np.nan_to_num(locus.correlation(rows, columns), nan=float(locus.ld.status == "no LD"))
-
-
 def pooled_share(
     estimates: Estimates, locus: Locus, variants: Ints, claimed: Floats, visits: Floats
 ) -> Floats:
@@ -33,7 +28,7 @@ def pooled_share(
     # Of all the effects here, so that a faint signal takes nothing from a strong neighbour.
     chi_square = squares[visited].sum() / min(visits[visited].sum(), 1)
     for part in chunks(len(variants), 512):
-        r = correlation(locus, variants[part], visited)
+        r = locus.closeness(variants[part], visited)
         nearness = -((chi_square * (1 - r**2) / _DISTINCT) ** 2)
         weights = relative_odds(nearness, nearness.max(axis=1, keepdims=True))
         pooled[part] = weights @ claimed[visited] / (weights @ visits[visited])

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -14,7 +14,9 @@ from susiemix_ppl.errors import FitWarning, InputError
 from susiemix_ppl.files import locked
 from susiemix_ppl.learning.weights import EnrichedWeights
 from susiemix_ppl.model.prior import Prior
-from susiemix_ppl.report import tables
+from susiemix_ppl.options import FitOptions, SampleOptions
+from susiemix_ppl.report import tsv
+from susiemix_ppl.report.tables import locus_tables
 from susiemix_ppl.results.comparison import Comparison
 from susiemix_ppl.results.result import Result
 from susiemix_ppl.results.sets import SetRules
@@ -50,8 +52,27 @@ class Settings:
             raise InputError(
                 f"method must be 'auto', 'fit', 'sample' or 'check', not {self.method!r}."
             )
-        if self.method == "auto" and not self.fit_options.get("refine", True):
+        _check_keywords("fit_options", self.fit_options, FitOptions)
+        _check_keywords("sample_options", self.sample_options, SampleOptions)
+        if self.method == "auto" and not self.refines:
             object.__setattr__(self, "method", "fit")
+
+    @property
+    def refines(self) -> bool:
+        return self.fit_options.get("refine", FitOptions.refine)
+
+
+def _check_keywords(name: str, keywords: Mapping[str, Any], kind: Any) -> None:
+    """So that a bad value is refused once, and not at every locus of a study."""
+    rules, own = _keywords_of(SetRules, keywords), _keywords_of(kind, keywords)
+    if unknown := sorted(keywords.keys() - rules.keys() - own.keys()):
+        raise InputError(f"{name} has no option '{unknown[0]}'.")
+    SetRules(**rules)
+    kind(**own)
+
+
+def _keywords_of(kind: Any, keywords: Mapping[str, Any]) -> dict[str, Any]:
+    return {each.name: keywords[each.name] for each in fields(kind) if each.name in keywords}
 
 
 class Analysis(NamedTuple):
@@ -60,19 +81,13 @@ class Analysis(NamedTuple):
     result: Result
     comparison: Comparison | None = None
 
-    def tables(self, name: str) -> dict[str, pd.DataFrame]:
-        rows = tables.locus_tables(name, *self)
-        rows["loci"]["region"] = _region_of(self.result.variants)
-        return rows
 
-
-def run(data: Data, settings: Settings, check_only_signals: bool = False) -> Analysis:
+def analysed(data: Data, settings: Settings, check_only_signals: bool = False) -> Analysis:
     """Warnings are left to the result's diagnostics, where the tables and the page find them."""
     prior, fit_options = settings.prior, dict(settings.fit_options)
     if isinstance(prior.weights, EnrichedWeights):
         data = data.with_history(notes=prior.weights.notes(data.locus.variants))
-    rules = {name: fit_options[name] for name in SetRules._fields if name in fit_options}
-    options = {**rules, **settings.sample_options}
+    options = {**_keywords_of(SetRules, fit_options), **settings.sample_options}
     with warnings.catch_warnings(action="ignore", category=FitWarning):
         if settings.method == "auto":
             fit_options.pop("refine", None)
@@ -107,7 +122,7 @@ def analyse(
     out, settings = Path(out), settings or Settings()
     require_free(out, locus_files(settings.method), overwrite)
     with locked(out):
-        return publish(run(data, settings), data, out, settings, name, overwrite, inputs)
+        return publish(analysed(data, settings), data, out, settings, name, overwrite, inputs)
 
 
 def publish(
@@ -130,17 +145,17 @@ def publish(
         # One run from zero, as in susieR.
         without = replace(settings.prior, background_ratio=0)
         options = {**settings.fit_options, "refine": False, "tol": 1e-3}
-        plain = run(data, Settings(prior=without, fit_options=options)).result
+        plain = analysed(data, Settings(prior=without, fit_options=options)).result
 
     with publishing(out, overwrite) as draft:
-        for key, table in analysis.tables(name).items():
-            tables.write(
-                draft / f"{key}.tsv", table, tables.columns_of(key, result.provenance["prior"]["L"])
-            )
+        tables = locus_tables(name, result, comparison)
+        tables["loci"]["region"] = _region_of(result.variants)
+        for key, table in tables.items():
+            tsv.write(draft / f"{key}.tsv", table)
         save(result, draft / "result.nc")
         if comparison:
             pips = comparison.pips.reset_index().assign(locus=name)
-            tables.write(draft / "comparison.tsv", pips, ["locus", "variant", *comparison.pips])
+            tsv.write(draft / "comparison.tsv", pips[["locus", "variant", *comparison.pips]])
             save(comparison.posterior, draft / "posterior.nc")
         page = report_html(
             result, name, without_background=plain, comparison=comparison, inputs=inputs

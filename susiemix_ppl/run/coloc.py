@@ -1,7 +1,7 @@
 """Colocalisation of every pair of loci that overlap, between two results or two studies."""
 
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import lru_cache, partial
 from os import PathLike
 from pathlib import Path
@@ -14,19 +14,23 @@ import pandas as pd
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.files import locked
 from susiemix_ppl.io.catalogue import Catalogue
-from susiemix_ppl.report import coloc_html, tables
-from susiemix_ppl.results.coloc import COLUMNS, HYPOTHESES, NEEDED, ColocPrior, Row, Trait, compared
+from susiemix_ppl.report import coloc_html, tsv
+from susiemix_ppl.results.coloc import (
+    COLUMNS,
+    HYPOTHESES,
+    NEEDED,
+    ColocPrior,
+    Findings,
+    Row,
+    RowStatus,
+    compared,
+)
 from susiemix_ppl.results.result import Result
 from susiemix_ppl.results.storage.archive import ARCHIVE, Archive
 from susiemix_ppl.results.storage.netcdf import load, saved_in
 from susiemix_ppl.results.storage.record import as_record
-from susiemix_ppl.run.folder import (
-    COLOC_FILES,
-    publishing,
-    require_free,
-    require_spared,
-    results_in,
-)
+from susiemix_ppl.run.folder import COLOC_FILES, publishing, require_free, require_spared
+from susiemix_ppl.run.manifest import results_in
 from susiemix_ppl.variants.numbering import Numbering
 from susiemix_ppl.variants.region import Region, chromosome_name
 
@@ -44,7 +48,7 @@ class Side(NamedTuple):
     """One input: where its loci are, and how to read one. A lone result may have no region."""
 
     regions: Mapping[str, Region | None]
-    trait: Callable[[str], Trait]
+    trait: Callable[[str], Findings]
 
 
 def coloc(
@@ -90,7 +94,7 @@ def coloc(
     with locked(out):
         table = _table(sources, prior)
         with publishing(out, overwrite) as draft:
-            tables.write(draft / "coloc.tsv", table, COLUMNS)
+            tsv.write(draft / "coloc.tsv", table)
             (draft / "report.html").write_text(coloc_html(table), encoding="utf-8")
     return table
 
@@ -110,6 +114,7 @@ def _table(sources: list[Result | Path], prior: ColocPrior) -> pd.DataFrame:
     rows = [{"locus_1": a, "locus_2": b, **row} for (a, b), some in found.items() for row in some]
     rows += _alone(first, second, pairs)
     table = pd.DataFrame([{"tentative": False} | row for row in rows], columns=COLUMNS)
+    table["status"] = table["status"].map(str)
     return table.astype(dict.fromkeys(COLUMNS, object) | _TYPES)
 
 
@@ -123,7 +128,7 @@ def _opened(source: Result | Path, files: ExitStack) -> Side:
     if source.suffix == ".nc":
         return _lone(load(source), _name_beside(source))
     catalogue = Catalogue(source, files.enter_context(TemporaryFile()))  # noqa: SIM115
-    return Side(catalogue.regions, catalogue.trait)
+    return Side(catalogue.regions, lambda name: Findings.of_bayes_factors(*catalogue.read(name)))
 
 
 def _lone(result: Result, name: str) -> Side:
@@ -131,23 +136,23 @@ def _lone(result: Result, name: str) -> Side:
     if located.shape[1] == 2 and len(located):
         chromosome, start, end = Region.spanning(located)
         region = Region(chromosome_name(chromosome), start, end)
-    return Side({name or str(region or "locus"): region}, lambda _: Trait.of(as_record(result)))
+    return Side({name or str(region or "locus"): region}, lambda _: Findings.of(as_record(result)))
 
 
 def _name_beside(file: Path) -> str:
     """What the output folder that holds this file calls its locus."""
     loci = file.with_name("loci.tsv")
-    if file.name not in {"result.nc", "posterior.nc"} or loci not in results_in(file.parent):
-        return ""
-    names = pd.read_csv(loci, sep="\t", dtype=str, keep_default_na=False)["locus"]
-    return names.item() if len(names) == 1 else ""
+    if file.name in {"result.nc", "posterior.nc"}:
+        with suppress(OSError, ValueError, KeyError):
+            return pd.read_csv(loci, sep="\t", dtype=str, keep_default_na=False)["locus"].item()
+    return ""
 
 
-def _archived(archive: Archive, locus: str) -> Trait:
+def _archived(archive: Archive, locus: str) -> Findings:
     entry = archive.entries[locus]
     if entry.status != "ok":
-        return Trait(note=f"has no result ({entry.status}). {entry.reason}")
-    return Trait.of(archive.record(locus, NEEDED))
+        return Findings(note=f"has no result ({entry.status}). {entry.reason}")
+    return Findings.of(archive.record(locus, NEEDED))
 
 
 def _overlapping(first: Side, second: Side) -> list[tuple[str, str]]:
@@ -179,12 +184,21 @@ def _overlapping(first: Side, second: Side) -> list[tuple[str, str]]:
 def _alone(first: Side, second: Side, pairs: list[tuple[str, str]]) -> list[Row]:
     """Rows for the loci that met none. Of 500 loci and 20,000 genes, those are the loci."""
     if not (first.regions and second.regions):
-        return [{"note": f"Study {2 if first.regions else 1} has no loci."}]
+        return [
+            {
+                "status": RowStatus.NO_PARTNER,
+                "note": f"Study {2 if first.regions else 1} has no loci.",
+            }
+        ]
     k, side = (1, first) if len(first.regions) <= len(second.regions) else (2, second)
     met = {pair[k - 1] for pair in pairs}
     doubt = "" if pairs else " Are they for the same regions and genome build?"
     return [
-        {f"locus_{k}": name, "note": f"No locus of trait {3 - k} overlaps {region}.{doubt}"}
+        {
+            f"locus_{k}": name,
+            "status": RowStatus.NO_PARTNER,
+            "note": f"No locus of trait {3 - k} overlaps {region}.{doubt}",
+        }
         for name, region in side.regions.items()
         if name not in met
     ]

@@ -12,13 +12,14 @@ from susiemix_ppl.run.analysis import Settings
 from susiemix_ppl.run.loci import LocusRules, find_loci, read_regions
 from susiemix_ppl.run.peaks import least_own_z, peaks
 from susiemix_ppl.run.prior_files import Paths, PriorFiles
-from susiemix_ppl.run.sources.cohorts import blaming, cohort_inputs
-from susiemix_ppl.run.sources.genotype_files import GenotypeFiles
-from susiemix_ppl.run.sources.genotypes import IndividualRoute
+from susiemix_ppl.run.sources.base import Source
+from susiemix_ppl.run.sources.cohorts import CohortsSource, cohort_inputs
+from susiemix_ppl.run.sources.genotypes import GenotypeSource
 from susiemix_ppl.run.sources.inputs import Inputs
-from susiemix_ppl.run.sources.statistics import SummaryRoute
+from susiemix_ppl.run.sources.statistics import StatisticsSource
+from susiemix_ppl.run.sources.surveys import RegionSurvey
 from susiemix_ppl.run.study.batch import Batch
-from susiemix_ppl.run.study.routes import require_out, run_routes
+from susiemix_ppl.run.study.stages import Study, require_out, run_study
 
 
 def gwas(  # noqa: PLR0913
@@ -71,32 +72,30 @@ def gwas(  # noqa: PLR0913
     prior_files = PriorFiles.read(prior, annotations, weights)
     found = read_regions(Path(regions), rules.keep_mhc) if regions else []
     least_z = np.inf if regions else least_own_z(rules.least_z, len(named))
-    routes: dict[str, Any] = {}
-    for name, each in sorted(named.items()):
-        with blaming(name):
-            routes[name] = _individual(each) if each.genotypes else SummaryRoute(each, least_z)
-    if not regions:
-        found = find_loci(peaks(list(routes.values()), rules.least_z), rules)
-        for route in routes.values():
-            route.notes += _about_filtered(route, rules.least_z)
-    tasks = [replace(task, index=index) for index, task in enumerate(found)]
-    return run_routes(
-        *(routes, tasks, out, settings, batch),
+    surveys: list[RegionSurvey] = []
+
+    def open_one(each: Inputs) -> Source:
+        if each.genotypes:
+            return GenotypeSource.open(each, is_study=True)
+        source = StatisticsSource.open(each, is_study=True)
+        surveys.append(RegionSurvey(each, source.sumstats, source.reference, least_z))
+        surveys[-1].notes += [] if regions else _about_filtered(surveys[-1], rules.least_z)
+        return source.with_survey(surveys[-1])
+
+    source = CohortsSource.open(named, open_one) if cohorts else open_one(named[""])
+    found = found if regions else find_loci(peaks(surveys, rules.least_z), rules)
+    study = Study(
+        source,
+        [replace(task, index=index) for index, task in enumerate(found)],
         is_one_trait=True,
-        prior_files=prior_files,
-        learn_prior=learn_prior,
+        cohorts=sorted(named) if cohorts else [],
         files=[Path(regions)] if regions else [],
-        regions=bool(regions),
-        **asdict(rules),
+        options={"regions": bool(regions), **asdict(rules)},
     )
+    return run_study(study, out, settings, batch, prior_files, learn_prior)
 
 
-def _individual(inputs: Inputs) -> IndividualRoute:
-    files = GenotypeFiles.checked(inputs.genotypes, inputs.sample)
-    return IndividualRoute(inputs, files, inputs.measured(files.first()))
-
-
-def _about_filtered(route: SummaryRoute, least_z: float) -> list[str]:
-    table = route.survey.stats.table
-    count = np.sum((table["z"].abs() > least_z) & (route.filters.reasons(table) != ""))
+def _about_filtered(survey: RegionSurvey, least_z: float) -> list[str]:
+    table = survey.found.stats.table
+    count = np.sum((table["z"].abs() > least_z) & (survey.filters.reasons(table) != ""))
     return [f"{count:,} significant variant(s) fail the filters, and make no locus."] * bool(count)

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from susiemix_ppl.arrays import Ints
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.region_lists import read_region_list
-from susiemix_ppl.run.study.job import Task
+from susiemix_ppl.run.sources.tasks import Task
 from susiemix_ppl.variants.region import Region, chromosome_order
 
 # Wide enough for both GRCh37 and GRCh38.
@@ -86,7 +86,8 @@ def read_regions(path: Path, keep_mhc: bool) -> list[Task]:
     tasks = []
     for name, region in read_region_list(path):
         in_mhc = region.chromosome == "6" and region.start <= MHC.end and region.end >= MHC.start
-        tasks.append(Task(name, region, excluded=_MHC_REASON if in_mhc and not keep_mhc else ""))
+        excluded = _MHC_REASON if in_mhc and not keep_mhc else ""
+        tasks.append(Task(name, region, excluded=excluded, has_users_edges=True))
     return in_genome_order(list(dict.fromkeys(tasks)))
 
 

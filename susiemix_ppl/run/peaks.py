@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from susiemix_ppl.data.sample_sizes import total_of
-from susiemix_ppl.run.sources.statistics import SummaryRoute
-from susiemix_ppl.variants.alignment import signs_between
+from susiemix_ppl.run.sources.surveys import RegionSurvey
 from susiemix_ppl.variants.numbering import named_like
+from susiemix_ppl.variants.union import union_of
 
 _PLACE = ["chromosome", "position"]
 
@@ -18,28 +18,26 @@ def least_own_z(least_z: float, n_cohorts: int) -> float:
     return least_z / np.sqrt(n_cohorts)
 
 
-def peaks(routes: Sequence[SummaryRoute], least_z: float) -> pd.DataFrame:
-    model = routes[0].peaks()
-    if len(routes) == 1:
+def peaks(surveys: Sequence[RegionSurvey], least_z: float) -> pd.DataFrame:
+    model = surveys[0].peaks()
+    if len(surveys) == 1:
         return model
-    own = pd.concat([named_like(route.peaks(), model) for route in routes], ignore_index=True)
-    positions = own["position"][own["z"].abs() > least_own_z(least_z, len(routes))]
-    tables = [
-        named_like(table, model).assign(cohort=number, size=total_of(route.size))
-        for number, route in enumerate(routes)
-        if len(table := route.at(positions))
+    own = pd.concat([named_like(survey.peaks(), model) for survey in surveys], ignore_index=True)
+    positions = own["position"][own["z"].abs() > least_own_z(least_z, len(surveys))]
+    found = [(survey.at(positions), total_of(survey.size)) for survey in surveys]
+    usable = [
+        (named_like(table[table["fault"] == ""].dropna(subset=_PLACE), model), n)
+        for table, n in found
+        if len(table)
     ]
-    return pd.concat([own, *([_pooled(pd.concat(tables))] if tables else [])], ignore_index=True)
+    return pd.concat([own, *([_pooled(usable)] if usable else [])], ignore_index=True)
 
 
-def _pooled(rows: pd.DataFrame) -> pd.DataFrame:
-    """The z of a meta-analysis weighted by √n, for the strongest variant at each position."""
-    rows = rows[rows["fault"] == ""].dropna(subset=_PLACE)
-    rows = rows.sort_values("z", key=np.abs, ascending=False, ignore_index=True)
-    alleles = rows.reindex(columns=["effect_allele", "other_allele"]).fillna("")
-    strongest = alleles.groupby([rows[name] for name in _PLACE]).transform("first")
-    rows = rows.assign(sign=signs_between(alleles, strongest)).query("sign != 0")
-    rows = rows.drop_duplicates([*_PLACE, "cohort"])
-    sums = rows.assign(z=rows["sign"] * rows["z"] * np.sqrt(rows["size"]))
-    sums = sums.groupby(_PLACE, as_index=False)[["z", "size"]].sum()
-    return sums[_PLACE].assign(z=sums["z"] / np.sqrt(sums["size"]), fault="")
+def _pooled(cohorts: Sequence[tuple[pd.DataFrame, float]]) -> pd.DataFrame:
+    """The z of a meta-analysis weighted by √n, from each cohort's statistics and its n."""
+    variants, placed = union_of([table.reset_index(drop=True) for table, _ in cohorts])
+    sums, sizes = np.zeros((2, len(variants)))
+    for (table, n), (rows, signs) in zip(cohorts, placed, strict=True):
+        sums[rows] += signs * table["z"].to_numpy() * np.sqrt(n)
+        sizes[rows] += n * (signs != 0)
+    return variants[_PLACE].assign(z=sums / np.sqrt(np.maximum(sizes, 1)), fault="")

@@ -1,26 +1,25 @@
 """Every phenotype of a QTL study, against its cis window."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from susiemix_ppl.arrays import Ints
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.people.phenotype_bed import read_phenotype_bed
-from susiemix_ppl.io.people.sample_ids import rows_of
-from susiemix_ppl.io.people.values import read_covariates
 from susiemix_ppl.run.analysis import Settings
 from susiemix_ppl.run.loci import in_genome_order
 from susiemix_ppl.run.prior_files import Paths, PriorFiles
-from susiemix_ppl.run.sources.dosages import Measured
-from susiemix_ppl.run.sources.genotype_files import GenotypeFiles
-from susiemix_ppl.run.sources.genotypes import IndividualRoute
+from susiemix_ppl.run.sources.all_pairs import PairsSurvey
+from susiemix_ppl.run.sources.base import Source
+from susiemix_ppl.run.sources.genotypes import GenotypeSource
 from susiemix_ppl.run.sources.inputs import Inputs, refuse
-from susiemix_ppl.run.sources.statistics import AllPairsRoute
+from susiemix_ppl.run.sources.people import with_phenotypes
+from susiemix_ppl.run.sources.statistics import StatisticsSource
+from susiemix_ppl.run.sources.tasks import Task
 from susiemix_ppl.run.study.batch import Batch
-from susiemix_ppl.run.study.job import Task
-from susiemix_ppl.run.study.routes import Route, require_out, run_routes
+from susiemix_ppl.run.study.stages import Study, require_out, run_study
 from susiemix_ppl.variants.region import Region
 
 _WINDOW = 1_000_000
@@ -57,10 +56,10 @@ def qtl(  # noqa: PLR0913
         those of `read_summary_stats`, where `sumstats` has all pairs of phenotype and variant.
     """
     out, prior_files = require_out(out), PriorFiles.read(prior, annotations, weights)
-    route: Route
+    source: Source
     if genotypes and phenotypes:
         window = _WINDOW if window is None else window
-        route, tasks = _from_genotypes(
+        source, tasks = _from_genotypes(
             Inputs(genotypes=genotypes, phenotype=phenotypes, **inputs), window
         )
     elif inputs.get("sumstats"):
@@ -68,43 +67,25 @@ def qtl(  # noqa: PLR0913
         refuse(
             {name: value for name, value in idle.items() if value is not None}, "with --sumstats"
         )
-        route = AllPairsRoute(Inputs(**inputs))
-        tasks = route.tasks()
+        source, tasks = _from_all_pairs(Inputs(**inputs))
     else:
         raise InputError("Give --genotypes with --phenotypes, or --sumstats with --panel or --ld.")
-    return run_routes(
-        *({"": route}, tasks, out, settings, batch),
-        is_one_trait=False,
-        prior_files=prior_files,
-        learn_prior=learn_prior,
-        window=window,
-    )
+    study = Study(source, tasks, is_one_trait=False, options={"window": window})
+    return run_study(study, out, settings, batch, prior_files, learn_prior)
 
 
-def _from_genotypes(inputs: Inputs, window: int) -> tuple[IndividualRoute, list[Task]]:
+def _from_all_pairs(inputs: Inputs) -> tuple[StatisticsSource, list[Task]]:
+    source = StatisticsSource.open(inputs, is_study=True)
+    survey = PairsSurvey(inputs, source.sumstats, source.reference)
+    return source.with_survey(survey), in_genome_order(survey.tasks())
+
+
+def _from_genotypes(inputs: Inputs, window: int) -> tuple[GenotypeSource, list[Task]]:
     if window < 0:
         raise InputError("window must not be negative.")
     refuse({"trait": inputs.trait} if inputs.trait else {}, "with --phenotypes")
-    files, phenotypes = GenotypeFiles.checked(inputs.genotypes, inputs.sample), inputs.phenotype
-    people, wanted = files.first().people, inputs.filters.people(files.first())
-    features, samples, values = read_phenotype_bed(Path(phenotypes))
-    found = rows_of(people, samples)
-    columns = pd.Series(range(len(samples)), found).drop(-1, errors="ignore")
-    if columns.index.has_duplicates:
-        raise InputError(f"{phenotypes} has several columns for one sample.")
-    adjusters, notes = pd.DataFrame(index=columns.index), list[str]()
-    if inputs.covariates is not None:
-        adjusters, notes = read_covariates(Path(inputs.covariates), people, inputs.covariate_names)
-    elif inputs.covariate_names:
-        refuse({"covariate_names": inputs.covariate_names}, "without --covariates")
-    complete = columns.index.intersection(adjusters.index)
-    rows = complete.intersection(wanted).sort_values()
-    if len(rows) < 3:
-        raise InputError(
-            f"Only {len(rows)} samples are in every file. {phenotypes} names them like "
-            f"{samples[0]}, and the genotypes like {people['person'][0]}."
-        )
-    notes += _about_people(samples, found, len(people), len(complete), len(rows))
+    phenotypes = read_phenotype_bed(Path(inputs.phenotype))
+    source = GenotypeSource.open(inputs, True, partial(with_phenotypes, phenotypes=phenotypes))
     tasks = [
         Task(
             gene["name"],
@@ -112,25 +93,6 @@ def _from_genotypes(inputs: Inputs, window: int) -> tuple[IndividualRoute, list[
             index,
             gene_start=gene["end" if gene.get("is_reversed") else "start"],
         )
-        for index, gene in enumerate(features.to_dict("records"))
+        for index, gene in enumerate(phenotypes.features.to_dict("records"))
     ]
-    covariates = adjusters.loc[rows].to_numpy(dtype=float)
-    measured = Measured(rows.to_numpy(), values[:, columns[rows]], covariates, notes)
-    return IndividualRoute(inputs, files, measured), in_genome_order(tasks)
-
-
-def _about_people(
-    samples: list[str], found: Ints, n_genotyped: int, n_complete: int, n_used: int
-) -> list[str]:
-    """Who is left out, and why. `found` has each sample's row among the genotyped people."""
-    unmatched = [sample for sample, row in zip(samples, found, strict=True) if row < 0]
-    n_matched = len(samples) - len(unmatched)
-    examples = ", ".join(map(repr, unmatched[:3]))
-    reasons = {
-        f"in the phenotypes whose IDs are not in the genotypes, such as {examples}": len(unmatched),
-        "in the genotypes whose IDs are not in the phenotypes": n_genotyped - n_matched,
-        "whose IDs are not in the covariates, or who lack one": n_matched - n_complete,
-        "that --keep does not list": n_complete - n_used,
-    }
-    dropped = [f"Dropped {count:,} sample(s) {why}." for why, count in reasons.items() if count]
-    return [*dropped, f"{n_used:,} samples are analysed."] if dropped else []
+    return source, in_genome_order(tasks)

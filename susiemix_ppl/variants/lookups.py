@@ -1,7 +1,7 @@
 """Numbers for any variant of the genome, looked up a locus at a time in sorted arrays."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -10,14 +10,17 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from susiemix_ppl.arrays import Bools, Floats, Ints
-from susiemix_ppl.files import replacing
+from susiemix_ppl.arrays import Floats, Ints
+from susiemix_ppl.files import SharedArrays
+from susiemix_ppl.variants.matching import ALLELES, Identities, equal_keys, match, sorted_keys
 from susiemix_ppl.variants.numbering import named_like
 from susiemix_ppl.variants.region import Region
 
-PLACE, ALLELES = ["chromosome", "position"], ["effect_allele", "other_allele"]
+PLACE = ["chromosome", "position"]
 # Chromosomes are laid end to end, each with this much room.
 CHROMOSOME_LENGTH = 2**40
+# What finds the few rows of a genome that a locus could match.
+_KEYS = ("positions", "stems")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,14 +31,12 @@ class Lookup(ABC):
     ----------
     landmarks
         A few places on each chromosome, which show how the file numbers them.
-    arrays
-        Each in memory, or else the path of its file.
     """
 
     path: Path
     names: list[str]
     landmarks: pd.DataFrame
-    arrays: Mapping[str, np.ndarray | Path]
+    arrays: SharedArrays
     example: str
 
     @abstractmethod
@@ -44,57 +45,37 @@ class Lookup(ABC):
 
     def stored(self, stem: Path) -> Self:
         """The same with its arrays in files, so that it is small enough to send to workers."""
-        paths = {name: Path(f"{stem}-{name}.npy") for name in self.arrays}
-        for name, path in paths.items():
-            # A file that is whole is left alone, since other shards may be reading it.
-            if not path.exists() or path.stat().st_size <= self._array(name).nbytes:
-                with replacing(path) as draft:
-                    np.save(draft, self._array(name))
-        return replace(self, arrays=paths)
-
-    def _array(self, name: str) -> np.ndarray:
-        array = self.arrays[name]
-        return np.load(array, mmap_mode="r") if isinstance(array, Path) else array
+        return replace(self, arrays=self.arrays.stored(stem))
 
 
 class ByVariant(Lookup):
-    """`keys` are sorted hashes of all that identifies a variant, and `rows` theirs in `values`."""
+    """A genome's `Identities` and `values`, indexed by position and by name."""
+
+    @staticmethod
+    def arrays_for(identities: Identities, values: Floats) -> SharedArrays:
+        arrays = {**identities._asdict(), "values": values}
+        for key in _KEYS:
+            arrays[f"sorted_{key}"], arrays[f"rows_by_{key}"] = sorted_keys(arrays[key])
+        return SharedArrays(arrays)
 
     def of(self, variants: pd.DataFrame) -> Floats:
-        keys, rows = self._array("keys"), self._array("rows")
-        table = variants.filter([*PLACE, *ALLELES]).assign(variant=variants.index.map(str))
-        found = np.full(len(table), -1)
-        for hashes, is_known in keys_of(named_like(table, self.landmarks), is_query=True):
-            at = np.minimum(np.searchsorted(keys, hashes), len(keys) - 1)
-            is_new = is_known & (keys[at] == hashes) & (found < 0)
-            found[is_new] = rows[at[is_new]]
-        return np.where(found[:, None] < 0, np.nan, self._array("values")[found].astype(float))
-
-
-def keys_of(table: pd.DataFrame, is_query: bool) -> list[tuple[np.ndarray, Bools]]:
-    """Each way to know a variant, best first: its hashes, and which variants have one.
-
-    The order of the alleles matters only between indels that nothing else tells apart, such as
-    A/AT and AT/A. A position is enough only if one side has no alleles.
-    """
-    words = table.reindex(columns=["variant", "chromosome", *ALLELES]).astype(object)
-    name, chromosome, *alleles = words.where(words.notna(), "").to_numpy().T
-    positions = table.reindex(columns=["position"])["position"].to_numpy(float, na_value=np.nan)
-    is_placed = ~np.isnan(positions) & (chromosome != "")
-    has_alleles = (alleles[0] != "") & (alleles[1] != "")
-    hashed = pd.util.hash_array
-    place = hashed(hashed(chromosome) ^ hashed(positions))
-    with_alleles, without_alleles = place + np.uint64(1), place + np.uint64(2)
-    first, second = map(hashed, alleles)
-    lengths = [np.fromiter(map(len, column), int, len(column)) for column in alleles]
-    keys = [
-        (hashed(place ^ (first + second)), is_placed & has_alleles),
-        (hashed(name), name != ""),
-        (hashed(place ^ (first - second)), is_placed & has_alleles & (lengths[0] != lengths[1])),
-    ]
-    if is_query:
-        return [*keys, (without_alleles, is_placed), (with_alleles, is_placed & ~has_alleles)]
-    return [*keys, (np.where(has_alleles, with_alleles, without_alleles), is_placed)]
+        """A variant with several rows, as an ID may have, gets a value only if they all agree."""
+        table = variants.filter([*PLACE, *ALLELES]).assign(variant=variants.index)
+        ours, arrays = Identities.of(named_like(table, self.landmarks)), self.arrays
+        near = np.union1d(
+            *(
+                equal_keys(getattr(ours, key), arrays[f"sorted_{key}"], arrays[f"rows_by_{key}"])[1]
+                for key in _KEYS
+            )
+        )
+        theirs = Identities(*(arrays[name][near] for name in Identities._fields))
+        pairs = match(ours, theirs).pairs
+        offered = arrays["values"][near[pairs.partners]].astype(float)
+        values = np.full((len(variants), len(self.names)), np.nan)
+        values[pairs.rows] = offered
+        is_same = np.isclose(values[pairs.rows], offered, rtol=0, atol=0, equal_nan=True)
+        values[pairs.rows[~is_same.all(axis=1)]] = np.nan
+        return values
 
 
 class Intervals(Lookup):
@@ -124,7 +105,7 @@ class Intervals(Lookup):
     def _scores(self, firsts: Ints, lasts: Ints) -> Floats:
         """(stretch, name) the mean over the intervals that meet each stretch."""
         names = "starts", "ends", "bounds", "opened", "closed"
-        starts, ends, bounds, opened, closed = map(self._array, names)
+        starts, ends, bounds, opened, closed = (self.arrays[name] for name in names)
         columns = []
         for low, high in pairwise(bounds):
             begun = low + starts[low:high].searchsorted(lasts, "right")

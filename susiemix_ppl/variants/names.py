@@ -39,21 +39,21 @@ def require_places_in(names: pd.Series) -> None:
 
 
 def alleles_in(names: pd.Series) -> pd.DataFrame | None:
-    """The `stem` of each ID and its `first` and `second` allele, if most IDs have alleles.
+    """The `first` and `second` allele of each ID, if most IDs have alleles.
 
     >>> alleles_in(pd.Series(["chr1_100_A_G_b38", "rs1_C", "rs2"])).to_numpy().tolist()
-    [['chr1_100', 'A', 'G'], ['rs1', 'C', ''], ['rs2', '', '']]
+    [['A', 'G'], ['C', ''], ['', '']]
     """
     if not _is_usual(names, _ALLELES):
         return None
     parts = names.str.extract(_ALLELES).astype(object)
     first, second = (parts[k].fillna("").str.upper() for k in (1, 2))
-    return pd.DataFrame({"stem": parts[0].fillna(names), "first": first, "second": second})
+    return pd.DataFrame({"first": first, "second": second})
 
 
 def stems(names: pd.Series) -> pd.Series:
-    parts = alleles_in(names)
-    return names if parts is None else parts["stem"]
+    """Each ID without any alleles in it."""
+    return names.astype("string[pyarrow]").str.replace(_ALLELES, r"\1", regex=True)
 
 
 def with_alleles(table: pd.DataFrame) -> pd.DataFrame:

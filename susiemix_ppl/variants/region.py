@@ -1,6 +1,7 @@
 """Chromosome names and stretches of them."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import pandas as pd
@@ -83,3 +84,8 @@ class Region(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.chromosome}:{self.start}-{self.end}"
+
+
+def ends_of(regions: Sequence[Region]) -> pd.DataFrame:
+    """A `chromosome` and `position` for each, which show how the chromosomes are numbered."""
+    return pd.DataFrame(regions, columns=["chromosome", "start", "position"])

@@ -184,13 +184,14 @@ def test_chains_run_on_until_they_have_converged(locus, monkeypatch):
     assert az.ess(longer.idata["posterior"]["n_effects"].to_numpy()) > 1800
 
 
-@pytest.mark.parametrize("memory", [0, 0.9])
-def test_convergence_is_judged_as_arviz_judges_it(memory):
+@pytest.mark.parametrize(("memory", "last_spread"), [(0, 1), (0.9, 1), (0, 4)])
+def test_convergence_is_judged_as_arviz_judges_it(memory, last_spread):
     trace = np.random.default_rng(1).normal(size=(4, 500))
+    trace[-1] *= last_spread
     for t in range(1, 500):
         trace[:, t] += memory * trace[:, t - 1]
     rhat, ess = rhat_and_ess(trace)
-    assert rhat == pytest.approx(az.rhat(trace, method="z_scale"), abs=1e-3)
+    assert rhat == pytest.approx(az.rhat(trace), abs=1e-3)
     assert ess == pytest.approx(az.ess(trace), rel=0.05)
 
 

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 
 import susiemix_ppl as smx
+from susiemix_ppl.model.whitening import complete_likelihood
 
 RNG = np.random.default_rng(3)
 X = RNG.normal(size=(50, 4)).cumsum(axis=1)
@@ -91,7 +92,6 @@ def test_stock_samplers_agree_with_ours_when_every_variance_is_free():
             progressbar=False,
             compute_convergence_checks=False,
         )
-        before = pm.sample_prior_predictive(5, random_seed=1)
         after = pm.sample_posterior_predictive(trace, random_seed=1, progressbar=False)
     ours, stock = smx.sample(data, prior, draws=5000, cores=1, random_seed=1), trace["posterior"]
     assert_allclose((stock["sparse"] != 0).mean(["chain", "draw"]), ours.pip, atol=0.05)
@@ -99,8 +99,29 @@ def test_stock_samplers_agree_with_ours_when_every_variance_is_free():
     assert_allclose(
         stock["has_background"].mean(), ours.idata["posterior"]["has_background"].mean(), atol=0.05
     )
-    assert before["prior_predictive"]["y"].shape == (1, 5, 4)
-    assert after["posterior_predictive"]["y"].shape == (2, 4000, 4)
+    loadings = complete_likelihood(data.locus.cohorts[0].moments).spectrum.loadings
+    fitted = (stock["sparse"] + stock["background"]).to_numpy() @ loadings
+    noise = after["posterior_predictive"]["y"].to_numpy() - fitted
+    noise /= np.sqrt(stock["residual_variance"].to_numpy())[..., None]
+    assert_allclose(noise.mean(axis=(0, 1)), 0, atol=0.05)
+    assert_allclose(noise.std(axis=(0, 1)), 1, atol=0.05)
+
+
+def test_the_prior_predictive_has_the_models_covariance():
+    prior = smx.Prior(L=2, effect_variance=0.1, background_ratio=0.05, residual_variance=0.5)
+    with smx.build_model(DATA["genotypes"], prior):
+        y = pm.sample_prior_predictive(4000, random_seed=1)["prior_predictive"]["y"].to_numpy()[0]
+    eigenvalues = np.linalg.svd(twins.reduced(X, Y)[0], compute_uv=False) ** 2
+    # Each of the two effects is on any of the four variants.
+    assert_allclose(y.var(axis=0), 0.5 + (0.05 * 0.5 + 2 * 0.1 / 4) * eigenvalues, rtol=0.12)
+
+
+def test_an_effects_sizes_in_two_cohorts_have_the_priors_correlation():
+    other = smx.IndividualData(X, RNG.normal(size=50))
+    data = smx.Cohorts({"a": DATA["genotypes"], "b": other})
+    model = smx.build_model(data, smx.Prior(L=1, effect_variance=1, effect_correlation=0.6))
+    a, b = pm.draw([model["sparse_a"], model["sparse_b"]], 3000, random_seed=1)
+    assert_allclose(np.cov(a.sum(axis=1), b.sum(axis=1)), [[1, 0.6], [0.6, 1]], atol=0.08)
 
 
 def test_the_step_alone_samples_the_stock_model_through_pymc():

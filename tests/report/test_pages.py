@@ -123,7 +123,7 @@ def test_a_locus_loses_nothing_on_paper_or_on_a_phone(visit):
     expect(tab.locator("#variants .tabulator-row").first).to_contain_text(re.compile(r"allele\sG"))
     assert tab.inner_text("#inputs") == "From ld.npy, z.tsv."
     assert tab.inner_text("#reasons").splitlines() == [
-        "230 much smaller N: …% of the usual",
+        "230 much smaller N",
         "1 multi-allelic",
     ]
     words = set(on_paper(tab).split())

@@ -10,8 +10,15 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose
 
 import susiemix_ppl as smx
-from susiemix_ppl.results.coloc import HYPOTHESES, ColocPrior, Finding, Trait, compared, hypotheses
-from susiemix_ppl.results.matching import Variants, shared
+from susiemix_ppl.results.coloc import (
+    HYPOTHESES,
+    ColocPrior,
+    Finding,
+    Findings,
+    compared,
+    hypotheses,
+)
+from susiemix_ppl.variants.overlap import TraitVariants, shared
 
 DEFAULTS = {"p1": 1e-4, "p2": 1e-4, "p12": 5e-6}
 
@@ -22,8 +29,8 @@ DEFAULTS = {"p1": 1e-4, "p2": 1e-4, "p12": 5e-6}
 def test_the_answers_are_those_of_coloc_bf_bf(case):
     """R leaves out the pairs that overlap too little. We give them a row without an answer."""
     first, second = (
-        Trait(
-            Variants(pd.DataFrame(index=trait["variants"])),
+        Findings(
+            TraitVariants(pd.DataFrame(index=trait["variants"])),
             [Finding(row + 1, "", False) for row in range(len(trait["lbf"]))],
             np.array(trait["lbf"]),
         )
@@ -47,7 +54,7 @@ def test_swapping_the_traits_swaps_h1_and_h2(lbf):
 
 def variants(*rows):
     columns = ["position", "effect_allele", "other_allele"][: len(rows[0])]
-    return Variants(pd.DataFrame(rows, columns=columns))
+    return TraitVariants(pd.DataFrame(rows, columns=columns))
 
 
 def test_alleles_match_in_any_order_and_on_either_strand():

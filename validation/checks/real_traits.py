@@ -13,7 +13,7 @@ import pandas as pd
 
 import susiemix_ppl as smx
 from susiemix_ppl.arrays import Floats, Ints
-from susiemix_ppl.data.sample_sizes import SIGNIFICANT_Z
+from susiemix_ppl.thresholds import SIGNIFICANT_Z
 from validation import real, scoring
 from validation.peers import susie_inf
 from validation.scoring import Answer

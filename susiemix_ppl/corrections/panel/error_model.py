@@ -40,7 +40,7 @@ PANEL_TERMS = ("inflation", "scatter", "drift")
 
 @dataclass(frozen=True, eq=False)
 class Directions:
-    """Groups of independent Gaussian observations whose variances are linear in the noise.
+    """Groups of independent Gaussian observations whose variances are linear in the errors.
 
     Attributes
     ----------

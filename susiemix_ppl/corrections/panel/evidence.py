@@ -71,17 +71,17 @@ def _rough_effects(moments: Moments) -> Floats:
     return background + sum(effect.mean[0] for effect in state.active)
 
 
-def evidence_in_full(panel: RotatedZ, probe: Probe) -> float:
+def evidence_in_full(rotated_z: RotatedZ, probe: Probe) -> float:
     """The same ratio from a fit to the whole spectrum, which a strong background cannot fool."""
-    return _log_likelihood_ratio(panel.directions, probe.rss)
+    return _log_likelihood_ratio(rotated_z.directions, probe.rss)
 
 
-def unrelated_share(panel: RotatedZ, expected_scatter: float) -> float:
+def unrelated_share(rotated_z: RotatedZ, expected_scatter: float) -> float:
     """How much of z's variance reaches the weaker half of the LD's directions, beyond their due.
 
     It is near 0 for the right LD, and near 1 for LD that has nothing to do with z.
     """
-    likelihood = panel.likelihood
+    likelihood = rotated_z.likelihood
     values = np.append(likelihood.spectrum.values / likelihood.moments.degrees_of_freedom, 0)
     squares = likelihood.null_rss * np.append(values[:-1], 1)
     is_weak = np.cumsum(likelihood.counts) > likelihood.dimensions / 2

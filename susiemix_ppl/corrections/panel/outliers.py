@@ -53,31 +53,33 @@ class Surprises(NamedTuple):
         return self.clear | ((self.z * self.expected < 0) & (self.gap > 4) & (self.size > 2))
 
 
-def find_outliers(panel: RotatedZ, least_scatter: float) -> tuple[Bools, Surprises]:
+def find_outliers(rotated_z: RotatedZ, least_scatter: float) -> tuple[Bools, Surprises]:
     """The clear outliers, and every variant's surprise.
 
     Outliers inflate the noise and so hide each other. Each round therefore replaces even the
     doubtful ones by their predictions and refits, which needs no new decomposition. Only those
     that are clear against the noise that is left count in the end.
     """
-    z = panel.z
+    z = rotated_z.z
     doubtful, cleaned = np.zeros(len(z), dtype=bool), z
     for _ in range(_MOST_ROUNDS):
         known = doubtful
-        doubtful, surprises = _peel(panel, panel.with_z(cleaned).probe(least_scatter), known)
+        doubtful, surprises = _peel(
+            rotated_z, rotated_z.with_z(cleaned).probe(least_scatter), known
+        )
         cleaned = np.where(doubtful, surprises.expected, z)
         if np.array_equal(doubtful, known):
             break
     return doubtful & surprises.clear, surprises
 
 
-def _peel(panel: RotatedZ, probe: Probe, known: Bools) -> tuple[Bools, Surprises]:
+def _peel(rotated_z: RotatedZ, probe: Probe, known: Bools) -> tuple[Bools, Surprises]:
     """Take out the worst outlier until none is left: its neighbours then look ordinary again."""
-    spectrum, dof = panel.likelihood.spectrum, panel.likelihood.moments.degrees_of_freedom
-    z, scale, vectors = panel.z, panel.scale, panel.vectors
-    variances = panel.directions.variances(probe.errors)
+    spectrum, dof = rotated_z.likelihood.spectrum, rotated_z.likelihood.moments.degrees_of_freedom
+    z, scale, vectors = rotated_z.z, rotated_z.scale, rotated_z.vectors
+    variances = rotated_z.directions.variances(probe.errors)
     # The precision of z is white + vectors · diag(weights) · vectors', before scaling.
-    white = 1 / variances[-1] if panel.likelihood.spare else 0.0
+    white = 1 / variances[-1] if rotated_z.likelihood.spare else 0.0
     weights = dof / (spectrum.values * variances[:-1]) - white
 
     def precision_times(vector: Floats) -> Floats:

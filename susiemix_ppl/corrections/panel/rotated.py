@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from susiemix_ppl.arrays import Floats
+from susiemix_ppl.corrections.missing_people import MissingPeople
 from susiemix_ppl.corrections.panel.error_model import (
     PANEL_TERMS,
     Directions,
@@ -37,25 +38,25 @@ class Probe(NamedTuple):
 class RotatedZ:
     """The likelihood's last group is where the LD has no variance, and z is scatter alone.
 
-    `missing` is the variance that each z has for want of some people, and `scale` evens that out
-    before the decomposition, so that the scatter is about the same in every direction.
+    `scale` evens out the errors from `missing` people before the decomposition, so that the scatter
+    is about the same in every direction.
     """
 
     likelihood: Likelihood
-    missing: Floats
+    missing: MissingPeople
     scale: Floats
 
     @classmethod
-    def of(cls, moments: Moments, missing: Floats) -> Self:
-        gram, scale = moments.gram, (1 + missing / TYPICAL_SCATTER) ** -0.5
-        if missing.any():
+    def of(cls, moments: Moments, missing: MissingPeople) -> Self:
+        gram, scale = moments.gram, (1 + missing.variances / TYPICAL_SCATTER) ** -0.5
+        if missing:
             spectrum = gram.select(np.arange(len(gram)), scale).spectrum
             spectrum = replace(spectrum, loadings=spectrum.loadings / scale[:, None])
         else:
             spectrum = gram.spectrum
         empty = Likelihood(moments, spectrum, np.empty(0), 0.0, len(gram) - spectrum.rank)
-        panel = cls(empty, missing, scale)
-        return panel.with_z(panel.z)
+        rotated_z = cls(empty, missing, scale)
+        return rotated_z.with_z(rotated_z.z)
 
     @property
     def z(self) -> Floats:

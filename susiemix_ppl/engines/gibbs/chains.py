@@ -11,9 +11,8 @@ from susiemix_ppl.engines.estimates import OFF, distinct
 from susiemix_ppl.engines.gibbs.convergence import judge
 from susiemix_ppl.engines.gibbs.kernels import BATCH, IS_ON, LOG_RATIO, Chain, Draw
 from susiemix_ppl.engines.gibbs.sampler import Sampler
+from susiemix_ppl.options import Schedule
 
-# Chains that have not converged run on, up to this many draws each.
-MOST_DRAWS = 20_000
 _GROUPS = 10
 
 
@@ -25,14 +24,6 @@ class Chains(NamedTuple):
     pip: Floats
     failure: str | None
     figures: dict[str, float]
-
-
-class Schedule(NamedTuple):
-    """Draws to discard, and the fewest and the most to keep, in each chain."""
-
-    tune: int
-    least: int
-    most: int
 
 
 def run_chains(

@@ -7,24 +7,19 @@ from tempfile import TemporaryFile
 import numpy as np
 import pandas as pd
 
-from susiemix_ppl.arrays import Ints
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.annotations.intervals import read_intervals
 from susiemix_ppl.io.patterns import per_chromosome
 from susiemix_ppl.io.sumstats.columns import converted
-from susiemix_ppl.io.sumstats.formats import FORMATS, ORDINARY, plain
+from susiemix_ppl.io.sumstats.formats import FORMATS, ORDINARY
 from susiemix_ppl.io.sumstats.roles import Reading
 from susiemix_ppl.io.table import text
+from susiemix_ppl.io.table.header import plain
 from susiemix_ppl.io.table.layout import Layout, is_parquet, parts, with_header
 from susiemix_ppl.io.table.numbers import decimal_mark, numbers
 from susiemix_ppl.io.variant_lists import COLUMNS, read_variant_list
-from susiemix_ppl.variants.lookups import (
-    PLACE,
-    ByVariant,
-    Lookup,
-    keys_of,
-    landmarks_of,
-)
+from susiemix_ppl.variants.lookups import PLACE, ByVariant, Lookup, landmarks_of
+from susiemix_ppl.variants.matching import Identities
 from susiemix_ppl.variants.names import with_alleles, with_places
 
 _IDENTIFIERS = {role: ORDINARY[role].split() for role in COLUMNS}
@@ -55,7 +50,7 @@ def read_weights(pattern: str | Path) -> ByVariant:
             f"Which of {', '.join(names)} in {pattern} has the weights? Name it weight."
         )
     weights = _by_variant(Path(pattern), layouts, chosen)
-    if (np.asarray(weights.arrays["values"]) < 0).any():
+    if (weights.arrays["values"] < 0).any():
         raise InputError(f"{pattern} has negative weights. If they are logarithms, undo that.")
     return weights
 
@@ -109,27 +104,25 @@ def _by_variant(
     With `has_marks`, a column of nothing but 1 and NA means 1 and 0.
     """
     extremes = np.full((2, len(names)), np.nan)
-    keys, rows, landmarks, count, example = [], [], [], 0, ""
+    identities, landmarks, count, example = [], [], 0, ""
     with TemporaryFile() as scratch:
         for variants, values in (part for layout in layouts for part in _parts(layout, names)):
-            for hashes, is_known in keys_of(variants, is_query=False):
-                keys.append(hashes[is_known])
-                rows.append(count + np.flatnonzero(is_known))
+            identities.append(Identities.of(variants))
             landmarks.append(landmarks_of(variants))
             example = example or described(variants)
             scratch.write(values.tobytes())
             count += len(values)
             stacked = np.vstack([extremes, values])
             extremes = np.array([np.fmin.reduce(stacked), np.fmax.reduce(stacked)])
-        if not sum(map(len, keys)):
+        if not any(part.names.any() or part.positions.any() for part in identities):
             raise InputError(f"{path} lists no variants.")
         scratch.flush()
         values = np.memmap(scratch, np.float32, "r+", shape=(count, len(names)))
     for column in np.flatnonzero(has_marks & (extremes == 1).all(axis=0)):
         values[:, column] = values[:, column] == 1
-    index = _sorted_index(np.concatenate(keys), np.concatenate(rows), values)
+    whole = Identities(*map(np.concatenate, zip(*identities, strict=True)))
     places = landmarks_of(pd.concat(landmarks))
-    return ByVariant(path, names, places, {**index, "values": values}, example)
+    return ByVariant(path, names, places, ByVariant.arrays_for(whole, values), example)
 
 
 def _parts(layout: Layout, names: list[str]) -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
@@ -177,17 +170,6 @@ def _numbers(cells: pd.Series, where: str, mark: str | None) -> np.ndarray:
     if np.isinf(values).any():
         raise InputError(f"{where} has infinite values. Write NA for a missing one.")
     return values
-
-
-def _sorted_index(keys: np.ndarray, rows: Ints, values: np.ndarray) -> dict[str, np.ndarray]:
-    """A key whose rows disagree, such as the ID of several alleles, points to no row."""
-    order = np.argsort(keys, kind="stable")
-    keys, rows = keys[order], rows[order]
-    repeats = np.flatnonzero(keys[1:] == keys[:-1])
-    one, other = values[rows[repeats]], values[rows[repeats + 1]]
-    differs = ~np.isclose(one, other, rtol=0, atol=0, equal_nan=True).all(axis=1)
-    rows[keys.searchsorted(keys[repeats[differs]])] = -1
-    return {"keys": keys, "rows": rows}
 
 
 def described(variants: pd.DataFrame) -> str:

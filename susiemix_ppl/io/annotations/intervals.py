@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from susiemix_ppl.errors import InputError
+from susiemix_ppl.files import SharedArrays
 from susiemix_ppl.io.patterns import PLACEHOLDER
 from susiemix_ppl.io.region_lists import read_region_list
 from susiemix_ppl.io.table import text
@@ -51,7 +52,7 @@ def read_intervals(path: Path, paths: Sequence[Path]) -> Intervals:
     for edge, total in (("starts", "opened"), ("ends", "closed")):
         ordered = placed.sort_values(["name", edge])
         arrays |= {edge: ordered[edge].to_numpy(), total: np.append(0, ordered["score"].cumsum())}
-    return Intervals(path, sizes.index.tolist(), landmarks, arrays, str(listed[0][1]))
+    return Intervals(path, sizes.index.tolist(), landmarks, SharedArrays(arrays), str(listed[0][1]))
 
 
 def _has_scores(path: Path, names: pd.Series) -> bool:

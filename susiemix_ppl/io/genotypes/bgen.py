@@ -12,9 +12,9 @@ from susiemix_ppl.arrays import Floats
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.extras import optional
 from susiemix_ppl.io.genotypes.base import people_table
-from susiemix_ppl.io.genotypes.streamed import Record, StreamedFile
+from susiemix_ppl.io.genotypes.streamed import StreamedFile, VariantLine
 from susiemix_ppl.io.indexes import bgen_contigs
-from susiemix_ppl.io.table import text
+from susiemix_ppl.io.table.small import small_table
 from susiemix_ppl.variants.region import Region
 
 
@@ -52,7 +52,7 @@ class Bgen(StreamedFile):
         return people_table([["0", name] for name in names])
 
     def _listed_people(self, own_names: list[str]) -> pd.DataFrame:
-        header, *rows = text.small_table(self._listing)
+        header, *rows = small_table(self._listing)
         if len(rows) != 1 + self.n_people or rows[0][0] != "0":
             raise InputError(
                 f"{self._listing} does not list the {self.n_people:,} people of {self.path}. It "
@@ -68,7 +68,7 @@ class Bgen(StreamedFile):
             )
         return people
 
-    def _records(self, region: Region | None, with_genotypes: bool) -> Iterator[Record]:
+    def _records(self, region: Region | None, with_genotypes: bool) -> Iterator[VariantLine]:
         with self._open() as reader:
             variants = reader
             if region and self.is_indexed:
@@ -77,7 +77,7 @@ class Bgen(StreamedFile):
             for v in variants:
                 other, *counted = (allele.upper() for allele in v.alleles)
                 place = v.chrom, v.pos, ",".join(counted), other
-                yield Record(v.rsid or v.varid, *place, partial(_dosage, v))
+                yield VariantLine(v.rsid or v.varid, *place, partial(_dosage, v))
 
 
 def _dosage(variant: Any) -> Floats:

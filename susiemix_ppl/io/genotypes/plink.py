@@ -14,7 +14,7 @@ from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.extras import optional
 from susiemix_ppl.io.genotypes.base import GenotypeFile, people_table
-from susiemix_ppl.io.table import text
+from susiemix_ppl.io.table.small import small_table
 from susiemix_ppl.io.variant_lists import read_variant_list
 from susiemix_ppl.machine import require_memory
 from susiemix_ppl.variants.region import Region
@@ -66,7 +66,7 @@ class HardCalls:
 class Bed(_ListedFile):
     @cached_property
     def people(self) -> pd.DataFrame:
-        return people_table([row[:2] for row in text.small_table(self.path.with_suffix(".fam"))])
+        return people_table([row[:2] for row in small_table(self.path.with_suffix(".fam"))])
 
     def _list(self) -> pd.DataFrame:
         table = read_variant_list(self.path.with_suffix(".bim"))
@@ -87,7 +87,7 @@ class Bed(_ListedFile):
 class Pgen(_ListedFile):
     @cached_property
     def people(self) -> pd.DataFrame:
-        first, *rest = text.small_table(self.path.with_suffix(".psam"))
+        first, *rest = small_table(self.path.with_suffix(".psam"))
         rows = rest if first[0].startswith("#") else [first, *rest]
         return people_table([["0", row[0]] if first[0] == "#IID" else row[:2] for row in rows])
 

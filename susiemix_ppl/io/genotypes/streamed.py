@@ -15,7 +15,7 @@ from susiemix_ppl.io.variant_lists import COLUMNS
 from susiemix_ppl.variants.region import Region, chromosome_name, chromosome_names
 
 
-class Record(NamedTuple):
+class VariantLine(NamedTuple):
     name: str
     chromosome: str
     position: int
@@ -26,10 +26,10 @@ class Record(NamedTuple):
 
 class StreamedFile(GenotypeFile):
     @abstractmethod
-    def _records(self, region: Region | None, with_genotypes: bool) -> Iterator[Record]:
+    def _records(self, region: Region | None, with_genotypes: bool) -> Iterator[VariantLine]:
         """At least those of the region."""
 
-    def _within(self, region: Region | None, with_genotypes: bool) -> Iterator[Record]:
+    def _within(self, region: Region | None, with_genotypes: bool) -> Iterator[VariantLine]:
         for record in self._records(region, with_genotypes):
             if region is None or (
                 region.start <= record.position <= region.end

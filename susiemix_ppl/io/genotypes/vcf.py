@@ -13,7 +13,7 @@ from susiemix_ppl.arrays import Floats
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.extras import optional
 from susiemix_ppl.io.genotypes.base import people_table
-from susiemix_ppl.io.genotypes.streamed import Record, StreamedFile
+from susiemix_ppl.io.genotypes.streamed import StreamedFile, VariantLine
 from susiemix_ppl.io.indexes import has_tabix_index
 from susiemix_ppl.variants.region import Region
 
@@ -44,7 +44,7 @@ class Vcf(StreamedFile):
                 raise InputError(f"{self.path} has no genotypes.")
             return people_table([["0", name] for name in file.samples])
 
-    def _records(self, region: Region | None, with_genotypes: bool) -> Iterator[Record]:
+    def _records(self, region: Region | None, with_genotypes: bool) -> Iterator[VariantLine]:
         with self._open(lazy=not with_genotypes) as file:
             lines = file
             if region and self.is_indexed:
@@ -54,7 +54,7 @@ class Vcf(StreamedFile):
             for line in lines:
                 for allele, alt in enumerate(line.ALT, 1):
                     place = line.CHROM, line.POS, alt.upper(), line.REF.upper()
-                    yield Record(line.ID, *place, partial(_dosage, line, allele))
+                    yield VariantLine(line.ID, *place, partial(_dosage, line, allele))
 
 
 def _query(file: Any, span: str) -> Iterator[Any]:

@@ -8,8 +8,8 @@ import pandas as pd
 
 from susiemix_ppl.arrays import Floats
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.io.sumstats.formats import plain
 from susiemix_ppl.io.table import text
+from susiemix_ppl.io.table.header import are_row_numbers, plain
 from susiemix_ppl.io.table.layout import Layout, parts, with_header
 from susiemix_ppl.io.table.numbers import decimal_mark, numbers, positions
 from susiemix_ppl.variants.region import chromosome_names
@@ -57,7 +57,7 @@ def _columns(layout: Layout) -> tuple[list[int], list[int]]:
     at = _chromosome_column(layout.columns) or 0
     name, first, strand = at + 3, at + 4, []
     fourth = [cell for cell in layout.cells(name) if cell not in text.MISSING]
-    if all(map(text.is_number, fourth)) and not text.are_row_numbers(fourth):
+    if all(map(text.is_number, fourth)) and not are_row_numbers(fourth):
         # The fourth column is a sample's. The names are the row names, if there are any.
         name, first = at - 1, at + 3
     elif {"+", "-"} & set(layout.cells(at + 5)):

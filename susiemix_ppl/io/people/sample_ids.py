@@ -8,14 +8,12 @@ import pandas as pd
 
 from susiemix_ppl.arrays import Ints
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.io.sumstats.formats import plain
 from susiemix_ppl.io.table import text
+from susiemix_ppl.io.table.header import are_made_up, are_row_numbers, names_rows, plain
 from susiemix_ppl.io.table.numbers import to_numbers
 
 _PERSON_HEADERS = ("iid", "id2", "sampleid", "sample", "eid", "id", "id1")
 _FAMILY_HEADERS = ("fid", "famid", "family", "familyid")
-# What R, pandas and their readers call a column of row names.
-_ROW_NAMES = re.compile(r"|x\d?|1|unnamed\d+|index|level0|row|rownames?")
 _WHOLE_NUMBER = re.compile(r"0\d{1,14}|\d{1,15}[.,]0+|\d(\.\d+)?[eE]\+\d\d")
 
 
@@ -97,7 +95,7 @@ def _id_column(columns: list[list[str]], people: pd.DataFrame) -> tuple[int, Int
     merits = {}
     for at in {*range(min(3, max(1, len(columns) - 1))), *named}:
         is_integers = all(map(str.isdecimal, columns[at][1:]))
-        is_index = bool(_ROW_NAMES.fullmatch(names[at])) and not columns[at][0].isdecimal()
+        is_index = names_rows(names[at]) and not columns[at][0].isdecimal()
         is_numbering = is_index and _counts_up(columns[at][1:])
         if at not in named and is_integers and (named or is_numbering):
             continue
@@ -112,7 +110,7 @@ def _id_column(columns: list[list[str]], people: pd.DataFrame) -> tuple[int, Int
 def _in_rows(columns: list[list[str]], at: int, found: Ints) -> pd.DataFrame:
     header = [column[0] for column in columns]
     # "0 1 2" may also be a family, a person and a case.
-    is_made_up = text.are_made_up(header) and (found[0] < 0 or not header[0])
+    is_made_up = are_made_up(header) and (found[0] < 0 or not header[0])
     has_header = found[0] < 0 and bool(_named_column(header) or _is_words(header[at + 1 :]))
     if is_made_up or not has_header:
         labels = header if is_made_up else [f"column{k + 1}" for k in range(len(header))]
@@ -129,14 +127,14 @@ def _is_value(column: list[str], is_before_ids: bool) -> bool:
     name, cells = plain(column[0]), column[1:]
     if name in {"", "sid", *_FAMILY_HEADERS, *_PERSON_HEADERS}:
         return False
-    if _ROW_NAMES.fullmatch(name) and text.are_row_numbers(cells):
+    if names_rows(name) and are_row_numbers(cells):
         return False
     return not (is_before_ids and _counts_up(cells))
 
 
 def _in_columns(columns: list[list[str]], found: Ints) -> pd.DataFrame:
     first, names = int(np.argmax(found >= 0)), [plain(column[0]) for column in columns[:4]]
-    label = int(first > 1 and text.are_row_numbers(columns[0][1:]) and _is_words(columns[1][1:]))
+    label = int(first > 1 and are_row_numbers(columns[0][1:]) and _is_words(columns[1][1:]))
     if "start" in names and first > names.index("start") + 2:
         label = names.index("start") + 2
     return pd.DataFrame([column[1:] for column in columns], found, columns[label][1:], dtype=object)

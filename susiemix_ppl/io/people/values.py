@@ -7,11 +7,10 @@ import pandas as pd
 
 from susiemix_ppl import checks
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.io.people.sample_ids import by_person, rows_of
+from susiemix_ppl.io.people.sample_ids import by_person
 from susiemix_ppl.io.table import text
 from susiemix_ppl.io.table.numbers import decimal_mark, numbers, to_numbers
-
-__all__ = ["read_covariates", "read_phenotype", "rows_of"]
+from susiemix_ppl.io.table.small import small_table
 
 _PLINK_MISSING = -9
 
@@ -21,7 +20,7 @@ Names = str | Sequence[str] | None
 
 def _read(path: Path, people: pd.DataFrame) -> tuple[pd.DataFrame, bool, str | None]:
     """The cells by person, whether the file has PLINK's layout, and its decimal mark."""
-    table, is_plink = by_person(text.small_table(path), people, path)
+    table, is_plink = by_person(small_table(path), people, path)
     return table, is_plink, decimal_mark(table.iloc[:1000, :100].to_numpy())
 
 

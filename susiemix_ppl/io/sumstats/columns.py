@@ -16,7 +16,6 @@ _COUNTS = {"n", "cases", "controls"}
 _OPTIONAL = {
     *("frequency", "alt_frequency", "maf", "info", "lower", "upper", "gene_distance", "unused_n"),
 }
-_TOTALS = ("Total", "TOTAL", "total", "Grand Total")
 
 
 def converted(cells: pd.DataFrame, reading: Reading, mark: str | None) -> pd.DataFrame | None:
@@ -50,8 +49,7 @@ def converted(cells: pd.DataFrame, reading: Reading, mark: str | None) -> pd.Dat
             # Its base is settled once all rows are read.
             logarithm = -columns.pop(role).abs()
             columns["log10_p"] = logarithm.fillna(columns.get("log10_p", np.nan))
-    table = pd.DataFrame(columns)
-    return table[~table["variant"].isin(_TOTALS)] if "variant" in table else table
+    return pd.DataFrame(columns)
 
 
 def _p_values(cells: pd.Series, where: str, mark: str | None) -> tuple[pd.Series, pd.Series]:

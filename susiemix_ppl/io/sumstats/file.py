@@ -1,4 +1,4 @@
-"""Summary statistics of any format as one table."""
+"""A file of summary statistics: its columns' roles, and the rows of one test, trait and region."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -7,11 +7,9 @@ from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from susiemix_ppl.data.sample_sizes import CaseControl, total_of
-from susiemix_ppl.data.statistic import Chances, usually
+from susiemix_ppl.data.sample_sizes import CaseControl
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.extras import optional
 from susiemix_ppl.io.indexes import has_tabix_index
@@ -19,11 +17,11 @@ from susiemix_ppl.io.sumstats import gwas_vcf, traits
 from susiemix_ppl.io.sumstats.columns import converted
 from susiemix_ppl.io.sumstats.formats import QTLTOOLS_HEADERS, gives_z, looks_like_header
 from susiemix_ppl.io.sumstats.roles import Reading, reading_for, reading_of
-from susiemix_ppl.io.sumstats.zscores import z_scores
+from susiemix_ppl.io.sumstats.rows import Sumstats, sumstats_of
 from susiemix_ppl.io.table import text
 from susiemix_ppl.io.table.layout import (
-    Block,
     Layout,
+    Lines,
     is_parquet,
     parts,
     unread_parts,
@@ -31,41 +29,11 @@ from susiemix_ppl.io.table.layout import (
     without_header,
 )
 from susiemix_ppl.io.table.numbers import decimal_mark
-from susiemix_ppl.variants.names import with_alleles, with_places
+from susiemix_ppl.variants.names import with_places
 from susiemix_ppl.variants.region import Region
 
-_KEPT = (
-    *("chromosome", "position", "n", "unused_n", "cases", "controls", "weight", "p"),
-    *("frequency", "maf", "info"),
-)
-_NO_FAULT = ("", "UNFINISHED")
 # REGENIE's HTP layout adds the method to the name of the test.
-ADDITIVE = r"(?i)ADD(?:-WGR)?(?:-(?:LR|LOG|FIRTH|SPA|COX|POISSON))*"
-
-
-@dataclass(frozen=True, eq=False)
-class Sumstats:
-    """A file's rows for the additive test, in its order.
-
-    Attributes
-    ----------
-    table
-        `variant`, `z`, `se`, and `fault`, which says why a row is unusable or is empty. Where the
-        file has them: `chromosome`, `position`, `effect_allele`, `other_allele`,
-        `reference_allele`, `beta` (or the log odds ratio), `p`, `frequency` (of the effect
-        allele), `maf`, `info`, `n`, `cases`, `controls` and `weight`. Where z is unknown,
-        `most_z` is the most that its size can be.
-    statistic
-        How likely each kind of test is, going by the format and by which columns gave z.
-    notes, warnings
-        What was assumed in reading the file, and what was doubted.
-    """
-
-    table: pd.DataFrame
-    format: str
-    statistic: Chances
-    notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
+_ADDITIVE = r"(?i)ADD(?:-WGR)?(?:-(?:LR|LOG|FIRTH|SPA|COX|POISSON))*"
 
 
 def read_sumstats(
@@ -83,8 +51,7 @@ def read_sumstats(
     """
     region = None if region is None else Region.parse(region)
     file = SumstatsFile.open(path, columns, trait, n)
-    cells = _cells(file.layout, file.wanted, file.reading, region, file.named)
-    return file.parsed(map(file.unpacked, cells), region)
+    return file.parsed(file.cells(region), region)
 
 
 @dataclass(frozen=True)
@@ -129,6 +96,24 @@ class SumstatsFile:
         for read in unread_parts(self.layout, self.wanted):
             yield lambda read=read: self.unpacked(read())  # type: ignore[misc]
 
+    def cells(self, region: Region | None) -> Iterator[pd.DataFrame]:
+        """At least those of the region."""
+        return map(
+            self.unpacked, _cells(self.layout, self.wanted, self.reading, region, self.named)
+        )
+
+    def chosen(self, cells: pd.DataFrame) -> pd.DataFrame:
+        """The rows of the additive test, and of the trait if one was asked for."""
+        if "test" in self.reading.roles:
+            tests = cells[self.reading.roles["test"]]
+            names = tests.dropna().drop_duplicates()
+            cells = cells[tests.isin(names[names.str.strip().str.fullmatch(_ADDITIVE)])]
+        if self.trait and len(cells):
+            labels = self.values(cells, "trait", "label")
+            is_own = traits.rows_for(self.trait, labels)
+            cells = cells.loc[labels.index[is_own]]
+        return cells
+
     def unpacked(self, cells: pd.DataFrame) -> pd.DataFrame:
         return gwas_vcf.unpacked(cells) if gwas_vcf.is_one(self.layout) else cells
 
@@ -147,10 +132,48 @@ class SumstatsFile:
     def parsed(
         self, cells: Iterable[pd.DataFrame], region: Region | None = None, is_one_trait: bool = True
     ) -> Sumstats:
-        rows = _rows(cells, self.reading, region, self.trait, self._mark)
+        rows = self._rows(cells, region)
         if is_one_trait:
             _require_one_trait(rows, self.trait)
-        return _sumstats(rows, self.reading, self.named, self.n)
+        return sumstats_of(rows, self.reading, self.named, self.n)
+
+    def _rows(self, cells: Iterable[pd.DataFrame], region: Region | None) -> pd.DataFrame:
+        """The rows of one trait, test and region, with a column for each role."""
+        tables, passed_over = [], []
+        for part in cells:
+            part = _near(region, part, self.reading, self._mark)
+            rows = converted(self.chosen(part), self.reading, self._mark)
+            if rows is None:
+                passed_over.append(self.values(part, "test", "trait", "label").drop_duplicates())
+            else:
+                rows = with_places(rows)
+                tables.append(rows[_may_hold(region, rows)] if region else rows)
+        table = pd.concat(tables or [pd.DataFrame()], ignore_index=True)
+        table = region.rows_of(table).reset_index(drop=True) if region else table
+        if not len(table):
+            raise self._why_empty(
+                pd.concat([pd.DataFrame(), *(() if tables else passed_over)]), region
+            )
+        return table
+
+    def _why_empty(self, others: pd.DataFrame, region: Region | None) -> InputError:
+        """`others` has the tests and traits that the file does hold."""
+        path, tests = self.layout.path, sorted(set(others.get("test", ())))
+        if tests and not any(re.fullmatch(_ADDITIVE, test) for test in tests):
+            return InputError(
+                f"{path} has no plain additive test, only {', '.join(tests[:5])}. Fine-mapping "
+                "needs each variant tested alone."
+            )
+        if self.trait and not any(
+            role.startswith(("trait", "label")) for role in self.reading.roles
+        ):
+            return traits.ask_which([], self.trait)
+        if self.trait and len(others):
+            return traits.ask_which(
+                traits.names_of(others.filter(regex="^(trait|label) ")), self.trait
+            )
+        where = f" in {region}. Are they on the same genome build?" if region else "."
+        return InputError(f"{path} has no variants with an additive test{where}")
 
 
 def _bare(path: Path) -> Layout:
@@ -190,43 +213,7 @@ def _cells(
             lines = [f"{line}\n" for span in spans for line in span]
     except (OSError, ValueError) as error:
         raise InputError(f"{path} is truncated, or its index is not its own: {error}.") from None
-    return iter([Block(layout, "".join(lines), 1, len(lines)).read(wanted)] if lines else [])
-
-
-def _rows(
-    cells: Iterable[pd.DataFrame],
-    reading: Reading,
-    region: Region | None,
-    trait: str | None,
-    mark: str | None,
-) -> pd.DataFrame:
-    """The rows of one trait, test and region, with a column for each role."""
-    tables, labels, all_tests = [], [], set[str]()
-    for part in cells:
-        rows = converted(_near(region, part, reading, mark), reading, mark)
-        if rows is None:
-            continue
-        if "test" in rows:
-            tests = rows["test"].drop_duplicates()
-            all_tests.update(tests)
-            rows = rows[rows["test"].isin(tests[tests.str.fullmatch(ADDITIVE)])]
-        rows = with_places(rows)
-        rows = rows[_may_hold(region, rows)] if region else rows
-        labels.append(rows.filter(regex="^(trait|label) ").drop_duplicates())
-        tables.append(rows[traits.rows_for(trait, rows[labels[-1].columns])] if trait else rows)
-    table = pd.concat(tables or [pd.DataFrame()], ignore_index=True)
-    table = region.rows_of(table).reset_index(drop=True) if region else table
-    if not len(table):
-        if trait and any(len(part) for part in labels) and not any(map(len, tables)):
-            raise traits.ask_which(traits.names_of(pd.concat(labels)), trait)
-        if all_tests and not any(re.fullmatch(ADDITIVE, test) for test in all_tests):
-            raise InputError(
-                f"{reading.layout.path} has no plain additive test, only "
-                f"{', '.join(sorted(all_tests)[:5])}. Fine-mapping needs each variant tested alone."
-            )
-        where = f" in {region}. Are they on the same genome build?" if region else "."
-        raise InputError(f"{reading.layout.path} has no variants with an additive test{where}")
-    return table
+    return iter([Lines(layout, "".join(lines), 1, len(lines)).read(wanted)] if lines else [])
 
 
 def _may_hold(region: Region, rows: pd.DataFrame) -> pd.Series:
@@ -264,73 +251,3 @@ def _require_one_trait(rows: pd.DataFrame, asked: str | None) -> None:
             "Most variants are listed several times, with different statistics, as for several "
             f"traits or tests{f' of {asked}' if asked else ''}. Keep the rows of one."
         )
-
-
-def _sumstats(
-    rows: pd.DataFrame, reading: Reading, named: Mapping[str, str], n: float | CaseControl | None
-) -> Sumstats:
-    rows = reading.format.mend(rows, reading.layout.columns, reading.names)
-    is_binary = rows.filter(["odds_ratio", "controls"]).notna().any(axis=None)
-    is_binary |= isinstance(n, CaseControl)
-    if "n" in named:
-        rows = rows.drop(columns=["cases", "controls"], errors="ignore")
-    if n is not None:
-        rows = rows.assign(unused_n=rows.get("unused_n", rows.get("n", np.nan)), n=total_of(n))
-    scores = z_scores(rows, reading.names, named)
-    table, notes = scores.table, scores.notes
-    if "flip" in rows:
-        table.loc[rows["flip"] == 1, ["z", "beta"]] *= -1
-    if "fault" in rows:
-        codes = rows["fault"][~rows["fault"].isin(_NO_FAULT)]
-        codes = codes[codes.str.fullmatch("[A-Z_]+").astype(bool)]
-        table.loc[codes.index, "fault"] = "its test failed: " + codes
-        table.loc[codes.index, "most_z"] = np.nan
-
-    if (
-        "effect_allele" in (described := _with_alleles(rows, reading))
-        and "effect_allele" not in rows
-    ):
-        notes.append("The effect allele was taken to be the last in each ID, as in REF:ALT.")
-    if "p" not in rows:
-        described["p"] = scores.p
-    kept = [
-        role
-        for role in described
-        if role.split()[0] in _KEPT or ("allele" in role and role != "minor_allele")
-    ]
-    table = pd.concat([table, described[kept]], axis=1)
-    table.insert(0, "variant", rows.get("variant", ""))
-    present = [name for name in table if name in {"z", "se"} or table[name].notna().any()]
-    expected = usually("score") if is_binary else reading.format.statistic
-    expected = _by_way_of_p(expected) if scores.is_from_p else expected
-    return Sumstats(
-        table[present], reading.format.name, expected, tuple(notes), tuple(scores.warnings)
-    )
-
-
-def _by_way_of_p(chances: Chances) -> Chances:
-    """Most linear regressions take p from a t test, so z from that p is no Wald statistic."""
-    moved = 0.95 * chances["wald"]
-    return {**chances, "wald": chances["wald"] - moved, "lrt": chances["lrt"] + moved}
-
-
-def _with_alleles(rows: pd.DataFrame, reading: Reading) -> pd.DataFrame:
-    """Both alleles and the effect allele's frequency, from whatever says so."""
-    if "alternate" in rows and "reference_allele" in rows and "other_allele" not in rows:
-        is_reference = rows["effect_allele"] == rows["reference_allele"]
-        other = rows["reference_allele"].mask(is_reference, rows["alternate"])
-        rows = rows.assign(other_allele=other)
-    # A column of alleles whose name is unknown may be the effect allele, so the user is asked.
-    if "effect_allele" in rows or not _has_unread_alleles(reading):
-        rows = with_alleles(rows)
-    for frequency, allele in (("alt_frequency", "alternate"), ("maf", "minor_allele")):
-        if "frequency" not in rows and {frequency, allele, "effect_allele"} <= set(rows):
-            is_own = rows[allele] == rows["effect_allele"]
-            rows = rows.assign(frequency=rows[frequency].where(is_own, 1 - rows[frequency]))
-    return rows.copy(deep=False)
-
-
-def _has_unread_alleles(reading: Reading) -> bool:
-    unread = set(range(len(reading.layout.columns))) - set(reading.roles.values())
-    columns = ("".join(reading.layout.cells(at)).upper() for at in unread)
-    return any(letters and set(letters) <= set("ACGTID") for letters in columns)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from susiemix_ppl.data.statistic import UNKNOWN, Chances, usually
 from susiemix_ppl.errors import InputError
+from susiemix_ppl.io.table.header import plain
 from susiemix_ppl.io.table.numbers import to_numbers
 
 # What a column can be, and its ordinary names, best first. Names are compared by `plain`.
@@ -243,14 +244,6 @@ QTLTOOLS_HEADERS = [
 
 # Tables that hold results of fine-mapping, and so only some variants or no z at all.
 OUTPUTS = {"csid": "credible sets", "lbfvariable1": "log Bayes factors"}
-
-
-def plain(name: str) -> str:
-    """
-    >>> plain("#LOG(OR)_SE"), plain("p.value")
-    ('logorse', 'pvalue')
-    """
-    return re.sub(r"[\W_]", "", re.sub(r"^(frq_[au])_\d+$", r"\1", name.lower()))
 
 
 def looks_like_header(columns: list[str], named: Mapping[str, str]) -> bool:

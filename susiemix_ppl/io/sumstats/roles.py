@@ -18,9 +18,9 @@ from susiemix_ppl.io.sumstats.formats import (
     TRAITS,
     Format,
     gives_z,
-    plain,
 )
 from susiemix_ppl.io.table import text
+from susiemix_ppl.io.table.header import are_row_numbers, plain
 from susiemix_ppl.io.table.layout import Layout
 from susiemix_ppl.io.table.numbers import to_numbers
 
@@ -163,7 +163,7 @@ def _find_other_allele(roles: dict[str, int], names: list[str]) -> None:
 def _use_row_names(roles: dict[str, int], layout: Layout) -> None:
     """Row names that are not mere numbers are the IDs, if no column is."""
     at = layout.columns.index("") if "" in layout.columns else None
-    if at is None or not any(layout.cells(at)) or text.are_row_numbers(layout.cells(at)):
+    if at is None or not any(layout.cells(at)) or are_row_numbers(layout.cells(at)):
         return
     ids = layout.cells(roles.setdefault("variant", at))
     if all(text.is_number(name) and not name.isdecimal() for name in ids):

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import count, islice
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,11 @@ from scipy.special import log_ndtr, ndtri
 
 from susiemix_ppl.arrays import Bools, Ints
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.io.sumstats import traits
-from susiemix_ppl.io.sumstats.file import ADDITIVE, Sumstats, SumstatsFile
+from susiemix_ppl.io.patterns import per_chromosome
+from susiemix_ppl.io.sumstats.file import SumstatsFile
 from susiemix_ppl.io.sumstats.formats import LOG_P
+from susiemix_ppl.io.sumstats.rows import Sumstats
+from susiemix_ppl.variants.region import Region
 
 _STATISTICS = (
     *("z", "chi_square", "beta", "odds_ratio", "se", "variance", "lower", "upper", "limits"),
@@ -27,7 +30,7 @@ _MARGIN = 0.9
 Locate = Callable[[pd.DataFrame], pd.DataFrame]
 
 
-class Survey(NamedTuple):
+class FirstPass(NamedTuple):
     """What a pass found.
 
     Attributes
@@ -51,6 +54,11 @@ class SumstatsFiles:
     """One file, or several with the same columns, such as one for each chromosome."""
 
     files: tuple[SumstatsFile, ...]
+
+    @classmethod
+    def open(cls, pattern: str | Path, *options: Any) -> "SumstatsFiles":
+        """The path may hold {chrom}. `options` are those of `SumstatsFile.open`."""
+        return cls(tuple(SumstatsFile.open(path, *options) for path in per_chromosome(pattern)))
 
     def __post_init__(self) -> None:
         for file in self.files:
@@ -86,22 +94,14 @@ class SumstatsFiles:
             sizes = list(map(len, batch.values()))
             yield np.repeat(list(batch), sizes), pd.concat(batch.values(), ignore_index=True)
 
-    def chosen(self, cells: pd.DataFrame) -> pd.DataFrame:
-        """The rows of the additive test, and of the trait if one was asked for."""
-        file = self.first
-        if "test" in file.reading.roles:
-            tests = cells[file.reading.roles["test"]]
-            names = tests.dropna().drop_duplicates()
-            cells = cells[tests.isin(names[names.str.strip().str.fullmatch(ADDITIVE)])]
-        if file.trait and len(cells):
-            labels = file.values(cells, "trait", "label")
-            cells = cells.loc[labels.index[traits.rows_for(file.trait, labels)]]
-        return cells
+    def read(self, region: Region | None) -> Sumstats:
+        cells = (part for file in self.files for part in file.cells(region))
+        return self.first.parsed(cells, region)
 
-    def survey(self, least_z: float, locate: Locate, is_one_trait: bool) -> Survey:
+    def survey(self, least_z: float, locate: Locate, is_one_trait: bool) -> FirstPass:
         kept, spans = [], []
         for blocks, cells in self.batches():
-            chosen = self.chosen(cells)
+            chosen = self.first.chosen(cells)
             places = locate(chosen)
             # A file of one block is checked as a whole.
             is_kept = blocks == 0
@@ -116,13 +116,13 @@ class SumstatsFiles:
         stats = self.first.parsed(
             [pd.concat(kept, ignore_index=True)] if kept else [], None, is_one_trait
         )
-        return Survey(stats, pd.concat(spans, ignore_index=True) if spans else pd.DataFrame())
+        return FirstPass(stats, pd.concat(spans, ignore_index=True) if spans else pd.DataFrame())
 
     def at(self, positions: pd.Series, locate: Locate) -> pd.DataFrame:
         """The statistics at these positions, on whichever chromosome."""
         wanted, kept = pd.Index(positions.dropna().unique()), []
         for _, cells in self.batches():
-            if len(places := locate(self.chosen(cells))):
+            if len(places := locate(self.first.chosen(cells))):
                 kept.append(cells.loc[places.index[wanted.get_indexer(places["position"]) >= 0]])
         if not sum(map(len, kept)):
             return pd.DataFrame()

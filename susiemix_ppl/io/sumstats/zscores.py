@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from susiemix_ppl.arrays import Bools, Floats
-from susiemix_ppl.data.sample_sizes import SIGNIFICANT_Z
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.sumstats import z_ranges
 from susiemix_ppl.io.sumstats.formats import LOG_P
 from susiemix_ppl.io.sumstats.z_ranges import Estimate, ZRange
+from susiemix_ppl.thresholds import SIGNIFICANT_Z
 
 # The roles that each route is named after, and those that have a flag.
 _ROLES = {

@@ -14,6 +14,7 @@ from pyarrow import compute, csv
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.extras import optional
 from susiemix_ppl.io.table import text
+from susiemix_ppl.io.table.header import are_made_up, are_row_numbers, find_header
 
 _BLOCK_CHARACTERS = 1_000_000
 _HEAD_CHARACTERS, _HEAD_LINES = 1_000_000, 1000
@@ -57,20 +58,19 @@ def with_header(path: Path, is_header: Callable[[list[str]], bool]) -> Layout | 
         names = ["" if name.startswith("__index_level") else name for name in first]
         return Layout(path, "", names, 0, first[:100].map(str).to_numpy().tolist())
     head, numbers = _head(path)
-    for index, row in enumerate(head.sample):
-        if is_header(names := text.without_trailing_blanks(row)):
-            below = head.sample[index + 1 :][:100]
-            return replace(head, columns=_fitted(names, below), line=numbers[index], sample=below)
-    return None
+    if (header := find_header(head.sample, is_header)) is None:
+        return None
+    below = head.sample[header.row + 1 :][:100]
+    return replace(head, columns=header.names, line=numbers[header.row], sample=below)
 
 
 def without_header(path: Path, *choices: list[str]) -> Layout:
     """Columns are named by the choice that fits their number. If none does, by the first row."""
     head, numbers = _head(path)
-    skipped = int(text.are_made_up(head.sample[0]) and len(head.sample) > 1)
+    skipped = int(are_made_up(head.sample[0]) and len(head.sample) > 1)
     head = replace(head, line=numbers[skipped] - 1, sample=head.sample[skipped:][:100])
     first = text.without_trailing_blanks(head.sample[0])
-    if text.are_row_numbers(head.cells(0)):
+    if are_row_numbers(head.cells(0)):
         choices += tuple(["", *names] for names in choices)
     return replace(head, columns=next((c for c in choices if len(c) == len(first)), first))
 
@@ -91,14 +91,6 @@ def _head(path: Path) -> tuple[Layout, list[int]]:
     is_padded = separator == " " and lines[-1] != " ".join(lines[-1].split())
     rows = [text.split(line, separator) for line in lines]
     return Layout(path, separator, [], 0, rows, is_padded), numbers
-
-
-def _fitted(names: list[str], rows: list[list[str]]) -> list[str]:
-    """A header with an empty name for R's row names, and for empty columns at the end."""
-    spare = min(map(len, rows), default=0) - len(names)
-    if spare < 1 or not any(row[len(names)] for row in rows):
-        return names + [""] * spare
-    return ["", *names] if len({row[0] for row in rows}) == len(rows) else names
 
 
 def parts(
@@ -133,7 +125,7 @@ def _parquet_parts(path: Path) -> Iterator[pd.DataFrame]:
 
 
 @dataclass(frozen=True)
-class Block:
+class Lines:
     """Whole lines of a table. There are `size` of them, and the first has the number `line`."""
 
     layout: Layout
@@ -192,7 +184,7 @@ class Block:
         fields = text.checked_split(line, mark, number, path)
         width = len(text.without_trailing_blanks(names))
         if len(fields) < width or any(fields[width:]):
-            if not any(fields) or line.startswith(("#", "```")):
+            if not any(fields) or line.startswith("#"):
                 return "\n"
             cause = "Is the file truncated? Write NA for a missing value."
             if len(fields) > width:
@@ -205,7 +197,7 @@ class Block:
         return mark.join('"' + field.replace('"', '""') + '"' for field in fields) + "\n"
 
 
-def blocks(layout: Layout) -> Iterator[Block]:
+def blocks(layout: Layout) -> Iterator[Lines]:
     with text.open_text(layout.path) as stream:
         *_, header = "", *(stream.readline() for _ in range(layout.line))
         line = layout.line + 1
@@ -214,6 +206,6 @@ def blocks(layout: Layout) -> Iterator[Block]:
             # Files that were joined end to end repeat their header.
             if header.strip() and header in content:
                 content = ("\n" + content).replace("\n" + header, "\n\n")[1:]
-            block = Block(layout, content, line, content.count("\n"))
+            block = Lines(layout, content, line, content.count("\n"))
             yield block
             line += block.size

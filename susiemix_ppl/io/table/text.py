@@ -58,7 +58,7 @@ def _encoding(path: Path) -> str:
 def content_lines(stream: Iterable[str]) -> Iterator[tuple[int, str]]:
     """Lines and their numbers, from 1, without blank ones and `##` remarks."""
     for number, line in enumerate(stream, 1):
-        if line.strip(' \t\n,;"') and not line.startswith(("##", "```")):
+        if line.strip(' \t\n,;"') and not line.startswith("##"):
             yield number, line
 
 
@@ -116,62 +116,6 @@ def is_number(cell: str) -> bool:
     except ValueError:
         return False
     return True
-
-
-def are_row_numbers(cells: Sequence[str]) -> bool:
-    """Whether these could be the numbers that R and pandas give rows, perhaps after a filter."""
-    return all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells)
-
-
-def are_made_up(names: Sequence[str]) -> bool:
-    """Whether these are the names that R and pandas give columns that have none.
-
-    >>> are_made_up(["", "V1", "V2"]), are_made_up(["0", "1"]), are_made_up(["1", "2"])
-    (True, True, False)
-    """
-    names = [name for name in names if name not in {"", "Unnamed: 0"}]
-    schemes = (("", 0), ("V", 1), ("X", 1))
-    counted = ([f"{stem}{k + first}" for k in range(len(names))] for stem, first in schemes)
-    return names == ["x"] or names in counted
-
-
-def ragged_rows(path: Path) -> list[list[str]]:
-    """The cells of every line that has any."""
-    with open_text(path) as stream:
-        lines = list(content_lines(stream))
-    if not lines:
-        raise InputError(f"{path} is empty.")
-    separator = separator_of([line for _, line in lines])
-    return [checked_split(line, separator, number, path) for number, line in lines]
-
-
-def small_table(path: Path) -> list[list[str]]:
-    """Every row of a table that may have no header. Titles above it and blank rows are dropped."""
-    rows = _below_titles(ragged_rows(path))
-    width = max(len(without_trailing_blanks(row)) for row in rows)
-    usual = Counter(map(len, rows)).most_common(1)[0][0]
-    for row in rows:
-        if len(row) < min(width, usual) or any(row[usual:]):
-            raise InputError(
-                f"In {path}, the row that starts '{' '.join(row[:3])}' has {len(row)} field(s) "
-                f"where others have {usual}. Is the file truncated? Write NA for a missing value."
-            )
-    return [row[:width] for row in rows]
-
-
-def _below_titles(rows: list[list[str]]) -> list[list[str]]:
-    filled = [len(without_trailing_blanks(row)) for row in rows]
-    usual = Counter(filled[::-1]).most_common(1)[0][0]
-    first = next(index for index, count in enumerate(filled) if count >= usual)
-    if not any(map(is_number, rows[first])):
-        return rows[first:]
-    # Rows of data whose last cells are blank are as short as titles.
-    while first and len(rows[first - 1]) >= usual and filled[first - 1] > 1:
-        first -= 1
-    # R leaves the first cell out of a header when it writes row names.
-    if first and len(rows[first - 1]) == len(rows[first]) - 1:
-        return [["", *rows[first - 1]], *rows[first:]]
-    return rows[first:]
 
 
 def printable(text: str) -> str:

@@ -74,6 +74,21 @@ def packed(result: Result) -> dict[str, bytes]:
     return {"json": json.dumps(about).encode(), "parquet": content.getvalue().to_pybytes()}
 
 
+def unpacked(members: Mapping[str, bytes], only: Collection[str] | None = None) -> Record:
+    about = json.loads(members["json"])
+    rows = {name: r for name, r in about["matrices"].items() if only is None or name in only}
+    in_rows = {column for columns in rows.values() for column in columns}
+    file = pq.ParquetFile(pa.BufferReader(members["parquet"]))
+    wanted = None if only is None else [*only, *in_rows]
+    table = file.read(wanted, use_threads=False, use_pandas_metadata=True)
+    matrices = {
+        name: np.array([table[column].to_numpy() for column in columns]).reshape(-1, len(table))
+        for name, columns in rows.items()
+    }
+    variants = table.drop_columns(list(in_rows)).to_pandas(use_threads=False)
+    return Record(variants, matrices, about)
+
+
 def _rounded(values: Floats) -> Floats:
     """Unlike single precision, this keeps the range that p-values need."""
     bits = (values + 0.0).view(np.uint64) + (1 << _DROPPED_BITS - 1)
@@ -120,22 +135,12 @@ class Archive:
     def record(self, locus: str, only: Collection[str] | None = None) -> Record:
         """`only` names the columns and matrices that are wanted, by default all."""
         with self._reading():
-            about, content = (self._zip.read(f"{self._numbers[locus]}.{kind}") for kind in MEMBERS)
-        stored, repeated = json.loads(about), self.entries[locus].repeated_sets
-        stored["sets"] = [found for found in stored["sets"] if found["name"] not in repeated]
-        stored["diagnostics"]["warnings"] += repeated.values()
-
-        rows = {name: r for name, r in stored["matrices"].items() if only is None or name in only}
-        in_rows = {column for columns in rows.values() for column in columns}
-        file = pq.ParquetFile(pa.BufferReader(content))
-        wanted = None if only is None else [*only, *in_rows]
-        table = file.read(wanted, use_threads=False, use_pandas_metadata=True)
-        matrices = {
-            name: np.array([table[column].to_numpy() for column in columns]).reshape(-1, len(table))
-            for name, columns in rows.items()
-        }
-        variants = table.drop_columns(list(in_rows)).to_pandas(use_threads=False)
-        return Record(variants, matrices, stored)
+            members = {kind: self._zip.read(f"{self._numbers[locus]}.{kind}") for kind in MEMBERS}
+        record, repeated = unpacked(members, only), self.entries[locus].repeated_sets
+        about = record.about
+        about["sets"] = [found for found in about["sets"] if found["name"] not in repeated]
+        about["diagnostics"]["warnings"] += repeated.values()
+        return record
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

@@ -5,9 +5,11 @@ import pandas as pd
 
 from susiemix_ppl.arrays import Floats
 from susiemix_ppl.data.locus import Locus
-from susiemix_ppl.data.sample_sizes import SIGNIFICANT_Z, CaseControl
+from susiemix_ppl.data.sample_sizes import CaseControl
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.variants.region import Region
+from susiemix_ppl.run.sources.tasks import Request
+from susiemix_ppl.thresholds import SIGNIFICANT_Z
+from susiemix_ppl.variants.reasons import Cause
 
 # More flipped alleles than this are a mistake in making a file, and too many to set aside.
 _MOST_FLIPPED_SHARE = 0.03
@@ -90,8 +92,9 @@ def about_sample_size(n: float | CaseControl | None, table: pd.DataFrame) -> lis
     ]
 
 
-def about_edge(variants: pd.DataFrame, region: Region | None) -> list[str]:
-    if region is None or "position" not in variants:
+def about_edge(variants: pd.DataFrame, request: Request) -> list[str]:
+    """A locus that was found, and not given, has its peak inside even where its variants end."""
+    if not request.has_users_edges or "position" not in variants:
         return []
     top = variants.iloc[variants["z"].abs().argmax()]
     if abs(top["z"]) < SIGNIFICANT_Z or pd.isna(top["position"]):
@@ -106,5 +109,5 @@ def about_edge(variants: pd.DataFrame, region: Region | None) -> list[str]:
 
 
 def _count_flipped(locus: Locus) -> int:
-    reasons = [*locus.set_aside.values(), *locus.ld.suspects.values()]
-    return sum(reason.startswith("likely flipped") for reason in reasons)
+    reasons = [*locus.set_aside.values(), *locus.suspects.values()]
+    return sum(reason.cause is Cause.FLIPPED for reason in reasons)

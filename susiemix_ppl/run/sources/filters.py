@@ -13,6 +13,7 @@ from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.genotypes.base import GenotypeFile
 from susiemix_ppl.io.people.sample_ids import listed_people
 from susiemix_ppl.io.table import text
+from susiemix_ppl.io.table.small import small_table
 
 NONE_LEFT = "No variant of the region is left after filtering."
 _CHUNK_CELLS = 4_000_000
@@ -74,7 +75,7 @@ def has_frequency(roles: Any) -> bool:
 
 @lru_cache(maxsize=5)
 def _listed(file: GenotypeFile, keep: Path, _stamp: int) -> Ints:
-    rows = listed_people(text.small_table(keep), file.people)
+    rows = listed_people(small_table(keep), file.people)
     if len(rows) < 3:
         raise InputError(
             f"{keep} names {len(rows)} of the people in {file.path.name}, whose IDs are like "

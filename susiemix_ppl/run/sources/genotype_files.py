@@ -1,4 +1,4 @@
-"""Inputs that may be one file or a file per chromosome."""
+"""Genotypes in one file, or in a file for each chromosome."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -24,11 +24,19 @@ class GenotypeFiles:
     numbering: Numbering = field(default_factory=Numbering)
 
     @classmethod
-    def checked(cls, pattern: str | Path, sample: str | Path | None = None) -> "GenotypeFiles":
+    def matching(cls, pattern: str | Path, sample: str | Path | None = None) -> "GenotypeFiles":
         files = cls(str(Path(pattern).absolute()), Path(sample).absolute() if sample else None)
         if not files.paths():
-            raise InputError(f"No genotype file matches {pattern}.")
-        for path in files.paths():
+            has_several = PLACEHOLDER in files.pattern
+            raise InputError(
+                f"No genotype file matches {pattern}."
+                if has_several
+                else f"{pattern} does not exist."
+            )
+        return files
+
+    def require_indexes(self) -> None:
+        for path in self.paths():
             if (
                 path.stat().st_size > _LARGEST_UNINDEXED_BYTES
                 and not open_genotypes(path).is_indexed
@@ -38,7 +46,6 @@ class GenotypeFiles:
                     "every locus would read all of it. Index it with bcftools index --force or "
                     "bgenix -index -clobber, and remove any older index."
                 )
-        return files
 
     def meeting(self, places: pd.DataFrame) -> "GenotypeFiles":
         """With the numbering that both these files and the study's `places` allow."""
@@ -58,7 +65,8 @@ class GenotypeFiles:
         return next(filter(None, found), None)
 
     def paths(self) -> list[Path]:
-        return list(dict.fromkeys(filter(None, map(self.path, USUAL_CHROMOSOMES))))
+        names = USUAL_CHROMOSOMES if PLACEHOLDER in self.pattern else USUAL_CHROMOSOMES[:1]
+        return list(dict.fromkeys(filter(None, map(self.path, names))))
 
     def first(self) -> GenotypeFile:
         return open_genotypes(self.paths()[0], self.sample)
@@ -66,7 +74,11 @@ class GenotypeFiles:
     def all_files(self) -> list[Path]:
         return [file for path in self.paths() for file in files_of(path)]
 
-    def open(self, region: Region) -> GenotypeFile:
+    def open(self, region: Region | None) -> GenotypeFile:
+        if region is None:
+            if self.paths()[1:]:
+                raise InputError(f"{self.pattern} is several files. Choose a locus with --region.")
+            return self.first()
         names = self.numbering.names_for(region.chromosome)
         paths = dict.fromkeys(filter(None, map(self.path, names)))
         files = [open_genotypes(path, self.sample) for path in paths]

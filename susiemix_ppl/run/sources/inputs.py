@@ -2,28 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from susiemix_ppl.data.locus import Data
+from susiemix_ppl import checks
 from susiemix_ppl.data.sample_sizes import CaseControl
 from susiemix_ppl.data.statistic import NAMES
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.io.genotypes.base import GenotypeFile
-from susiemix_ppl.run.sources.dosages import Measured, measured, read_individual_data
+from susiemix_ppl.io.cohort_table import PATHS
 from susiemix_ppl.run.sources.filters import Filters
-from susiemix_ppl.run.sources.matched import read_summary_stats
-from susiemix_ppl.variants.region import Region
-
-PATHS = (
-    *("sumstats", "ld", "ld_variants", "panel"),
-    *("genotypes", "phenotype", "covariates", "sample", "keep"),
-)
 
 _ALWAYS = ("trait", "min_maf", "min_info")
 _SUMMARY = (*_ALWAYS, "sumstats", "n", "columns", "statistic")
 # Each way to give a cohort, by the flag that tells it from the others, and all that it takes.
-_ROUTES = {
+_KINDS = {
     "genotypes": (
         *_ALWAYS,
         "genotypes",
@@ -66,34 +59,33 @@ class Inputs:
 
     def __post_init__(self) -> None:
         given = self.given()
-        route = route_of(given)
-        if self.statistic not in {None, *NAMES}:
+        kind = _kind_of(given)
+        if self.statistic is not None and self.statistic not in list(NAMES):
             raise InputError(f"statistic must be {' or '.join(NAMES)}, not {self.statistic!r}.")
-        context = "--genotypes" if route == "genotypes" else f"--sumstats and {_flag(route)}"
-        refuse({k: v for k, v in given.items() if k not in _ROUTES[route]}, f"with {context}")
+        context = "--genotypes" if kind == "genotypes" else f"--sumstats and {_flag(kind)}"
+        refuse({k: v for k, v in given.items() if k not in _KINDS[kind]}, f"with {context}")
+        if self.n is not None:
+            checks.sample_size(
+                self.n.sizes(None, 1)[0] if isinstance(self.n, CaseControl) else self.n
+            )
+
+    @cached_property
+    def filters(self) -> Filters:
+        return Filters(self.min_maf, self.min_info, self.keep)
 
     def given(self) -> dict[str, Any]:
         values = ((field, getattr(self, field.name)) for field in fields(self))
         return {field.name: value for field, value in values if value not in (field.default, {})}
 
-    @property
-    def filters(self) -> Filters:
-        return Filters(self.min_maf, self.min_info, self.keep)
+    def options(self) -> dict[str, Any]:
+        """What a study records. It knows files by their content, so they may move."""
+        return {name: name in PATHS or value for name, value in self.given().items()}
 
-    def measured(self, file: GenotypeFile) -> Measured:
-        tables = self.phenotype, self.covariates, self.covariate_names
-        return measured(file, *tables, self.trait, self.filters)
-
-    def paths(self) -> list[Path]:
-        return [Path(path) for name, path in self.given().items() if name in PATHS]
-
-    def read(self, region: str | Region | None) -> Data:
-        options = {name: value for name, value in self.given().items() if name != "no_ld"}
-        reader: Any = read_individual_data if self.genotypes else read_summary_stats
-        return reader(**options, region=region)
+    def paths(self, *names: str) -> list[Path]:
+        return [Path(path) for name, path in self.given().items() if name in names]
 
 
-def route_of(given: Mapping[str, Any]) -> str:
+def _kind_of(given: Mapping[str, Any]) -> str:
     if "genotypes" in given and "phenotype" in given:
         return "genotypes"
     sources = [name for name in ("ld", "panel", "no_ld") if name in given]
@@ -107,11 +99,9 @@ def route_of(given: Mapping[str, Any]) -> str:
 
 def with_shared(own: Mapping[str, Any], shared: Mapping[str, Any]) -> dict[str, Any]:
     """Those of the `shared` keywords that a cohort can use, where it has none of its `own`."""
-    has_route = own.keys() & _ROUTES.keys()
-    route = route_of(
-        {k: v for k, v in shared.items() if not (has_route and k in _ROUTES)} | {**own}
-    )
-    merged = {name: value for name, value in shared.items() if name in _ROUTES[route]} | {**own}
+    has_kind = own.keys() & _KINDS.keys()
+    kind = _kind_of({k: v for k, v in shared.items() if not (has_kind and k in _KINDS)} | {**own})
+    merged = {name: value for name, value in shared.items() if name in _KINDS[kind]} | {**own}
     if "columns" in merged:
         merged["columns"] = {**shared.get("columns", {}), **own.get("columns", {})}
     return merged

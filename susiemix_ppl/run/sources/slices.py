@@ -12,7 +12,7 @@ import pandas as pd
 
 from susiemix_ppl.arrays import Ints
 from susiemix_ppl.files import is_whole_zip, locked, replacing
-from susiemix_ppl.run.study.job import Task
+from susiemix_ppl.run.sources.tasks import Task
 
 # Rows of a file, and the `index` of the task that each is for.
 Piece = tuple[pd.DataFrame, Ints]
@@ -29,8 +29,8 @@ class Slices:
     def path(self, index: int) -> Path:
         return Path(f"{self.stem}-{index}.cells")
 
-    def read(self, task: Task) -> list[pd.DataFrame]:
-        with zipfile.ZipFile(self.path(task.index)) as archive:
+    def read(self, index: int) -> list[pd.DataFrame]:
+        with zipfile.ZipFile(self.path(index)) as archive:
             members = map(archive.read, archive.namelist()[1:])
             tables = [pd.read_feather(io.BytesIO(content)) for content in members]
         return [pd.concat(tables, ignore_index=True).rename(columns=int)] if tables else []

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from susiemix_ppl.api import require_count
+from susiemix_ppl.checks import require_count
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.machine import available_cores
 

@@ -2,17 +2,15 @@
 
 import sys
 import time
-from collections import Counter
-from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from tqdm import tqdm
 
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.extras import optional
-from susiemix_ppl.run.study.job import Job, Task, work
+from susiemix_ppl.run.study.job import Advance, Chunk, Job, work
 
-_TRIES, _MOST_IDLE_SETBACKS = 2, 5
 _POLL_SECONDS = 0.2
 _LONGEST_WAIT_SECONDS = 600
 _RESUME = "Finished loci are kept: run the same command to resume."
@@ -26,37 +24,30 @@ def connect(address: str) -> Any:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
 
 
-def run_chunks(
-    client: Any, job: Job, chunks: list[list[Task]], advance: Callable[[int], object]
-) -> None:
-    """Dask blames a death on all that the worker had been given, so such chunks are sent again."""
-    for task in (task for chunk in chunks for task in chunk):
-        job.starts(task).unlink(missing_ok=True)
+@dataclass(frozen=True)
+class Cluster:
+    client: Any
 
-    def submit(index: int) -> Any:
-        return client.submit(work, job, chunks[index], _TRIES, pure=False)
+    @property
+    def workers(self) -> int:
+        return max(len(self.client.nthreads()), 1)
 
-    running = {index: submit(index) for index in range(len(chunks))}
-    workers = _WorkerWatch(client)
-    # Of each chunk, while no file in the working folder came or went.
-    setbacks: Counter[tuple[int, int]] = Counter()
-    while running:
-        workers.check()
-        time.sleep(_POLL_SECONDS)
-        for index, future in list(running.items()):
-            if future.status == "finished":
-                del running[index]
-                advance(len(chunks[index]))
-            elif future.status == "cancelled":
-                raise OSError(f"the Dask scheduler stopped, or cancelled the work. {_RESUME}")
-            elif future.status == "error":
-                if not isinstance(future.exception(), optional("distributed").KilledWorker):
-                    raise future.exception()
-                state = index, job.parts.stat().st_mtime_ns
-                setbacks[state] += 1
-                if setbacks[state] > _MOST_IDLE_SETBACKS:
-                    raise OSError(f"Dask workers keep dying before they start a locus. {_RESUME}")
-                running[index] = submit(index)
+    def run(self, job: Job, chunks: list[Chunk], advance: Advance) -> list[Chunk]:
+        running = {self.client.submit(work, job, chunk, pure=False): chunk for chunk in chunks}
+        workers, cut_off = _WorkerWatch(self.client), []
+        while running:
+            workers.check()
+            time.sleep(_POLL_SECONDS)
+            for future in list(running):
+                if future.status == "finished":
+                    advance(len(running.pop(future)))
+                elif future.status == "cancelled":
+                    raise OSError(f"the Dask scheduler stopped, or cancelled the work. {_RESUME}")
+                elif future.status == "error":
+                    if not isinstance(future.exception(), optional("distributed").KilledWorker):
+                        raise future.exception()
+                    cut_off.append(running.pop(future))
+        return cut_off
 
 
 class _WorkerWatch:

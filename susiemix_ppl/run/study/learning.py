@@ -23,9 +23,11 @@ from susiemix_ppl.model.prior import Prior
 from susiemix_ppl.run.analysis import Settings
 from susiemix_ppl.run.folder import PRIOR_FILES, require_free
 from susiemix_ppl.run.prior_files import PriorFiles
+from susiemix_ppl.run.sources.tasks import Task
 from susiemix_ppl.run.study.batch import Batch
 from susiemix_ppl.run.study.executors import run_tasks
-from susiemix_ppl.run.study.job import Job, Outcome, Task, without_result
+from susiemix_ppl.run.study.job import Job
+from susiemix_ppl.run.study.parts import Digest, Outcome
 from susiemix_ppl.variants.lookups import Intervals
 
 LEAST_LOCI, MOST_LOCI = 50, 400
@@ -34,7 +36,7 @@ _TOO_FEW = f"fewer than {LEAST_LOCI} loci can be analysed, which is too few to l
 Item = TypeVar("Item")
 
 
-class Lesson(NamedTuple):
+class StudyPrior(NamedTuple):
     """The prior to fit with, words on where it is from, and prior.json if it was learned."""
 
     prior: Prior
@@ -52,10 +54,10 @@ class EvidenceJob(Job):
         prior = files.applied_to(self.settings.prior)
         content = io.BytesIO()
         np.savez(content, *evidence_of(data.locus, prior, files if files.names else None))
-        return without_result(task, "ok", "")[0], {"evidence": content.getvalue()}
+        return Outcome(Digest({"status": "ok"}), {"evidence": content.getvalue()})
 
     def evidence(self, task: Task) -> Evidence:
-        with np.load(io.BytesIO(self.members(task, ["evidence"])["evidence"])) as arrays:
+        with np.load(io.BytesIO(self.contents(task, ["evidence"])["evidence"])) as arrays:
             return Evidence(*arrays.values())
 
 
@@ -67,7 +69,7 @@ def will_learn(
     obstacles = {
         "the prior is a saved one": files.saved,
         "--no-learn-prior is given": not is_wanted,
-        "nothing is learned with --no-refine": not settings.fit_options.get("refine", True),
+        "nothing is learned with --no-refine": not settings.refines,
         "nothing is learned with --L 0": not prior.L,
         "nothing is learned when every variance is fixed": prior.fixes_every_variance,
         _TOO_FEW: len(regions) < LEAST_LOCI,
@@ -85,31 +87,38 @@ def will_learn(
     return True
 
 
-def spread(items: Sequence[Item], count: int) -> list[Item]:
+def evenly_spaced(items: Sequence[Item], count: int) -> list[Item]:
     """
-    >>> spread(range(10), 5), spread(range(2), 5)
+    >>> evenly_spaced(range(10), 5), evenly_spaced(range(2), 5)
     ([0, 2, 4, 6, 8], [0, 1])
     """
     count = min(count, len(items))
     return [items[k * len(items) // count] for k in range(count)]
 
 
-def learn(job: Job, tasks: Sequence[Task], batch: Batch) -> Lesson:
+def as_given(job: Job) -> StudyPrior:
+    prior, saved = job.settings.prior, job.prior_files.saved
+    return StudyPrior(
+        prior, f"The prior is that of {saved.name}. {in_words(prior)}" if saved else ""
+    )
+
+
+def learn(job: Job, tasks: Sequence[Task], batch: Batch) -> StudyPrior:
     """The first run to finish learning decides for all, even if a locus fails only for some."""
     folder = job.parts / "learning"
     folder.mkdir(exist_ok=True)
-    record = folder / "lesson.json"
+    record = folder / "learned.json"
     if not _recorded(record):
         settings = replace(job.settings, method="fit")
         sampler = EvidenceJob(job.source, settings, folder, prior_files=job.prior_files)
-        lesson = _lesson(sampler, _sample(sampler, tasks, batch))
+        found = _learned_from(sampler, _sample(sampler, tasks, batch))
         with locked(folder, wait=True):
             if not _recorded(record):
                 with replacing(record) as draft:
-                    draft.write_text(json.dumps([lesson.summary, lesson.saved]))
+                    draft.write_text(json.dumps([found.summary, found.saved]))
     summary, saved = _recorded(record)
     prior = from_json(saved, record, job.prior_files) if saved else job.settings.prior
-    return Lesson(prior, summary, saved)
+    return StudyPrior(prior, summary, saved)
 
 
 def _recorded(record: Path) -> list[str]:
@@ -123,7 +132,7 @@ def _sample(job: EvidenceJob, tasks: Sequence[Task], batch: Batch) -> list[Task]
     left, usable = [task for task in tasks if not task.excluded], list[Task]()
     size = min(max(math.ceil(len(left) / 2), LEAST_LOCI), MOST_LOCI)
     while len(usable) < LEAST_LOCI <= len(usable) + len(left):
-        chosen = spread(left, size)
+        chosen = evenly_spaced(left, size)
         # Each shard begins with a share of its own, and then finds most of the others' done.
         index, count = batch.shard or (1, 1)
         first = len(chosen) * (index - 1) // count
@@ -134,11 +143,11 @@ def _sample(job: EvidenceJob, tasks: Sequence[Task], batch: Batch) -> list[Task]
     return usable
 
 
-def _lesson(job: EvidenceJob, sample: Sequence[Task]) -> Lesson:
+def _learned_from(job: EvidenceJob, sample: Sequence[Task]) -> StudyPrior:
     files, prior = job.prior_files, job.settings.prior
     if len(sample) < LEAST_LOCI:
         files.refuse_idle(prior, _TOO_FEW)
-        return Lesson(prior, f"The prior was not learned: {_TOO_FEW}.")
+        return StudyPrior(prior, f"The prior was not learned: {_TOO_FEW}.")
     loci = list(map(job.evidence, sample))
     with threadpool_limits(1):
         prior = learned(loci, prior, files if files.names else None)
@@ -146,7 +155,7 @@ def _lesson(job: EvidenceJob, sample: Sequence[Task]) -> Lesson:
     summary = f"Learned the prior from {len(loci)} loci. {in_words(prior)}"
     if gaps:
         summary += f" {100 * gaps:.2g}% of variants lack an annotation, and get its typical value."
-    return Lesson(prior, summary, as_json(prior, summary))
+    return StudyPrior(prior, summary, as_json(prior, summary))
 
 
 def in_words(prior: Prior) -> str:

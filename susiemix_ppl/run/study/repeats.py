@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from susiemix_ppl.run.sources.references.panel import Reference
+from susiemix_ppl.run.sources.references.base import Reference
 
 # A lead is the shadow of a stronger one in strong LD, or in some LD if little of it is left over.
 _SAME_SIGNAL_R2, _LEAST_SHADOW_R2, _LEAST_OWN_Z = 0.8, 0.05, 4.0

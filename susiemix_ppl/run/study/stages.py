@@ -1,42 +1,118 @@
 """A study's run from start to finish, which can be cut off anywhere and resumed."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import asdict, replace
+import sys
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from susiemix_ppl.api import require_count
-from susiemix_ppl.data.summary import SummaryStats
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.files import locked
+from susiemix_ppl.io.table.text import printable
 from susiemix_ppl.results.storage.archive import ARCHIVE, Archive
-from susiemix_ppl.run.analysis import Analysis, Settings, publish, run
-from susiemix_ppl.run.folder import locus_files, require_free, results_in
-from susiemix_ppl.run.study import cluster
+from susiemix_ppl.run.analysis import Analysis, Settings, analysed, publish
+from susiemix_ppl.run.folder import locus_files, require_free
+from susiemix_ppl.run.manifest import results_in
+from susiemix_ppl.run.prior_files import PriorFiles
+from susiemix_ppl.run.sources.base import Source
+from susiemix_ppl.run.sources.tasks import Task
+from susiemix_ppl.run.study import cluster, learning
 from susiemix_ppl.run.study.batch import Batch
 from susiemix_ppl.run.study.executors import run_tasks
-from susiemix_ppl.run.study.job import Job, Task
-from susiemix_ppl.run.study.learning import Lesson
-from susiemix_ppl.run.study.merge import FindRepeats, merge
+from susiemix_ppl.run.study.job import Job
+from susiemix_ppl.run.study.merge import merge
+from susiemix_ppl.run.study.repeats import repeated_sets
 from susiemix_ppl.run.study.workspace import is_replacing, report_folder, retire_earlier, workspace
 
-_LEAST_FOR_SAMPLER = {"draws": 1, "tune": 0, "chains": 1}
+_MOST_PROBES = 30
 
 
-@contextmanager
-def claim(
+@dataclass(frozen=True)
+class Study:
+    """Loci and their source. `files` and `options` are what else decided the tasks."""
+
+    source: Source
+    tasks: list[Task]
+    is_one_trait: bool
+    cohorts: Sequence[str] = ()
+    files: Sequence[Path] = ()
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+def require_out(out: str | Path | None) -> Path:
+    if out is None:
+        raise InputError("out is needed: the folder for the results.")
+    return Path(out)
+
+
+def run_study(
+    study: Study,
     out: Path,
-    inputs: Sequence[Path],
-    tasks: list[Task],
-    settings: Settings,
-    batch: Batch,
-    **options: Any,
-) -> Iterator[Path]:
-    """The working folder. What can be refused without reading a locus is refused first."""
+    settings: Settings | None,
+    batch: Batch | None,
+    prior_files: PriorFiles,
+    learn_prior: bool,
+) -> pd.DataFrame:
+    """The table of loci. What can be refused without writing anything is refused first."""
+    settings, batch, tasks = settings or Settings(), batch or Batch(), study.tasks
+    if settings.prior.weights is not None:
+        raise InputError(
+            "A study takes its weights from files. Give weights=, or prior= with annotations=."
+        )
+    has_genes = any(task.gene_start is not None for task in tasks)
+    prior_files = replace(prior_files, has_genes=has_genes)
+    settings = replace(settings, prior=prior_files.starting_from(settings.prior))
+    learns = learning.will_learn(settings, prior_files, tasks, learn_prior, out)
+    source = study.source.planned([task.region for task in tasks if not task.excluded])
+    with closing(_some_variants(source, tasks)) as loci:
+        prior_files.require_matches(loci)
+    _require_possible(batch, tasks, out, settings)
+
+    files = [*study.files, *prior_files.paths(), *source.files()]
+    # A saved prior's weights follow from its files, which are among the inputs.
+    options = asdict(replace(settings, prior=replace(settings.prior, weights=None)))
+    options |= {**study.options, **source.options(), "learning": learns}
+    options |= {"annotations": prior_files.names, "weights": bool(prior_files.weights)}
+    with workspace(out, files, options, batch.overwrite, bool(batch.shard)) as parts:
+        _say(*source.notes)
+        source, prior_files = source.stored(parts / "input", tasks), prior_files.stored(parts)
+        settings = replace(settings, prior=prior_files.applied_to(settings.prior))
+        job = Job(source, settings, parts, files, prior_files, study.cohorts)
+        prior = learning.learn(job, tasks, batch) if learns else learning.as_given(job)
+        _say(prior.summary)
+        job = replace(job, settings=replace(settings, prior=prior.prior))
+        if batch.shard:
+            return _run_shard(job, tasks, batch, *batch.shard)
+        run_tasks(job, tasks, batch.workers, batch.scheduler)
+        _require_something_to_replace_with(job, tasks, out)
+        repeats = partial(repeated_sets, source.references) if study.is_one_trait else None
+        table = merge(job, tasks, out, repeats, batch.reports, prior)
+        retire_earlier(parts)
+        _write_reports(job, [task for task in tasks if task.name in batch.reports], out)
+        return table
+
+
+def _say(*notes: str) -> None:
+    sys.stderr.writelines(f"{printable(note)}\n" for note in notes if note)
+
+
+def _some_variants(source: Source, tasks: list[Task]) -> Generator[pd.DataFrame, None, None]:
+    """Those of a few loci from all over the study, each read only when it is asked for."""
+    chosen = learning.evenly_spaced([task for task in tasks if not task.excluded], _MOST_PROBES)
+    with TemporaryDirectory() as scratch:
+        source = source.stored(Path(scratch, "input"), chosen)
+        for task in chosen:
+            with suppress(Exception):  # The locus's own turn will say what is wrong with it.
+                yield source.load(task).locus.variants
+
+
+def _require_possible(batch: Batch, tasks: list[Task], out: Path, settings: Settings) -> None:
     excluded = {task.name: task.excluded for task in tasks}
     for name in batch.reports:
         if name not in excluded:
@@ -45,67 +121,37 @@ def claim(
         if excluded[name]:
             raise InputError(f"There can be no report of {name}. {excluded[name]}")
         require_free(report_folder(out, name), locus_files(settings.method), overwrite=True)
-    _rehearse(settings, options.get("n"))
     if batch.scheduler:
         cluster.connect(batch.scheduler).close()
-    # A saved prior's weights follow from its files, which are among the inputs.
-    choices = asdict(replace(settings, prior=replace(settings.prior, weights=None))) | options
-    with workspace(out, inputs, choices, batch.overwrite, bool(batch.shard)) as parts:
-        yield parts
 
 
-def _rehearse(settings: Settings, n: Any) -> None:
-    """Fit a locus of one variant, so that a bad value is refused once and not at every locus."""
-    locus = SummaryStats([1.0], [[1.0]], 1000 if n is None else n)
-    run(locus, Settings(method="fit", fit_options=settings.fit_options))
-    for name, least in _LEAST_FOR_SAMPLER.items():
-        require_count(name, settings.sample_options.get(name, least), least)
-
-
-def run_study(
-    job: Job, tasks: list[Task], batch: Batch, lesson: Lesson, find_repeats: FindRepeats | None
-) -> pd.DataFrame:
-    """Run, merge, and return the table of loci. A shard returns only `locus` and `status`."""
-    job = replace(job, settings=replace(job.settings, prior=lesson.prior))
-    by_name, out = {task.name: task for task in tasks}, job.parts.parent.parent
-    if batch.shard:
-        index, count = batch.shard
-        tasks = tasks[len(tasks) * (index - 1) // count : len(tasks) * index // count]
+def _run_shard(job: Job, tasks: list[Task], batch: Batch, index: int, count: int) -> pd.DataFrame:
+    """Nothing is merged, so the table has only `locus` and `status`."""
+    tasks = tasks[len(tasks) * (index - 1) // count : len(tasks) * index // count]
     run_tasks(job, tasks, batch.workers, batch.scheduler)
-    if batch.shard:
-        return pd.DataFrame([(t.name, job.status(t)) for t in tasks], columns=["locus", "status"])
-    _require_something_to_replace_with(job, tasks)
-    loci = merge(
-        job,
-        tasks,
-        out,
-        find_repeats,
-        reports=batch.reports,
-        prior_summary=lesson.summary,
-        saved_prior=lesson.saved,
-    )
-    retire_earlier(job.parts)
-    refusals = []
-    for name in batch.reports:
-        try:
-            _report(job, by_name[name], out)
-        except InputError as error:
-            refusals.append(f"There can be no report of {name}. {error}")
-    if refusals:
-        raise InputError(" ".join([*refusals, f"All else was written to {out}."]))
-    return loci
+    return pd.DataFrame([(t.name, job.status(t)) for t in tasks], columns=["locus", "status"])
 
 
-def _require_something_to_replace_with(job: Job, tasks: list[Task]) -> None:
+def _require_something_to_replace_with(job: Job, tasks: list[Task], out: Path) -> None:
     """A wrong panel or n fails every locus, which must not cost the user a finished study."""
     tried = [task for task in tasks if not task.excluded]
-    is_at_stake = is_replacing(job.parts) and results_in(job.parts.parent.parent)
+    is_at_stake = is_replacing(job.parts) and results_in(out)
     if is_at_stake and tried and not any(job.status(task) == "ok" for task in tried):
-        reason = job.members(tried[0], ["loci"])["loci"].decode().split("\t")[2]
         raise InputError(
             f"No locus could be analysed, so the earlier results were kept. "
-            f"{tried[0].name}: {reason}"
+            f"{tried[0].name}: {job.digest(tried[0]).locus['reason']}"
         )
+
+
+def _write_reports(job: Job, tasks: list[Task], out: Path) -> None:
+    refusals = []
+    for task in tasks:
+        try:
+            _report(job, task, out)
+        except InputError as error:
+            refusals.append(f"There can be no report of {task.name}. {error}")
+    if refusals:
+        raise InputError(" ".join([*refusals, f"All else was written to {out}."]))
 
 
 def _report(job: Job, task: Task, out: Path) -> None:
@@ -114,7 +160,7 @@ def _report(job: Job, task: Task, out: Path) -> None:
     with threadpool_limits(1), locked(folder):
         data = job.fresh_source().load(task)
         if settings.method == "check":
-            done = run(data, settings)
+            done = analysed(data, settings)
         else:
             with closing(Archive(out / ARCHIVE)) as archive:
                 done = Analysis(archive.result(task.name))

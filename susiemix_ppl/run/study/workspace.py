@@ -5,7 +5,7 @@ import json
 import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ import numpy as np
 from susiemix_ppl.data.sample_sizes import CaseControl
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.files import locked, replacing
+from susiemix_ppl.results.storage.archive import ARCHIVE, Archive
 from susiemix_ppl.run.folder import (
     PRIOR_FILES,
     STUDY_FILES,
@@ -21,8 +22,8 @@ from susiemix_ppl.run.folder import (
     remove_results,
     require_free,
     require_spared,
-    results_in,
 )
+from susiemix_ppl.run.manifest import MANIFEST, results_in
 from susiemix_ppl.version import __version__
 
 # A larger input is known by its size and its time of change, not by its content.
@@ -34,13 +35,13 @@ _PLAN = "replacing.json"
 
 @contextmanager
 def workspace(
-    out: Path, inputs: Sequence[Path], choices: Mapping[str, Any], overwrite: bool, is_shard: bool
+    out: Path, inputs: Sequence[Path], options: Mapping[str, Any], overwrite: bool, is_shard: bool
 ) -> Iterator[Path]:
-    """The working folder for exactly these inputs and choices. Only shards may share `out`.
+    """The working folder for exactly these inputs and options. Only shards may share `out`.
 
     Nothing of an earlier run is touched until `retire_earlier`.
     """
-    described = {"version": __version__, "inputs": list(map(_identity, inputs)), **choices}
+    described = {"version": __version__, "inputs": list(map(_identity, inputs)), **options}
     text = json.dumps(described, indent=1, sort_keys=True, default=_as_json)
     # Named after the run, so that even runs that start together cannot share a part.
     parts = out / "parts" / _key(text)
@@ -62,18 +63,18 @@ def workspace(
 
 
 def _enrol(parts: Path, text: str, inputs: Sequence[Path], overwrite: bool) -> None:
-    out, manifest = parts.parent.parent, parts.parent / "run.json"
+    out, description = parts.parent.parent, parts.parent / "run.json"
     runs = [path for path in parts.parent.glob("[0-9a-f]" * _KEY_LENGTH) if path.is_dir()]
     others, results = [run for run in runs if run != parts], results_in(out)
-    found = _read(manifest)
-    if manifest.exists() and not (found or runs):
-        raise InputError(f"{manifest} is not susiemix's. Move it, or use another --out.")
+    found = _read(description)
+    if description.exists() and not (found or runs):
+        raise InputError(f"{description} is not susiemix's. Move it, or use another --out.")
     reports = _reports_in(out)
     require_spared(inputs, [*others, *results, *(f for r in reports for f in results_in(r))])
 
     # The parts of a run that never got to replace this one do not count against it.
     is_own = parts in runs and (not others or found == json.loads(text))
-    is_own &= all(path.name in STUDY_FILES + PRIOR_FILES for path in results)
+    is_own &= all(path.name in STUDY_FILES + PRIOR_FILES or path.parent != out for path in results)
     # Shards and resumed runs need not repeat --overwrite.
     if (others or results) and not (is_own or is_replacing(parts)):
         if others and not overwrite:
@@ -107,6 +108,7 @@ def retire_earlier(parts: Path) -> None:
     for folder in (parts.parent.parent / "reports" / Path(name).name for name in plan["reports"]):
         remove_results(folder)
         with suppress(OSError):
+            (folder / MANIFEST).unlink()
             folder.rmdir()
     for run in set(parts.parent.glob("[0-9a-f]" * _KEY_LENGTH)) - {parts}:
         shutil.rmtree(run, ignore_errors=True)
@@ -120,10 +122,10 @@ def _describe(parts: Path, text: str) -> None:
             draft.write_text(text)
 
 
-def _read(manifest: Path) -> dict[str, Any]:
+def _read(description: Path) -> dict[str, Any]:
     """It only explains a refusal, so a run can do without one that is damaged."""
     with suppress(OSError, ValueError):
-        found = json.loads(manifest.read_bytes())
+        found = json.loads(description.read_bytes())
         if isinstance(found, dict) and {"version", "inputs", "prior"} <= found.keys():
             return found
     return {}
@@ -137,13 +139,11 @@ def report_folder(out: str | Path, locus: str) -> Path:
 
 def _reports_in(out: Path) -> list[Path]:
     """The folders of the loci of an earlier run. Any others under reports/ are the user's."""
-    if out / "loci.tsv" not in results_in(out):
+    if not (folders := set(out.glob("reports/*"))):
         return []
-    rows = (out / "loci.tsv").read_text(encoding="utf-8", errors="replace").splitlines()
-    cells = {row.partition("\t")[0] for row in rows[1:]}
-    # The tables put ' before a name that looks like a formula.
-    names = cells | {cell.removeprefix("'") for cell in cells}
-    return sorted({report_folder(out, name) for name in names} & set(out.glob("reports/*")))
+    with suppress(InputError), closing(Archive(out / ARCHIVE)) as archive:
+        return sorted({report_folder(out, name) for name in archive.entries} & folders)
+    return []
 
 
 def _key(text: str) -> str:

@@ -1,10 +1,9 @@
-"""Where a study's LD comes from, and the kind that is genotypes."""
+"""LD from the genotypes of a reference panel."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -13,39 +12,20 @@ from susiemix_ppl.arrays import Floats
 from susiemix_ppl.data.summary import SummaryStats
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.genotypes import open_genotypes
-from susiemix_ppl.io.sumstats.file import Sumstats
-from susiemix_ppl.run.sources.filters import Filters
+from susiemix_ppl.run.sources.filters import frequency_and_info, has_frequency
 from susiemix_ppl.run.sources.genotype_files import GenotypeFiles
-from susiemix_ppl.run.sources.matched import with_panel
-from susiemix_ppl.variants.alignment import match_variants
+from susiemix_ppl.run.sources.inputs import Inputs
+from susiemix_ppl.run.sources.locus_variants import covered, decodable
+from susiemix_ppl.run.sources.references.aligned import AlignedStats
+from susiemix_ppl.run.sources.references.base import ReadSumstats, Reference, RowPairs, find_in
+from susiemix_ppl.variants.builds import on_build_of
 from susiemix_ppl.variants.region import Region
-
-Pairs = Sequence[tuple[int, int]]
-
-
-class Reference(Protocol):
-    def variant_lists(self, chromosomes: Iterable[str] | None = None) -> Iterable[pd.DataFrame]:
-        """Its variants, a file at a time."""
-
-    def planned(self, places: pd.DataFrame, regions: Sequence[Region]) -> "Reference":
-        """For a study with variants at `places`, which will ask for these regions."""
-
-    def files(self) -> list[Path]:
-        """All that the results depend on."""
-
-    def join(self, stats: Sumstats, region: Region, **options: Any) -> SummaryStats:
-        """The statistics with their LD. `options` are those of `with_panel`."""
-
-    def memory(self, region: Region) -> float: ...
-
-    def correlations(self, variants: pd.DataFrame, pairs: Pairs) -> Floats:
-        """For pairs of rows: r between their effect alleles, or NaN if that is unknown."""
 
 
 @dataclass(frozen=True)
-class Panel:
+class Panel(Reference):
     genotypes: GenotypeFiles
-    filters: Filters
+    inputs: Inputs
 
     def variant_lists(self, chromosomes: Iterable[str] | None = None) -> Iterable[pd.DataFrame]:
         files = self.genotypes
@@ -53,39 +33,53 @@ class Panel:
         return (open_genotypes(path).variants() for path in paths)
 
     def planned(self, places: pd.DataFrame, regions: Sequence[Region]) -> "Panel":
-        self.filters.people(self.genotypes.first())
+        self.inputs.filters.people(self.genotypes.first())
         return replace(self, genotypes=self.genotypes.meeting(places))
 
     def files(self) -> list[Path]:
-        return self.genotypes.all_files()
+        return [*self.genotypes.all_files(), *self.inputs.paths("sample", "keep")]
 
-    def join(self, stats: Sumstats, region: Region, **options: Any) -> SummaryStats:
-        return with_panel(stats, self.genotypes.open(region), region, **options)
+    def join(self, read: ReadSumstats, region: Region | None) -> SummaryStats:
+        stats, file, filters = read(region), self.genotypes.open(region), self.inputs.filters
+        listed = covered(file, region)
+        if region and (moved := on_build_of(listed, region, stats.table)) != region:
+            listed = covered(file, moved)
+        listed = decodable(listed)
+        aligned = AlignedStats.to(listed, stats, region, self.inputs.assume_aligned)
+        aligned.filter(filters)
+        alignment, people = aligned.alignment, filters.people(file)
+        order = alignment.kept
+        dosages = file.dosages(listed.iloc[alignment.rows[order]], people)[:]
+        if filters.min_maf and not has_frequency(stats.table):
+            in_panel = frequency_and_info(dosages)[["frequency"]].set_axis(order)
+            aligned.filter(filters, in_panel.reindex(range(len(alignment.rows))))
+            dosages, order = dosages[:, alignment.rows[order] >= 0], alignment.kept
+            alignment.notes.append(
+                "The summary statistics have no frequencies, so MAF is the panel's."
+            )
+        if filters.keep:
+            alignment.notes.append(
+                f"LD is from {len(people):,} of the panel's {file.n_people:,} people."
+            )
+        # The panel is turned to the study's alleles, so that effects stay the user's own.
+        dosages *= alignment.signs[order].astype(np.float32)
+        return aligned.as_data(self.inputs, panel=dosages)
 
     def memory(self, region: Region) -> float:
         return self.genotypes.memory(region)
 
-    def correlations(self, variants: pd.DataFrame, pairs: Pairs) -> Floats:
+    def correlations(self, variants: pd.DataFrame, pairs: RowPairs) -> Floats:
         @cache
         def counts(row: int) -> pd.Series:
             variant = variants[row : row + 1]
             try:
                 file = self.genotypes.open(Region.spanning(variant))
                 listed = file.variants(Region.spanning(variant))
-                at, sign = find(variant, listed)
-                dosages = file.dosages(listed.iloc[[at]], self.filters.people(file))
+                at, sign = find_in(listed, variant)
+                dosages = file.dosages(listed.iloc[[at]], self.inputs.filters.people(file))
             except InputError:
                 return pd.Series(dtype=float)
             return pd.Series(sign * dosages[:, 0])
 
         with np.errstate(invalid="ignore"):
             return np.array([counts(i).corr(counts(j)) for i, j in pairs])
-
-
-def find(variant: pd.DataFrame, listed: pd.DataFrame) -> tuple[int, float]:
-    """One variant's row in a list, and −1 if that counts its other allele."""
-    study = variant.astype({"position": float}).assign(fault="").dropna(axis="columns")
-    matches = match_variants(study, listed, "effect_allele" not in study) if len(listed) else None
-    if matches is None or matches.rows[0] < 0:
-        raise InputError("It is on another genome build, or in another file.")
-    return int(matches.rows[0]), float(matches.signs[0])

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from susiemix_ppl.arrays import Floats
-from susiemix_ppl.data.sample_sizes import SIGNIFICANT_Z
+from susiemix_ppl.thresholds import SIGNIFICANT_Z
 
 # An LD matrix and its variants.
 Part = tuple[Floats, pd.DataFrame]
