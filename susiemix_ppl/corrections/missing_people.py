@@ -12,6 +12,7 @@ from susiemix_ppl.variants.reasons import Cause, Reason
 
 # A variant that lacks a smaller share of the people than this counts as measured in all of them.
 _NEGLIGIBLE = 0.005
+# A variant that was measured in a smaller share than this is listed as suspect.
 _FEW = 0.7
 
 

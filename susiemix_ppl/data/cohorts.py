@@ -12,8 +12,8 @@ class Cohorts(Data):
     """Cohorts or ancestries, to be fine-mapped together. They must not share people.
 
     Causal variants are shared, and effect sizes are correlated. Each cohort keeps its own n, LD
-    and noise. The variants are all that any cohort has, matched by `chromosome`, `position`,
-    `effect_allele` and `other_allele` where the data have those, and otherwise by name.
+    and noise. The variants are all that any cohort has, matched by `chromosome` and `position`
+    or by name, and by `effect_allele` and `other_allele` where the data have those.
 
     Parameters
     ----------

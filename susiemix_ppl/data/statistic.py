@@ -139,7 +139,7 @@ def _from_ld(readings: Floats, n: float, ld: Gram | None) -> Floats:
         return np.zeros(len(readings))
     values, vectors = np.linalg.eigh(ld.correlation(top, top))
     values, rotated = np.maximum(values, 0), readings[:, top] @ vectors
-    # The noise and the effects are fitted with the bend left free, and so favour no reading.
+    # A term in z³ is fitted beside the errors and the effects, so that they favour no reading.
     columns, bend = vectors * values, readings[0, top] ** 3 @ vectors
     effects, weights, errors = _rough_fit(rotated[0], bend, columns, values)
     design = (columns[effects] * weights).T

@@ -51,7 +51,7 @@ def signals_of(estimates: Estimates, locus: Locus) -> tuple[Signal, ...]:
         # make an effect among a signal's variants clearly likelier than the prior does.
         expected = [np.logaddexp.reduce(model.log_weights[group.near]) for group in groups]
         unsupported = np.flatnonzero(np.subtract(evidence, expected) < 1).tolist()
-        # The only signal at a significant locus is no such extra, and its presence can judge it.
+        # The one signal of a significant locus is always kept, and is judged by its presence.
         if not unsupported or (len(groups) == 1 and locus.is_significant):
             break
         del groups[min(unsupported, key=lambda index: groups[index].presence)]
@@ -95,7 +95,7 @@ def _groups(estimates: Estimates, locus: Locus) -> list[Group]:
         claimed: Floats = np.bincount(variants[claims], masses[claims], p).astype(float)
         by_draw = np.cumsum(np.bincount(draws[claims], masses[claims], len(weights))[by_ratio])
         masses[claims] = 0
-        # The PIPs are far less noisy than counts of draws, which only say whose they are.
+        # Counts of draws are noisy, so they only decide how each PIP is shared among signals.
         share = claimed / np.maximum(everything, 1e-300)
         if estimates.fitted_pip is not None and by_draw[-1] >= LEAST_PRESENCE:
             share[near] = pooled_share(estimates, locus, np.flatnonzero(near), claimed, everything)

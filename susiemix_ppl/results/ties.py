@@ -25,7 +25,7 @@ def pooled_share(
     )
     squares = (1 / estimates.noise.residuals) @ (estimates.effects.sparse_square * diagonals)
     visited, pooled = variants[visits[variants] > 0], np.empty(len(variants))
-    # Of all the effects here, so that a faint signal takes nothing from a strong neighbour.
+    # The z² of all effects here together, so that a faint signal takes nothing from a strong one.
     chi_square = squares[visited].sum() / min(visits[visited].sum(), 1)
     for part in chunks(len(variants), 512):
         r = locus.closeness(variants[part], visited)

@@ -60,7 +60,9 @@ class ByVariant(Lookup):
 
     def of(self, variants: pd.DataFrame) -> Floats:
         """A variant with several rows, as an ID may have, gets a value only if they all agree."""
-        table = variants.filter([*PLACE, *ALLELES]).assign(variant=variants.index)
+        # In a whole genome, a position without its chromosome could be any variant's.
+        known = [*PLACE, *ALLELES] if "chromosome" in variants else ALLELES
+        table = variants.filter(known).assign(variant=variants.index)
         ours, arrays = Identities.of(named_like(table, self.landmarks)), self.arrays
         near = np.union1d(
             *(

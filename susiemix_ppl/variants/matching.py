@@ -18,7 +18,8 @@ from susiemix_ppl.variants.names import stems
 ALLELES = ["effect_allele", "other_allele"]
 # Once more than this share of variants is on each strand, A/T and C/G ones cannot be placed.
 _MIXED_STRANDS = 0.02
-# More doubt than any way of spelling alleles gives.
+# A partner with the same name wins over one whose alleles are spelled more alike, so this exceeds
+# every rank.
 _OTHER_NAME = 4
 
 

@@ -32,7 +32,7 @@ def union_of(tables: Sequence[pd.DataFrame]) -> tuple[pd.DataFrame, list[Placed]
     placed = [Placed(np.arange(len(union)), np.ones(len(union)))]
     has_places = all("position" in table and table["position"].notna().all() for table in tables)
     for table in others:
-        # Mere row numbers say nothing beside positions.
+        # Row numbers are used as names only where there are no positions.
         is_named = not (has_places and any(map(_is_numbered, (table, union))))
         ours, theirs = _identities(table, union, is_named), _identities(union, union, is_named)
         found = match(ours, theirs)

@@ -88,7 +88,7 @@ def unrelated_share(rotated_z: RotatedZ, expected_scatter: float) -> float:
     count = likelihood.counts[is_weak].sum()
     due = values[is_weak].sum() / count + expected_scatter
     overall = squares.sum() / likelihood.dimensions
-    # A few directions, or ones that are hardly weak, cannot tell.
+    # The test needs at least ten directions that are much weaker than the rest.
     if count < 10 or due > overall / 2:
         return 0.0
     return float((squares[is_weak].sum() / count - due) / (overall - due))

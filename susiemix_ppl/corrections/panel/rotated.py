@@ -91,7 +91,7 @@ class RotatedZ:
         model = uniform_model(self.likelihood, Prior(residual_variance=1.0)).as_sketch()
         placement, state = placement_for(model.hyperprior, model.log_weights), State.empty(model)
         least, free = ErrorModel(1.0, scatter=least_scatter), ("background", *PANEL_TERMS)
-        # No effect may be fitted while the errors are still taken to be zero.
+        # The errors are estimated first, since otherwise they would be fitted as effects.
         expected = self.likelihood.null_rss
         errors = best_errors(self.directions, expected, least, free, ErrorModel(1.0, scatter=1.0))
         errors = errors._replace(background=0.0)

@@ -13,7 +13,7 @@ from susiemix_ppl.model.model import Model
 # The background's moments cost a pass over the spectrum for each ρ, and are smooth in it. They
 # are taken in so many slices of its posterior, from so many draws in each.
 _SLICES, _DRAWS_IN_A_SLICE = 8, 12
-# How many of the variants with the largest effects carry the terms between two variants.
+# Terms between two variants are summed only among so many with the largest effects.
 _MOST_ROWS = 256
 
 

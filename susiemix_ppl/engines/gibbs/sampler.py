@@ -25,7 +25,7 @@ from susiemix_ppl.model.likelihood import Likelihood
 from susiemix_ppl.model.model import Model
 from susiemix_ppl.model.prior import LogNormal
 
-# The log probability of an idle effect where all must be active. The kernels subtract two such.
+# The log probability of what cannot happen. It is finite because the kernels subtract two of them.
 NEVER = -1e30
 
 

@@ -11,7 +11,7 @@ from susiemix_ppl.engines.variational.sweep import Run, State
 from susiemix_ppl.model.likelihood import Noise
 from susiemix_ppl.model.model import Model
 
-# How many of the variants with the largest effects carry the terms between two variants.
+# Terms between two variants are summed only among so many with the largest effects.
 _MOST_ROWS = 128
 
 

@@ -18,7 +18,7 @@ from susiemix_ppl.model.likelihood import Noise
 from susiemix_ppl.model.model import Model
 from susiemix_ppl.model.single_effect import most_probable, relative_odds
 
-# The ELBO that a search leaves ungained.
+# A search stops once a sweep gains less ELBO than this.
 _SEARCH_TOL = 0.02
 # Only effects in at least this much LD can stand in for each other.
 _ENTANGLED = 0.2
@@ -152,7 +152,7 @@ def search(model: Model, start: State | None, max_iter: int) -> Grid:
             strictness = np.clip(grid.pip_spread / _HARMLESS_SPREAD, 1, _STRICTEST)
             if (finer := model.accurate_to(strictness * grid.mean_ratio)) is model:
                 return grid
-        # Only a fit without a background is the same on more of the spectrum.
+        # The search starts again on more of the spectrum. A fit at ρ = 0 does not depend on that.
         model, first, grid = finer, grid.runs[0], Grid(finer, max_iter)
         first = _carried_over(first, grid.model)
         grid.add(grid.fit(first.state) if grid.ratios[0] else first)

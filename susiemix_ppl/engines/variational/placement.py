@@ -128,7 +128,8 @@ class Labelled:
                 step /= 3
             if abs(step) > 1e-6:
                 at, height = at + step, trial
-            # Convergence is quadratic. A variance far below the sampling variance is no effect.
+            # Newton's steps shrink so fast that a small one is the last that matters. Nor is a
+            # variance worth refining once it is far below the sampling variance.
             if abs(step) < 0.1 or np.exp(at) * total[lead] < 1e-3:
                 break
         return float(np.exp(at)) if height > 0 else 0.0

@@ -62,7 +62,7 @@ def _has_scores(path: Path, names: pd.Series) -> bool:
     if {".bedgraph", ".bdg", ".bg"} & set(map(str.lower, path.suffixes)) or "=bedgraph" in start:
         return True
     labels = names.drop_duplicates()
-    # However badly they are written, cells with digits and no letters are no names.
+    # Cells with digits and no letters are scores, even if they do not parse as numbers.
     is_numeric = labels.str.contains(r"\d") & ~labels.str.contains(r"[^\W\d_eE]")
     if is_numeric.mean() <= 0.5:
         return False

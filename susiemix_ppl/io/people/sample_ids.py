@@ -109,7 +109,7 @@ def _id_column(columns: list[list[str]], people: pd.DataFrame) -> tuple[int, Int
 
 def _in_rows(columns: list[list[str]], at: int, found: Ints) -> pd.DataFrame:
     header = [column[0] for column in columns]
-    # "0 1 2" may also be a family, a person and a case.
+    # pandas' header "0 1 2" may instead be a row of data: family 0, person 1, a case.
     is_made_up = are_made_up(header) and (found[0] < 0 or not header[0])
     has_header = found[0] < 0 and bool(_named_column(header) or _is_words(header[at + 1 :]))
     if is_made_up or not has_header:

@@ -258,7 +258,7 @@ def looks_like_header(columns: list[str], named: Mapping[str, str]) -> bool:
     signatures = [set(f.signature.split()) for f in FORMATS] + [set(map(plain, named.values()))]
     if any(signature <= names for signature in signatures if signature):
         return True
-    # A title in words can have such a word or two as well.
+    # A title above the table may also hold a known name or two, so a header needs more.
     width = len(columns) - columns.count("")
     return hits >= max(1 if width == 1 else 2, width / 4) or hits >= 4
 

@@ -193,7 +193,7 @@ def _ranges(
     usable = {way: r for way, r in found.items() if r and not np.isnan(r.most).all()}
     if log10_p is None:
         return usable
-    # One p throughout only fills the column.
+    # A column with the same p in every row is a placeholder, and is ignored.
     if usable and len(columns) >= _FEWEST_ROWS and columns["log10_p"].nunique() == 1:
         return usable
     direct = reduce(ZRange.within, usable.values()) if usable else None

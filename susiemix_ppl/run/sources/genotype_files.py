@@ -9,6 +9,7 @@ from susiemix_ppl.errors import InputError, NotCoveredError
 from susiemix_ppl.io.genotypes import files_of, locate, open_genotypes
 from susiemix_ppl.io.genotypes.base import GenotypeFile
 from susiemix_ppl.io.patterns import PLACEHOLDER, USUAL_CHROMOSOMES, spellings_of
+from susiemix_ppl.io.table.text import existing
 from susiemix_ppl.variants.numbering import Numbering, has_other_names
 from susiemix_ppl.variants.region import Region
 
@@ -27,12 +28,9 @@ class GenotypeFiles:
     def matching(cls, pattern: str | Path, sample: str | Path | None = None) -> "GenotypeFiles":
         files = cls(str(Path(pattern).absolute()), Path(sample).absolute() if sample else None)
         if not files.paths():
-            has_several = PLACEHOLDER in files.pattern
-            raise InputError(
-                f"No genotype file matches {pattern}."
-                if has_several
-                else f"{pattern} does not exist."
-            )
+            if PLACEHOLDER not in files.pattern:
+                existing(pattern)
+            raise InputError(f"No genotype file matches {pattern}.")
         return files
 
     def require_indexes(self) -> None:

@@ -20,8 +20,9 @@ from susiemix_ppl.run.sources.base import Source
 from susiemix_ppl.run.sources.tasks import Task
 from susiemix_ppl.run.study.parts import Digest, Outcome, outcome_of, without_result, write_part
 
-# Tasks that one worker does in turn, and what is told how many have ended.
+# Tasks that one worker does in turn.
 Chunk = list[Task]
+# Moves the progress bar on by so many tasks.
 Advance = Callable[[int], object]
 
 # PyMC, BLAS limits and warning filters are all global to a process, and Dask may run threads.

@@ -133,7 +133,7 @@ def _sample(job: EvidenceJob, tasks: Sequence[Task], batch: Batch) -> list[Task]
     size = min(max(math.ceil(len(left) / 2), LEAST_LOCI), MOST_LOCI)
     while len(usable) < LEAST_LOCI <= len(usable) + len(left):
         chosen = evenly_spaced(left, size)
-        # Each shard begins with a share of its own, and then finds most of the others' done.
+        # Each shard starts at another place in the list, so that they seldom repeat work.
         index, count = batch.shard or (1, 1)
         first = len(chosen) * (index - 1) // count
         run_tasks(job, chosen[first:] + chosen[:first], batch.workers, batch.scheduler)

@@ -29,7 +29,7 @@ from susiemix_ppl.version import __version__
 # A larger input is known by its size and its time of change, not by its content.
 _MOST_HASHED_BYTES = 256_000_000
 _KEY_LENGTH = 16
-# Among the parts of a run that may replace another: its description, and the other's reports.
+# A run that is to replace another keeps its own description, and the other's reports, in this file.
 _PLAN = "replacing.json"
 
 
@@ -72,7 +72,7 @@ def _enrol(parts: Path, text: str, inputs: Sequence[Path], overwrite: bool) -> N
     reports = _reports_in(out)
     require_spared(inputs, [*others, *results, *(f for r in reports for f in results_in(r))])
 
-    # The parts of a run that never got to replace this one do not count against it.
+    # The folder is still this run's if another began to replace it, but never finished.
     is_own = parts in runs and (not others or found == json.loads(text))
     is_own &= all(path.name in STUDY_FILES + PRIOR_FILES or path.parent != out for path in results)
     # Shards and resumed runs need not repeat --overwrite.

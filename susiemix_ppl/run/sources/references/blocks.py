@@ -163,7 +163,7 @@ def _correlations(block: Block, variants: pd.DataFrame, pairs: RowPairs) -> list
 
     def between(i: int, j: int) -> float:
         r = R.loc[found[i][0], found[j][0]] * found[i][1] * found[j][1]
-        # A list without alleles leaves the sign open, so it is that which a shadow would have.
+        # Without alleles the sign of r is unknown, so it is taken to agree with the two z.
         return r if "effect_allele" in listed else np.copysign(r, variants["z"].iloc[[i, j]].prod())
 
     return [between(i, j) if i in found and j in found else np.nan for i, j in pairs]
