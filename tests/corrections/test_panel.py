@@ -4,6 +4,12 @@ import twins
 from numpy.testing import assert_allclose
 
 import susiemix_ppl as smx
+from susiemix_ppl.corrections.missing_people import MissingPeople
+from susiemix_ppl.corrections.panel.correction import corrected
+from susiemix_ppl.corrections.panel.error_model import ErrorModel
+from susiemix_ppl.corrections.panel.rotated import RotatedZ
+from susiemix_ppl.ld.gram import DenseGram
+from susiemix_ppl.model.moments import Moments
 
 N = 8000
 
@@ -60,6 +66,25 @@ def test_a_flipped_allele_is_named_and_set_aside(study, in_sample):
     assert dict(fit.diagnostics.set_aside)[str(flipped)].startswith("likely flipped allele")
     assert fit.diagnostics.ld.agrees == in_sample
     assert twins.true_sets(fit, trait.causal) == [True]
+
+
+def test_a_panels_errors_give_the_dense_likelihood():
+    R, z = 0.8 ** np.abs(np.subtract.outer(range(6), range(6))), np.array([3.0, 5, 4, 1, 0, -1])
+    moments = Moments(DenseGram(1e4 * R), 100 * z, 1e4, 1e4)
+    rotated_z = RotatedZ.of(moments, MissingPeople(np.ones(6)))
+    spectrum, rotated = corrected(rotated_z, ErrorModel(1, inflation=0.2, scatter=0.1)).corrected
+    precision = np.linalg.inv(1.2 * R + 0.1 * np.eye(6))
+    assert_allclose(spectrum.loadings @ spectrum.loadings.T, 1e4 * R @ precision @ R)
+    assert_allclose(spectrum.loadings @ rotated, 100 * R @ precision @ z)
+
+
+def test_a_z_far_above_its_neighbours_is_set_aside():
+    rng, R = np.random.default_rng(0), 0.98 ** np.abs(np.subtract.outer(range(200), range(200)))
+    z = 9 * R[30] + rng.multivariate_normal(np.zeros(200), R) + 0.1 * rng.normal(size=200)
+    z[150] += 7
+    fit = smx.fit(smx.SummaryStats(z, R, 10**5))
+    assert dict(fit.diagnostics.set_aside)["150"].startswith("outlier")
+    assert twins.true_sets(fit, [30]) == [True]
 
 
 def test_losing_the_top_variant_is_said_loudly(study):

@@ -6,6 +6,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import logsumexp
 
 import susiemix_ppl as smx
+from susiemix_ppl.model.whitening import complete_likelihood
 
 pytestmark = pytest.mark.filterwarnings("ignore::susiemix_ppl.FitWarning")
 
@@ -86,3 +87,20 @@ def test_a_dosage_that_barely_varies_is_no_signal(shared):
     data = smx.read_individual_data(folder / "g.vcf.gz", folder / "y.tsv")
     assert not smx.finemap(data).credible_sets
     assert smx.fit(data).pip["rs1060"] < 0.5
+
+
+def test_two_variants_that_differ_in_one_case_are_not_told_apart():
+    rng = np.random.default_rng(0)
+    X, y = rng.binomial(2, 0.02, (4000, 30)).astype(float), 1.0 * (np.arange(4000) < 20)
+    X[:, 1] = X[:, 0]
+    X[0, :2] = 0, 1
+
+    def z_of_the_difference(**options):
+        moments = smx.IndividualData(X, y, **options).locus.cohorts[0].moments
+        likelihood = complete_likelihood(moments)
+        difference = np.diff(likelihood.spectrum.loadings[:2], axis=0)[0]
+        length = np.linalg.norm(difference) * np.sqrt(moments.trait_variance)
+        return difference @ likelihood.rotated / length
+
+    assert z_of_the_difference(saddlepoint=False) > 10
+    assert 0 < z_of_the_difference() < 4

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 
 import susiemix_ppl as smx
-from susiemix_ppl.model.sketch import Truncated
+from susiemix_ppl.model.sketch import Truncated, sketched
 from susiemix_ppl.model.whitening import complete_likelihood
 
 RNG = np.random.default_rng(0)
@@ -46,6 +46,14 @@ def test_whitening_is_the_dense_algebra(pair):
     ((block, score),) = likelihood.blocks(some, likelihood.precisions(np.array([RATIO])))
     assert_allclose(block, G[np.ix_(some, some)])
     assert_allclose(score, c[some])
+
+
+def test_a_sketch_is_exact_for_small_effects_along_its_spectrum(pair):
+    likelihood, inverse = pair
+    sketch, b = sketched(likelihood), 1e-6 * likelihood.spectrum.loadings[:, 0]
+    whitened = sketch.whitened(sketch.precisions(RATIO))
+    change = whitened.score(sketch.project(0 * b)) - whitened.score(sketch.project(b))
+    assert_allclose(change, X.T @ inverse @ X @ b, rtol=1e-6)
 
 
 def test_densities_are_the_dense_ones(pair):

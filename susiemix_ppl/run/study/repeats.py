@@ -8,8 +8,8 @@ import pandas as pd
 
 from susiemix_ppl.run.sources.references.base import Reference
 
-# A lead is only the shadow of a stronger one if they are in strong LD, or if they are in some LD and
-# its z is small once the stronger one is accounted for.
+# A lead is only the shadow of a stronger one if they are in strong LD, or if they are in some LD
+# and its z is small once the stronger one is accounted for.
 _SAME_SIGNAL_R2, _LEAST_SHADOW_R2, _LEAST_OWN_Z = 0.8, 0.05, 4.0
 _FURTHEST_SHADOW = 5_000_000
 
