@@ -85,8 +85,9 @@ def _require_comparable(tables: list[pd.DataFrame]) -> None:
             "The cohorts have different numbers of variants, and neither names nor positions to "
             "match them by. Give each its variants=."
         )
-    has_alleles = pd.concat([table.reindex(columns=ALLELES).notna() for table in tables])
-    if has_alleles["effect_allele"].any() and not has_alleles.all(axis=None):
+    alleles = pd.concat([table.reindex(columns=ALLELES).astype(object) for table in tables])
+    is_stated = alleles["effect_allele"].notna() & (alleles["effect_allele"] != "")
+    if is_stated.any() and not (is_stated & alleles["other_allele"].notna()).all():
         raise InputError(
             "Only some variants have both alleles, so the cohorts cannot be aligned. Give "
             "effect_allele and other_allele for all, or for none if all count the same alleles."

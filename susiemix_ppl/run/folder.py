@@ -18,8 +18,10 @@ from susiemix_ppl.run.manifest import (
 
 # The folder of a study's pages.
 PAGES = "pages"
-# Where a result is while another takes its place, and how the folders of unfinished ones begin.
-PREVIOUS, _DRAFT = "susiemix-previous", ".susiemix-draft-"
+# The old result is kept in this folder while a new one takes its place.
+PREVIOUS = "susiemix-previous"
+# A result is first written to a folder whose name starts like this.
+_DRAFT = ".susiemix-draft-"
 
 _COMMON_FILES = (
     "loci.tsv",

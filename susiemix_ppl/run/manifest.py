@@ -1,16 +1,15 @@
 """The record of what susiemix wrote in a folder. Nothing else is ever replaced or deleted."""
 
+import hashlib
 import json
-import zlib
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from susiemix_ppl.files import replacing
 
 MANIFEST = ".susiemix-manifest.json"
-# A file is known by its size and so many of its first bytes, which survive a copy as times do not.
-_HEAD_BYTES = 65_536
 
 # Files' paths within the folder, each with its fingerprint.
 Manifest = set[tuple[str, str]]
@@ -45,6 +44,14 @@ def _is_inside(name: Path) -> bool:
 
 
 def _fingerprint(path: Path) -> str:
-    with suppress(OSError), path.open("rb") as file:
-        return f"{path.stat().st_size}:{zlib.crc32(file.read(_HEAD_BYTES)):x}"
+    with suppress(OSError):
+        status = path.stat()
+        return _hash(path, (status.st_ino, status.st_size, status.st_mtime_ns))
     return "unreadable"
+
+
+# A run asks several times, and a study's files can be gigabytes.
+@lru_cache(maxsize=200_000)
+def _hash(path: Path, _stamp: tuple[int, ...]) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]

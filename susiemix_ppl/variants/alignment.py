@@ -51,7 +51,7 @@ class Alignment:
         return kept[np.argsort(self.rows[kept], kind="stable")]
 
     def drop(self, reasons: np.ndarray) -> None:
-        """Leave out each row that is matched and has one of these reasons, which are else ""."""
+        """Leave out the matched rows for which `reasons` is not empty."""
         is_dropped = (self.rows >= 0) & (reasons != "")
         self.rows[is_dropped], self.reasons[is_dropped] = -1, reasons[is_dropped]
 
@@ -70,13 +70,17 @@ def align(study: pd.DataFrame, reference: pd.DataFrame, assume_aligned: bool) ->
     reasons = np.full(len(study), "", dtype=object)
     reasons[:] = Cause.ABSENT
     reasons[found.candidates] = Cause.OTHER_ALLELES
-    pairs = _one_per_row(found.pairs, theirs, reasons)
-    is_unsigned = np.isnan(pairs.signs)
-    if found.strand is Strand.MIXED:
-        reasons[pairs.rows[is_unsigned]] = Cause.MIXED_STRANDS
+    pairs = found.pairs
+    if not compares_alleles:
+        pairs = pairs._replace(signs=np.ones(len(pairs.rows)))
+    elif found.strand is Strand.MIXED:
+        reasons[pairs.rows[np.isnan(pairs.signs)]] = Cause.MIXED_STRANDS
+    pairs = pairs.where(~np.isnan(pairs.signs))
+    n_recognised = len(np.unique(pairs.rows))
+    pairs = _one_per_row(pairs, theirs, reasons)
     faults = study["fault"].to_numpy(object)
     reasons[faults != ""] = faults[faults != ""]
-    pairs = pairs.where(~is_unsigned & (faults[pairs.rows] == ""))
+    pairs = pairs.where(faults[pairs.rows] == "")
     pairs = _one_per_partner(pairs, study["z"].to_numpy(), reasons)
 
     rows, signs = np.full(len(study), -1), np.ones(len(study))
@@ -86,9 +90,7 @@ def align(study: pd.DataFrame, reference: pd.DataFrame, assume_aligned: bool) ->
         *_about(found),
         f"{len(pairs.rows):,} of {len(study):,} variants matched the LD reference{swapped}.",
     ]
-    warnings = _judge(
-        len(np.unique(found.pairs.rows)), study, reference, pd.Series(reasons, dtype=object)
-    )
+    warnings = _judge(n_recognised, study, reference, pd.Series(reasons, dtype=object))
     return Alignment(rows, signs, reasons, notes, warnings)
 
 
@@ -104,7 +106,7 @@ def _one_per_row(pairs: Pairs, theirs: Identities, reasons: np.ndarray) -> Pairs
 def _one_per_partner(pairs: Pairs, z: Floats, reasons: np.ndarray) -> Pairs:
     """Of study rows for one variant, the first is taken if they agree, and none if they do not."""
     reasons[pairs.rows] = Cause.DUPLICATE
-    pairs = pairs.closest()
+    pairs = pairs.where(is_least(pairs.ranks, pairs.partners))
     aligned = pd.Series(pairs.signs * z[pairs.rows]).groupby(pairs.partners)
     is_in_conflict = (aligned.transform("max") - aligned.transform("min") > 0.01).to_numpy()
     reasons[pairs.rows[is_in_conflict]] = Cause.CONFLICT

@@ -6,7 +6,7 @@ decides for itself what to do with a variant that has several partners, or no si
 """
 
 from enum import Enum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,13 +18,13 @@ from susiemix_ppl.variants.names import stems
 ALLELES = ["effect_allele", "other_allele"]
 # Once more than this share of variants is on each strand, A/T and C/G ones cannot be placed.
 _MIXED_STRANDS = 0.02
-# A partner with the same name wins over one whose alleles are spelled more alike, so this exceeds
-# every rank.
+# The doubt that another name adds. It is more than any spelling of the alleles does, so a partner
+# with the same name always wins.
 _OTHER_NAME = 4
 
 
 class Identities(NamedTuple):
-    """All that tells variants apart, as numbers: a genome's fit in a file. 0 is unknown.
+    """All that tells variants apart, as arrays of numbers that a file can hold. 0 is unknown.
 
     A stem is a name without the alleles in it, as rs1 is that of rs1_A_G. `alleles` is (variant,
     allele, strand).
@@ -73,25 +73,28 @@ class Pairs(NamedTuple):
     ----------
     signs
         −1 where the partner has the other effect allele, and NaN where that cannot be told.
-    ranks
-        How far the spelling of the alleles is from a plain match.
+    ranks, doubts
+        How far the spelling of the alleles is from a plain match; and that, or more if the names
+        differ.
     """
 
     rows: Ints
     partners: Ints
     signs: Floats
     ranks: Ints
+    doubts: Ints
 
     def where(self, is_kept: Bools) -> "Pairs":
-        return self._make(field[is_kept] for field in self)
+        kept: list[Any] = [field[is_kept] for field in self]
+        return Pairs(*kept)
 
-    def closest(self) -> "Pairs":
-        """Of several rows that match one partner, those whose alleles match it best."""
-        return self.where(is_least(self.ranks, self.partners))
-
-    def one_to_one(self) -> "Pairs":
-        """A variant that could be any of several is none of them."""
-        pairs = self.closest()
+    def one_to_one(self, ties_go_in_order: bool = False) -> "Pairs":
+        """A variant that could be any of several is none of them, or else the next in order."""
+        pairs = self.where(is_least(self.doubts, self.partners))
+        if ties_go_in_order:
+            pairs = pairs.where(
+                _turns(pairs.rows, pairs.partners) == _turns(pairs.partners, pairs.rows)
+            )
         return pairs.where(_is_alone(pairs.rows) & _is_alone(pairs.partners))
 
 
@@ -122,10 +125,8 @@ def match(ours: Identities, theirs: Identities) -> Match:
         is_new = ~_shares_place(ours, theirs, by_name)
         return _by_alleles(ours, theirs, np.hstack([by_place, by_name[:, is_new]]))
     # Either the genome builds differ, or names such as snp1 mean nothing outside their own file.
-    ways = (
-        _by_alleles(ours, theirs, by_name)._replace(is_on_another_build=True),
-        _by_alleles(ours, theirs, by_place),
-    )
+    by_names = _by_alleles(ours, theirs, by_name)._replace(is_on_another_build=True)
+    ways = _by_alleles(ours, theirs, by_place), by_names
     return max(ways, key=lambda way: len(np.unique(way.pairs.rows)))
 
 
@@ -158,9 +159,6 @@ def _by_alleles(ours: Identities, theirs: Identities, candidates: Ints) -> Match
     rows, partners = candidates
     agreement = compare_alleles(ours.alleles[rows], theirs.alleles[partners])
     signs, is_best = agreement.signs, agreement.signs != 0
-    if not (ours.alleles.any() and theirs.alleles.any()):
-        # With nothing to compare, both are taken to count the same alleles.
-        signs = np.ones(len(rows))
     is_namesake = (ours.names[rows] == theirs.names[partners]) & (ours.names[rows] != 0)
     doubts = agreement.ranks + _OTHER_NAME * ~is_namesake
     is_best[is_best] = is_least(doubts[is_best], rows[is_best])
@@ -170,9 +168,11 @@ def _by_alleles(ours: Identities, theirs: Identities, candidates: Ints) -> Match
     share, strand = witnesses.sum() / max(len(witnesses), 1), Strand.SAME
     if share > _MIXED_STRANDS:
         strand = Strand.OTHER if share > 1 - _MIXED_STRANDS else Strand.MIXED
-        is_open = is_palindromic(ours.alleles[rows]) | is_palindromic(theirs.alleles[partners])
-        signs = np.where(is_open, -signs if strand is Strand.OTHER else np.nan, signs)
-    pairs = Pairs(rows, partners, signs, agreement.ranks).where(is_best)
+        is_a_t_or_c_g = is_palindromic(ours.alleles[rows]) | is_palindromic(
+            theirs.alleles[partners]
+        )
+        signs = np.where(is_a_t_or_c_g, -signs if strand is Strand.OTHER else np.nan, signs)
+    pairs = Pairs(rows, partners, signs, agreement.ranks, doubts).where(is_best)
     return Match(pairs, rows, strand, int(witnesses.sum()), is_on_another_build=False)
 
 
@@ -209,3 +209,8 @@ def is_least(values: Ints, groups: Ints) -> Bools:
 
 def _is_alone(groups: Ints) -> Bools:
     return np.bincount(groups)[groups] == 1
+
+
+def _turns(values: Ints, groups: Ints) -> Floats:
+    """Each value's place in the order of its group."""
+    return pd.Series(values).groupby(groups).rank().to_numpy()

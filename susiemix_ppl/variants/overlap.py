@@ -32,11 +32,13 @@ class TraitVariants:
 
     @cached_property
     def by_place(self) -> Identities:
-        return Identities.of(self.table.filter(["position", *ALLELES]))
+        # Signs are not needed, so one allele alone, which may be either, says nothing.
+        alleles = ALLELES if set(ALLELES) <= set(self.table) else []
+        return Identities.of(self.table[["position", *alleles]])
 
     @cached_property
     def by_name(self) -> Identities:
-        return Identities.of(self.table.filter(ALLELES).assign(variant=self.table.index))
+        return Identities.of(pd.DataFrame({"variant": self.table.index}))
 
 
 def shared(first: TraitVariants, second: TraitVariants) -> tuple[Ints, Ints]:

@@ -16,9 +16,10 @@ _DESCRIPTIVE = ["chromosome", "position", *ALLELES, "prior_weight"]
 
 
 class Placed(NamedTuple):
-    """For each variant of a table: its row of the union, and −1 if that counts the other allele.
+    """Where a table's variants are in the union.
 
-    The sign is 0 for an A/T or C/G variant of a table whose strands are mixed.
+    A sign is −1 where the union has the other effect allele, and 0 for an A/T or C/G variant of a
+    table whose strands are mixed.
     """
 
     rows: Ints
@@ -26,19 +27,25 @@ class Placed(NamedTuple):
 
 
 def union_of(tables: Sequence[pd.DataFrame]) -> tuple[pd.DataFrame, list[Placed]]:
-    """Tables are indexed by name. A variant has the name and the effect allele that the first
-    table to hold it gives it, on the strand of the very first."""
+    """Tables are indexed by name.
+
+    A variant keeps the name and effect allele of the first table that has it. All are put on the
+    strand of the very first table.
+    """
     union, *others = (table.filter(_DESCRIPTIVE) for table in tables)
     placed = [Placed(np.arange(len(union)), np.ones(len(union)))]
     has_places = all("position" in table and table["position"].notna().all() for table in tables)
     for table in others:
         # Row numbers are used as names only where there are no positions.
-        is_named = not (has_places and any(map(_is_numbered, (table, union))))
-        ours, theirs = _identities(table, union, is_named), _identities(union, union, is_named)
+        uses_names = not (has_places and any(map(_is_numbered, (table, union))))
+        ours, theirs = _identities(table, union, uses_names), _identities(union, union, uses_names)
         found = match(ours, theirs)
-        pairs = found.pairs.one_to_one()
+        pairs = found.pairs.one_to_one(ties_go_in_order=True)
         rows, signs = np.full(len(table), -1), np.ones(len(table))
-        rows[pairs.rows], signs[pairs.rows] = pairs.partners, np.nan_to_num(pairs.signs)
+        rows[pairs.rows] = pairs.partners
+        # Tables that have no alleles at all are taken to count the same ones.
+        if ours.alleles.any() or theirs.alleles.any():
+            signs[pairs.rows] = np.nan_to_num(pairs.signs)
         new = table[rows < 0]
         rows[rows < 0] = len(union) + np.arange(len(new))
         if found.strand is Strand.MIXED:
@@ -59,7 +66,7 @@ def _is_numbered(table: pd.DataFrame) -> bool:
     return pd.api.types.is_integer_dtype(table.index)
 
 
-def _identities(table: pd.DataFrame, model: pd.DataFrame, is_named: bool) -> Identities:
+def _identities(table: pd.DataFrame, model: pd.DataFrame, uses_names: bool) -> Identities:
     table, model = (
         each.assign(chromosome=chromosome_names(each["chromosome"]))
         if "chromosome" in each
@@ -67,7 +74,7 @@ def _identities(table: pd.DataFrame, model: pd.DataFrame, is_named: bool) -> Ide
         for each in (table, model)
     )
     table = named_like(table, model)
-    return Identities.of(table.assign(variant=table.index) if is_named else table)
+    return Identities.of(table.assign(variant=table.index) if uses_names else table)
 
 
 def _uniquely_named(variants: pd.DataFrame) -> pd.DataFrame:

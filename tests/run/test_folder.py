@@ -33,8 +33,8 @@ def test_a_users_file_with_a_results_name_is_not_replaced(susiemix, files, fit, 
 
 def test_a_result_that_the_user_has_edited_is_theirs(susiemix, fit, tmp_path):
     assert susiemix(*fit, "--out", tmp_path)[0] == 0
-    table = tmp_path / "credible_sets.tsv"
-    table.write_text(table.read_text().replace("L1", "A1"))
+    page = tmp_path / "report.html"
+    page.write_bytes(page.read_bytes()[:-1] + b"!")
     before = contents(tmp_path)
     assert susiemix(*fit, "--overwrite", "--out", tmp_path)[0] == 2
     assert contents(tmp_path) == before

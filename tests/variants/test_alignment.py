@@ -62,6 +62,7 @@ def test_matching(study, reference, expected):
         (lambda t: t.assign(chromosome="NC_000001"), "chromosomes differ"),
         (lambda t: t.assign(position=t["position"] + 7 * (t.index > 5)), "different variants"),
         (lambda t: t.assign(effect_allele="1", other_allele="2"), "alleles differ"),
+        (lambda t: t.assign(effect_allele="", other_allele=""), "alleles differ"),
         (lambda t: t.drop(columns="position").assign(variant="x"), "name their variants"),
     ],
 )

@@ -16,6 +16,7 @@ from susiemix_ppl.example.locus import write_bed
 from susiemix_ppl.io.annotations.by_variant import read_annotations
 from susiemix_ppl.variants.alleles import other_strand
 from susiemix_ppl.variants.matching import ALLELES, Identities, match
+from susiemix_ppl.variants.overlap import TraitVariants, shared
 from susiemix_ppl.variants.union import union_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::susiemix_ppl.FitWarning")
@@ -151,3 +152,24 @@ def test_a_position_is_on_one_chromosome():
             Identities.of(VARIANTS.assign(variant="", chromosome="2")), Identities.of(VARIANTS)
         ).pairs.rows
     )
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "rows"),
+    [
+        ({"a": 1, "c": 2}, {"b": 1, "a": 1, "c": 2}, [1, 0, 2]),
+        ({0: 1, 1: 1, 2: 2}, {0: 1, 1: 1, 2: 2}, [0, 1, 2]),
+        ({"s1": 1, "s2": 2}, {"s1": 2, "s2": 1}, [1, 0]),
+    ],
+    ids=["by name at one position", "in order at one position", "by position, if as good"],
+)
+def test_cohorts_without_alleles_share_their_variants(first, second, rows):
+    _, (_, placed) = union_of([pd.Series(each).to_frame("position") for each in (first, second)])
+    assert (placed.rows.tolist(), set(placed.signs)) == (rows, {1})
+
+
+def test_colocalisation_needs_no_agreement_on_a_lone_allele():
+    ours, theirs = (
+        TraitVariants(pd.DataFrame({"position": [1], "effect_allele": a})) for a in "AG"
+    )
+    assert np.ravel(shared(ours, theirs)).tolist() == [0, 0]

@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from susiemix_ppl import checks
 from susiemix_ppl.data.sample_sizes import CaseControl
 from susiemix_ppl.data.statistic import NAMES
@@ -74,8 +76,12 @@ class Inputs:
         return Filters(self.min_maf, self.min_info, self.keep)
 
     def given(self) -> dict[str, Any]:
-        values = ((field, getattr(self, field.name)) for field in fields(self))
-        return {field.name: value for field, value in values if value not in (field.default, {})}
+        values = ((field.name, getattr(self, field.name), field.default) for field in fields(self))
+        return {
+            name: value
+            for name, value, default in values
+            if np.ndim(value) or value not in (default, {})
+        }
 
     def options(self) -> dict[str, Any]:
         """What a study records. It knows files by their content, so they may move."""

@@ -27,12 +27,15 @@ class People(NamedTuple):
 def with_trait(file: GenotypeFile, inputs: Inputs) -> People:
     """For one trait, in a table of people."""
     y, notes = read_phenotype(Path(inputs.phenotype), file.people, inputs.trait)
-    # Without a header, two files name their columns alike.
+    # A covariate with the trait's name is the trait. Without a header the name is one such as
+    # column3, which shows that only within one file.
     is_named = not str(y.name).startswith("column")
-    is_own = is_named or (
+    may_be_a_covariate = is_named or (
         inputs.covariates and Path(inputs.phenotype).samefile(existing(inputs.covariates))
     )
-    return _complete(file, inputs, y.index, y.to_numpy(), notes, str(y.name) if is_own else None)
+    return _complete(
+        file, inputs, y.index, y.to_numpy(), notes, str(y.name) if may_be_a_covariate else None
+    )
 
 
 def with_phenotypes(file: GenotypeFile, inputs: Inputs, phenotypes: Phenotypes) -> People:

@@ -2,7 +2,6 @@
 
 import sys
 import time
-from dataclasses import dataclass
 from typing import Any
 
 from tqdm import tqdm
@@ -24,9 +23,9 @@ def connect(address: str) -> Any:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
 
 
-@dataclass(frozen=True)
 class Cluster:
-    client: Any
+    def __init__(self, client: Any) -> None:
+        self.client, self._watch = client, _WorkerWatch(client)
 
     @property
     def workers(self) -> int:
@@ -34,9 +33,9 @@ class Cluster:
 
     def run(self, job: Job, chunks: list[Chunk], advance: Advance) -> list[Chunk]:
         running = {self.client.submit(work, job, chunk, pure=False): chunk for chunk in chunks}
-        workers, cut_off = _WorkerWatch(self.client), []
+        cut_off = []
         while running:
-            workers.check()
+            self._watch.check()
             time.sleep(_POLL_SECONDS)
             for future in list(running):
                 if future.status == "finished":

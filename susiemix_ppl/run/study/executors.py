@@ -1,4 +1,4 @@
-"""Giving every task of a study its part, wherever the work is done and whichever workers die."""
+"""Running tasks here, in processes or on a cluster, with one policy for dead workers."""
 
 import sys
 from typing import Protocol
@@ -34,9 +34,9 @@ def run_tasks(job: Job, tasks: list[Task], cores: int, scheduler: str | None) ->
     ) as bar:
         if scheduler:
             with cluster.connect(scheduler) as client:
-                run_with_retries(cluster.Cluster(client), job, waiting, bar.update)
+                run_with_retries(cluster.Cluster(client), job, tasks, bar.update)
         elif (workers := min(cores, len(waiting))) > 1:
-            run_with_retries(Processes(workers), job, waiting, bar.update)
+            run_with_retries(Processes(workers), job, tasks, bar.update)
         else:
             for chunk in (waiting[part] for part in arrays.chunks(len(waiting), _LONGEST_CHUNK)):
                 work(job, chunk)
@@ -48,7 +48,7 @@ def run_with_retries(executor: Executor, job: Job, tasks: list[Task], advance: A
 
     One fails only if its worker dies then too. Those that were behind it are queued again.
     """
-    waiting, deaths = tasks, 0
+    waiting, deaths = [task for task in tasks if not job.has_finished(task)], 0
     while waiting:
         cut_off, waiting = executor.run(job, _chunks(waiting, executor.workers), advance), []
         for chunk in cut_off:

@@ -333,3 +333,9 @@ def test_a_lone_locus_is_a_study_of_one_task(run, susiemix, tmp_path, flags):
     pd.testing.assert_frame_equal(twins.table(out / "variants.tsv"), variants)
     assert twins.table(out / "loci.tsv")["warnings"].item() == loci["warnings"].item()
     assert "edge of the region" in loci["warnings"].item()
+
+
+def test_covariates_can_be_named_by_a_tables_own_columns(files):
+    paths = [files / name for name in ("genotypes.bed", "phenotype.tsv", "covariates.tsv")]
+    chosen = smx.read_individual_data(*paths, covariate_names=twins.table(paths[2]).columns[2:3])
+    assert chosen.locus.cohorts[0].moments.degrees_of_freedom == 1500 - 2

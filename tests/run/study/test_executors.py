@@ -254,3 +254,14 @@ def test_workers_that_die_at_every_locus_end_the_run(tmp_path):
     with pytest.raises(OSError, match="keep dying"):
         runner.run_with_retries(Dying(), job, tasks, int)
     assert sum(job.status(task) == "failed" for task in tasks) < 10
+
+
+def test_loci_that_always_kill_their_worker_do_not_stop_a_resumed_run(tmp_path):
+    job = Job(Troublesome(tmp_path), smx.Settings(), tmp_path)
+    tasks = [
+        Task(name, Region("1", 1, 2), excluded="It is.")
+        for name in ("a", *map("x{}".format, range(9)))
+    ]
+    for _ in range(2):
+        runner.run_with_retries(Dying(), job, tasks, int)
+    assert [job.status(task) for task in tasks] == ["excluded"] + ["failed"] * 9

@@ -63,7 +63,7 @@ class NoLD(Reference):
 
 
 def find_in(listed: pd.DataFrame, variant: pd.DataFrame) -> tuple[int, float]:
-    """One variant's row in a list, and −1 if that counts its other allele."""
+    """One variant's row in a list, and a sign that is −1 if the list counts its other allele."""
     study = variant.astype({"position": float}).assign(fault="").dropna(axis="columns")
     found = align(study, listed, "effect_allele" not in study) if len(listed) else None
     if found is None or found.rows[0] < 0:

@@ -105,7 +105,7 @@ def _with_matrix(
 
 
 def _settle_signs(aligned: AlignedStats, R: Floats, has_stated_alleles: bool) -> None:
-    """Alleles that the matrix's list states are checked. Others are found."""
+    """Check the alleles that the matrix's list states, or else work out which it counts."""
     alignment, listed, order = aligned.alignment, aligned.listed, aligned.alignment.kept
     by_name = alignment.signs[order] if listed is not None and "effect_allele" in listed else None
     signs, counted = likeliest_signs(
