@@ -12,24 +12,24 @@ from susiemix_ppl.machine import available_cores
 from validation.session import Session
 
 CHECKS = (
-    "leading_spectrum",
-    "ties",
-    "long_ld",
-    "reference_panel",
-    "cohorts",
-    "learned_prior",
-    "coloc",
-    "skewed_traits",
-    "uneven_n",
+    "statistics",
     "in_sample_ld",
-    "sampler",
+    "real_traits",
     "variational_vs_mcmc",
     "mixed_model",
     "own_models",
     "false_discovery",
     "peers",
-    "statistics",
-    "real_traits",
+    "sampler",
+    "leading_spectrum",
+    "ties",
+    "long_ld",
+    "reference_panel",
+    "cohorts",
+    "coloc",
+    "skewed_traits",
+    "uneven_n",
+    "learned_prior",
 )
 
 

@@ -14,7 +14,6 @@ from scipy.special import softmax
 from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.corrections.panel.error_model import (
     PANEL_TERMS,
-    ROUNDING_SCATTER,
     Directions,
     ErrorModel,
     best_errors,
@@ -37,7 +36,9 @@ UNKNOWN: Chances = {"wald": 0.75, "score": 0.23, "lrt": 0.02}
 _NEGLIGIBLE_Z = 0.01
 _SURE = 0.95
 # The test against the LD uses at most so many of the top variants, and so many effects among them.
-_MOST_VARIANTS, _MOST_EFFECTS = 128, 5
+_MOST_VARIANTS, _MOST_EFFECTS = 256, 5
+# The scatter of z from six-digit text. A higher floor would hide a slight bend that exact LD shows.
+_LEAST_SCATTER = 1e-8
 
 
 class Decision(NamedTuple):
@@ -170,7 +171,7 @@ def _rough_fit(
     effects, errors, least = (
         [0],
         ErrorModel(1.0, scatter=0.1),
-        ErrorModel(0.3, scatter=ROUNDING_SCATTER),
+        ErrorModel(0.3, scatter=_LEAST_SCATTER),
     )
     while True:
         for _ in range(2):

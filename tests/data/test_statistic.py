@@ -7,6 +7,7 @@ from scipy.stats import norm, t
 
 import susiemix_ppl as smx
 from susiemix_ppl.data.statistic import z_per_r
+from validation import genotypes
 
 N = 1200
 
@@ -37,6 +38,17 @@ def test_the_ld_shows_the_kind(strong, kind):
     assert kind == "lrt" or "the LD shows it" in data.locus.notes[0]
     declared = smx.SummaryStats(z["wald"], np.corrcoef(X.T), N, statistic="wald")
     assert np.allclose(smx.fit(data).pip, smx.fit(declared).pip, atol=0.01)
+
+
+def test_exact_ld_shows_even_a_slight_bend():
+    """Leads of |z| 13 to 16 in 5,000 people, where the kinds differ by 0.2 to 0.4."""
+    n, kinds = 5000, []
+    for seed in range(4, 8):
+        X = genotypes.coalescent(n, 900, seed).astype(float)
+        y = smx.simulate.trait(X, sparse_share=0.08, background_share=0, random_seed=seed).y
+        R = np.corrcoef(X.T, y)
+        kinds.append(smx.SummaryStats(R[-1, :-1] * n**0.5, R[:-1, :-1].round(6), n).statistic)
+    assert kinds == ["score"] * 4
 
 
 @pytest.mark.parametrize("kind", ["wald", "score"])
