@@ -27,10 +27,26 @@ class Placed(NamedTuple):
 
 
 def union_of(tables: Sequence[pd.DataFrame]) -> tuple[pd.DataFrame, list[Placed]]:
-    """Tables are indexed by name.
+    """Tables are indexed by name. One whose strands are mixed is taken after the others."""
+    union, placed = _in_turn(tables)
+    if all(own.signs.all() for own in placed):
+        return union, placed
+    # Beside a mixed table every other looks mixed, so the one at fault clashes most often.
+    clashes = [sum(_clash(table, other) for other in tables) for table in tables]
+    order = np.argsort(clashes, kind="stable")
+    union, placed = _in_turn([tables[k] for k in order])
+    return union, [placed[k] for k in np.argsort(order)]
 
-    A variant keeps the name and effect allele of the first table that has it. All are put on the
-    strand of the very first table.
+
+def _clash(table: pd.DataFrame, other: pd.DataFrame) -> bool:
+    _, (_, placed) = _in_turn([table, other])
+    return not placed.signs.all()
+
+
+def _in_turn(tables: Sequence[pd.DataFrame]) -> tuple[pd.DataFrame, list[Placed]]:
+    """A variant keeps the name and effect allele of the first table that has it.
+
+    All are put on the strand of the very first table.
     """
     union, *others = (table.filter(_DESCRIPTIVE) for table in tables)
     placed = [Placed(np.arange(len(union)), np.ones(len(union)))]

@@ -132,6 +132,14 @@ def test_a_cohort_of_mixed_strands_gives_no_evidence_on_a_t_and_c_g():
     assert twins.true_sets(result, [CAUSAL]) == [True]
 
 
+@pytest.mark.parametrize("at", range(3))
+def test_only_the_cohort_of_mixed_strands_loses_variants(at):
+    tables = [VARIANTS, on_other_strand(VARIANTS.index)]
+    tables.insert(at, on_other_strand(VARIANTS.index % 2 == 0))
+    _, placed = union_of([table.set_index("variant") for table in tables])
+    assert [np.sum(signs == 0) for _, signs in placed] == [12 * (k == at) for k in range(3)]
+
+
 def test_names_that_only_number_a_files_rows_do_not_overrule_positions():
     shifted = VARIANTS[1:].assign(variant=VARIANTS["variant"][:-1].to_numpy())
     found = match(Identities.of(shifted), Identities.of(VARIANTS))
