@@ -4,6 +4,7 @@ from .api import exact as exact
 from .api import finemap as finemap
 from .api import fit as fit
 from .api import sample as sample
+from .corrections.people.kinship import Kinship as Kinship
 from .data.cohorts import Cohorts as Cohorts
 from .data.individual import IndividualData as IndividualData
 from .data.sample_sizes import CaseControl as CaseControl

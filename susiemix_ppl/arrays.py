@@ -1,4 +1,4 @@
-"""Array types, slicing into chunks, and padding."""
+"""Array types, slicing into chunks, padding and binning."""
 
 from collections.abc import Iterator
 
@@ -29,3 +29,27 @@ def spread(rows: Floats, places: Ints, size: int, fill: float = 0.0) -> Floats:
     padded = np.full((size, *rows.shape[1:]), fill)
     padded[places] = rows
     return padded
+
+
+def binned(rows: Floats, size: int, classes: Ints | int = 0, *others: Floats) -> tuple[Floats, ...]:
+    """(row, bin) counts, and the means of `rows` and of any `others` that go with their columns.
+
+    Each row's range is cut into `size`, for each class of column apart. Bins that no row uses are
+    left out.
+
+    >>> [each.tolist() for each in binned(np.array([[0.0, 0.2, 1.0]]), 3)]
+    [[[2.0, 1.0]], [[0.1, 1.0]]]
+    """
+    low, span = rows.min(axis=1, keepdims=True), np.ptp(rows, axis=1, keepdims=True)
+    bins = ((rows - low) * ((size - 1) / (span + 1e-300))).astype(int) + size * classes
+    width = size * (int(np.max(classes)) + 1)
+    bins += width * np.arange(len(rows))[:, None]
+
+    def totals(values: Floats | None) -> Floats:
+        weights = None if values is None else np.broadcast_to(values, rows.shape).ravel()
+        return np.bincount(bins.ravel(), weights, len(rows) * width).reshape(-1, width)
+
+    counts = totals(None).astype(float)
+    used = counts.any(axis=0)
+    means = (totals(values)[:, used] / np.maximum(counts[:, used], 1) for values in (rows, *others))
+    return counts[:, used], *means

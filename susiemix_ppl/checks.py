@@ -121,6 +121,22 @@ def order_by_labels(name: str, have: pd.Index | None, want: pd.Index | None) -> 
     return have.get_indexer(want)
 
 
+def rows_by_labels(name: str, have: pd.Index | None, want: pd.Index | None) -> Ints | None:
+    """Where each of `want` is in `have`, which may hold more. None for unlabelled data."""
+    if have is None or want is None or have.equals(want):
+        return None
+    if len(have) == len(want) and (_says_nothing(have, want) or _says_nothing(want, have)):
+        return None
+    if have.has_duplicates or want.has_duplicates:
+        raise InputError(f"The labels of {name} are in another order, and some are repeated.")
+    if len(strays := want.difference(have, sort=False)):
+        raise InputError(
+            f"{name} lacks {len(strays):,} of the labels of the other inputs, such as "
+            f"{strays[:3].tolist()}. Subset them to those that it has."
+        )
+    return have.get_indexer(want)
+
+
 def matched_vector(name: str, values: Any, labels: pd.Index | None, size: int, unit: str) -> Floats:
     """One finite number for each of `size` things, in the order of their labels."""
     vector = as_floats(name, values, 1)

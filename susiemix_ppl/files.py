@@ -6,7 +6,7 @@ import time
 import uuid
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
@@ -16,6 +16,8 @@ import numpy as np
 from filelock import FileLock
 
 from susiemix_ppl.errors import InputError
+
+Arrays = tuple[np.ndarray, ...]
 
 _LOCK, _ATTEMPTS = ".susiemix-lock-", 5
 
@@ -116,6 +118,22 @@ class SharedArrays:
                 with replacing(path) as draft:
                     np.save(draft, array)
         return SharedArrays(paths)
+
+
+def cached_arrays(folder: Path, make: Callable[[], Arrays]) -> Arrays:
+    """What `make` gives, worked out by the first process to ask and mapped from files by all."""
+    listing = folder / "count"
+    with locked(folder, wait=True):
+        try:
+            paths = (folder / f"{k}.npy" for k in range(int(listing.read_text())))
+            return tuple(np.load(path, mmap_mode="r") for path in paths)
+        except (OSError, ValueError, EOFError):
+            arrays = make()
+        for k, array in enumerate(arrays):
+            with replacing(folder / f"{k}.npy") as draft:
+                np.save(draft, array)
+        listing.write_text(str(len(arrays)))
+        return arrays
 
 
 def _holds(path: Path, array: np.ndarray) -> bool:

@@ -122,6 +122,12 @@ def _inputs(command: ArgumentParser, phenotype: str, is_study: bool) -> None:
         add(phenotype, metavar="FILE", help="in PLINK's or tensorQTL's layout")
     add("--covariates", metavar="FILE", help="in PLINK's or tensorQTL's layout")
     add("--covariate-names", metavar="A,B", help="the covariates to use, of that file's (all)")
+    add(
+        "--kinship",
+        metavar="FILE",
+        help="GCTA's, GEMMA's or PLINK's matrix; may hold {chrom} (from the other chromosomes)",
+    )
+    add("--no-kinship", action="store_true", default=None, help="take people to be unrelated")
     add("--sample", metavar="FILE", help=_SAMPLE)
     add = command.add_argument_group("LD for summary statistics").add_argument
     add("--panel", metavar="GENOTYPES", help=f"reference genotypes: {_GENOTYPES}{each}")

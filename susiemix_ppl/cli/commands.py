@@ -113,6 +113,8 @@ def _show_study(loci: pd.DataFrame, arguments: Namespace) -> bool:
         f"{loci['warnings'].notna().sum():,} of the loci.",
         *(f"{row.locus} failed: {row.reason}" for row in failed[:5].itertuples()),
     )
+    if len(shares := loci["kinship_share"].dropna()):
+        _print(f"Kinship explains a median of {shares.median():.0%} of the noise at a locus.")
     is_in_vain = (loci["status"] == "not covered").any() and not (loci["status"] == "ok").any()
     if is_in_vain:
         _print(

@@ -8,11 +8,16 @@ import pandas as pd
 from scipy.special import ndtr, stdtr
 
 from susiemix_ppl import checks
-from susiemix_ppl.arrays import Floats
-from susiemix_ppl.corrections.tails import correct_for_tails
+from susiemix_ppl.arrays import Floats, spread
+from susiemix_ppl.corrections.people import tails
+from susiemix_ppl.corrections.people.kinship import Kinship
+from susiemix_ppl.corrections.people.leads import with_clear_effects
+from susiemix_ppl.corrections.people.null_model import NullModel, People
 from susiemix_ppl.data.locus import Cohort, Data, Locus, count_real_dimensions, marginal_z
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.ld.genotypes import Genotypes, as_matrix, covariate_basis
+from susiemix_ppl.ld.adjustment import Adjustment, covariate_basis
+from susiemix_ppl.ld.dosages import Dosages, as_matrix
+from susiemix_ppl.ld.genotypes import Genotypes
 from susiemix_ppl.model.moments import Moments
 
 
@@ -25,10 +30,13 @@ class IndividualData(Data):
         (person, variant) allele counts or dosages: an array, a DataFrame or a sparse matrix.
         NaN marks a missing genotype, which is filled with the variant's mean.
     y
-        (person,) the trait. pandas inputs are matched by their index.
+        (person,) the trait. If it has two values, the greater marks a case, and effects are log
+        odds ratios. pandas inputs are matched by their index.
     covariates
         (person, covariate), projected out of X and y. An intercept is always included, and a
         DataFrame's text and categorical columns become indicators.
+    kinship
+        (person, person) relationships, for up to 10,000 people who may be related, or a `Kinship`.
     variants
         Names, or a DataFrame indexed by name whose columns are carried into the results.
     standardize
@@ -36,7 +44,8 @@ class IndividualData(Data):
     degrees_of_freedom
         For data that were residualised beforehand: n, less all that was projected out.
     saddlepoint
-        Whether to correct the evidence for rare variants if the trait is not Gaussian.
+        False takes any trait to be Gaussian with one variance, as susieR does: no logistic link,
+        no weights, and no correction for rare variants.
 
     Examples
     --------
@@ -51,34 +60,37 @@ class IndividualData(Data):
         y: Any,
         covariates: Any = None,
         *,
+        kinship: Any = None,
         variants: Any = None,
         standardize: bool = True,
         degrees_of_freedom: float | None = None,
         saddlepoint: bool = True,
     ) -> None:
-        self._saddlepoint = saddlepoint
         matrix = as_matrix("X", X)
         n, p = matrix.shape
-        self._people = checks.common_labels(checks.labels_of(X), checks.labels_of(y))
+        self._labels = checks.common_labels(checks.labels_of(X), checks.labels_of(y))
         self._variants = checks.variant_table(variants, checks.labels_of(X, 1), p)
-        self._basis = covariate_basis(self._covariate_matrix(covariates, n))
+        columns = self._covariate_matrix(covariates, n)
+        basis = covariate_basis(columns)
 
-        most = n - self._basis.shape[1]
+        most = n - basis.shape[1]
         self._dof_is_given = degrees_of_freedom is not None
         self._dof = most if degrees_of_freedom is None else degrees_of_freedom
         if not 2 <= self._dof <= most:
             raise InputError(
-                f"{n} people and {self._basis.shape[1] - 1} covariates leave {most} degrees of "
+                f"{n} people and {basis.shape[1] - 1} covariates leave {most} degrees of "
                 f"freedom. A fit needs from 2 up to that many, not {self._dof}."
             )
-        trait = self._checked_trait(y)
-        self._genotypes = Genotypes("X", matrix, self._basis, standardize)
-        self.locus = self._locus_for(*trait)
+        self._people = People(columns, basis, self._matched(kinship, n), not saddlepoint)
+        self._dosages, self._standardize = Dosages("X", matrix), standardize
+        # The genotypes of all traits that need no whitening, once one has come. Copies share it.
+        self._plain: list[Genotypes] = []
+        self.locus = self._locus_for(self._checked_trait(y))
 
     def with_trait(self, y: Any) -> "IndividualData":
-        """The same genotypes with another trait, sharing their decomposition."""
+        """The same genotypes with another trait `y`, sharing what decompositions they can."""
         data = copy(self)
-        data.locus = self._locus_for(*self._checked_trait(y))
+        data.locus = self._locus_for(self._checked_trait(y))
         return data
 
     def _covariate_matrix(self, covariates: Any, n: int) -> Floats:
@@ -91,46 +103,84 @@ class IndividualData(Data):
             raise InputError("covariates has missing (NaN) values. Remove those people.")
         for name, column in table.infer_objects().select_dtypes(exclude=["number", "bool"]).items():
             checks.refuse_identifiers(f"Covariate {name}", column)
-        order = checks.order_by_labels("covariates", checks.labels_of(covariates), self._people)
+        order = checks.order_by_labels("covariates", checks.labels_of(covariates), self._labels)
         return checks.as_floats("covariates", pd.get_dummies(table.infer_objects()), 2)[order]
 
-    def _checked_trait(self, y: Any) -> tuple[Floats, float]:
-        """y with the covariates projected out, and its mean."""
-        trait = checks.matched_vector("y", y, self._people, len(self._basis), "people (rows of X)")
+    def _matched(self, kinship: Any, n: int) -> Kinship | None:
+        """In the order of the people. With labels, it may have others too."""
+        if kinship is None:
+            return None
+        is_decomposed = isinstance(kinship, Kinship)
+        labels = kinship.labels if is_decomposed else checks.labels_of(kinship, 1)
+        rows = checks.rows_by_labels("kinship", labels, self._labels)
+        if rows is None:
+            kinship = kinship if is_decomposed else Kinship(kinship)
+            if len(kinship) != n:
+                raise InputError(f"kinship has {len(kinship):,} people, but X has {n:,}.")
+            return kinship
+        if is_decomposed:
+            return kinship.among(rows)
+        order = checks.order_by_labels("the rows of kinship", kinship.index, labels)
+        return Kinship(kinship.iloc[np.arange(len(kinship))[order][rows], rows].to_numpy())
+
+    def _checked_trait(self, y: Any) -> Floats:
+        basis = self._people.basis
+        trait = checks.matched_vector("y", y, self._labels, len(basis), "people (rows of X)")
         checks.refuse_missing_codes("The trait", trait)
         centred = trait - trait.mean()
         if np.ptp(trait) <= 1e-14 * np.abs(trait).max():
             raise InputError("y is constant, so there is nothing to explain.")
-        residual = centred - self._basis @ (centred @ self._basis)
+        residual = centred - basis @ (centred @ basis)
         if residual @ residual < 1e-18 * (centred @ centred):
             raise InputError("y is constant once the covariates are removed. Is it one of them?")
-        return residual, float(trait.mean())
+        return trait
 
-    def _locus_for(self, residual: Floats, mean: float) -> Locus:
-        genotypes = self._genotypes
-        xty, yty = genotypes.cross(residual), float(residual @ residual)
-        moments = Moments(genotypes.gram, xty, yty, self._dof)
+    def _genotypes_under(self, adjustment: Adjustment) -> Genotypes:
+        if not adjustment.is_plain:
+            return Genotypes(self._dosages, adjustment, self._standardize)
+        if not self._plain:
+            self._plain.append(Genotypes(self._dosages, adjustment, self._standardize))
+        return self._plain[0]
+
+    def _locus_for(self, y: Floats) -> Locus:
+        without_locus = NullModel.of(self._people, y)
+        null = with_clear_effects(without_locus, self._dosages)
+        genotypes, trait = self._genotypes_under(null.adjustment), null.trait
+        moments = Moments(genotypes.gram, genotypes.cross(trait), float(trait @ trait), self._dof)
         moments, notes = (moments, ()) if self._dof_is_given else count_real_dimensions(moments)
-        if genotypes.n_missing:
-            notes += (f"{genotypes.n_missing:,} missing genotypes were filled with the mean.",)
-        z, per_allele = np.full(len(self._variants), np.nan), np.zeros(len(self._variants))
-        z[genotypes.kept], per_allele[genotypes.kept] = marginal_z(moments), genotypes.scale
-        beta, se = np.full((2, len(z)), np.nan)
-        slopes, dof = xty / genotypes.gram.diagonal, moments.degrees_of_freedom - 1
-        unexplained = np.maximum(yty - slopes * xty, 0) / dof
-        beta[genotypes.kept] = genotypes.scale * slopes
-        se[genotypes.kept] = genotypes.scale * np.sqrt(unexplained / genotypes.gram.diagonal)
-        p = 2 * stdtr(dof, -np.abs(z))
-        if self._saddlepoint and (tails := correct_for_tails(moments, residual, genotypes)):
-            moments, z[genotypes.kept] = tails.moments, tails.z
-            p = 2 * ndtr(-np.abs(z))
-            notes += tails.notes
-        marginal = {"beta": beta, "se": se, "p": p}
-        marginal = {name: values for name, values in marginal.items() if name not in self._variants}
+        if self._dosages.n_missing:
+            notes += (f"{self._dosages.n_missing:,} missing genotypes were filled with the mean.",)
+
+        diagonal, dof = moments.gram.diagonal, moments.degrees_of_freedom - 1
+        slopes, per_allele = moments.xty / diagonal, genotypes.scale * null.log_odds_per_unit
+        if null.log_odds is None:
+            unexplained = np.maximum(moments.yty - slopes * moments.xty, 0) / dof
+            moments, z, more = tails.for_quantitative(moments, marginal_z(moments), null, genotypes)
+        else:
+            unexplained, more = np.array(null.variance), ()
+            moments = tails.for_binary(moments, null, genotypes)
+            z = tails.case_control_z(without_locus, self._dosages, genotypes.kept)
+        is_t = null.log_odds is None and not more
+        marginal = {
+            "beta": per_allele * slopes,
+            "se": per_allele * np.sqrt(unexplained / diagonal),
+            "p": 2 * (stdtr(dof, -np.abs(z)) if is_t else ndtr(-np.abs(z))),
+        }
+        columns = {"z": z} | {k: v for k, v in marginal.items() if k not in self._variants}
+        places = genotypes.kept, len(self._variants)
+        cohort = Cohort(
+            moments,
+            len(y),
+            spread(per_allele, *places),
+            self._dosages.means,
+            null.intercept,
+            is_log_odds=null.log_odds is not None,
+            kinship_share=None if self._people.kinship is None else null.kinship_share,
+        )
         return Locus(
-            self._variants.assign(z=z, **marginal),
+            self._variants.assign(**{k: spread(v, *places, np.nan) for k, v in columns.items()}),
             genotypes.kept,
-            (Cohort(moments, len(residual), per_allele, genotypes.means, intercept=mean),),
+            (cohort,),
             set_aside=genotypes.set_aside,
-            notes=notes,
+            notes=(*notes, *null.notes, *more),
         )

@@ -187,7 +187,9 @@ def _in_units(moments: Moments, sd: float) -> Moments:
     corrected = moments.corrected and moments.corrected._replace(
         rotated=moments.corrected.rotated / sd
     )
-    return replace(moments, xty=moments.xty / sd, yty=moments.yty / sd**2, corrected=corrected)
+    noise = moments.known_noise and moments.known_noise / sd**2
+    xty, yty = moments.xty / sd, moments.yty / sd**2
+    return replace(moments, xty=xty, yty=yty, corrected=corrected, known_noise=noise)
 
 
 def _with_stand_ins(cohort: Cohort, unknown: Ints, locus: Locus) -> Cohort:

@@ -30,7 +30,9 @@ class Cohort:
         For each of the locus's variants, what turns a fitted effect into one per allele. None if
         that is unknown.
     centres, intercept
-        The means of the genotypes, NaN if unknown, and of the trait.
+        The means of the genotypes, NaN if unknown, and what is predicted at those.
+    is_log_odds, kinship_share
+        Whether effects are log odds ratios, and what kinship explains, if it was modelled.
     is_measured, is_per_allele
         Among several cohorts: which usable variants this one has, and whether `per_allele` is
         that, or leaves effects per standard deviation.
@@ -45,6 +47,8 @@ class Cohort:
     name: str = ""
     is_measured: Bools | bool = True
     is_per_allele: bool = True
+    is_log_odds: bool = False
+    kinship_share: float | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,7 @@ from susiemix_ppl.io.table.text import without_trailing_blanks
 
 PATHS = (
     *("sumstats", "ld", "ld_variants", "panel"),
-    *("genotypes", "phenotype", "covariates", "sample", "keep"),
+    *("genotypes", "phenotype", "covariates", "kinship", "sample", "keep"),
 )
 
 # Any other column is refused, since it may be a flag that is misspelt.
@@ -76,7 +76,7 @@ def _values(flag: str, cells: pd.Series, path: Path, mark: str | None) -> dict[i
         return {row: path.parent / Path(cell).expanduser() for row, cell in cells.items()}
     if flag in {*_COUNTS, "min_maf", "min_info"}:
         return numbers(cells, where, mark, is_count=flag in _COUNTS).to_dict()
-    if flag in {"in_sample", "assume_aligned"}:
+    if flag in {"in_sample", "assume_aligned", "no_kinship"}:
         switches = cells.str.lower().map(_SWITCHES)
         if switches.isna().any():
             raise InputError(f"{where} holds '{cells[switches.isna()].iloc[0]}': write yes or no.")

@@ -12,7 +12,9 @@ from susiemix_ppl import checks
 from susiemix_ppl.arrays import Ints
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.files import replacing
-from susiemix_ppl.ld.genotypes import Genotypes, as_matrix, covariate_basis
+from susiemix_ppl.ld.adjustment import Adjustment, covariate_basis
+from susiemix_ppl.ld.dosages import Dosages, as_matrix
+from susiemix_ppl.ld.genotypes import Genotypes
 from susiemix_ppl.ld.gram import DenseGram, FactorGram, Gram
 from susiemix_ppl.ld.spectrum import Spectrum
 
@@ -53,8 +55,8 @@ class LD:
             raise InputError("Give either R or a panel, not both.")
         if R is None:
             matrix, self.labels = as_matrix("panel", panel), checks.labels_of(panel, 1)
-            people = covariate_basis(np.empty((matrix.shape[0], 0)))
-            genotypes = Genotypes("panel", matrix, people)
+            centring = Adjustment(covariate_basis(np.empty((matrix.shape[0], 0))))
+            genotypes = Genotypes(Dosages("panel", matrix), centring)
             gram, self.varying = genotypes.gram, genotypes.kept
         else:
             matrix, self.labels = checks.symmetric_matrix("R", R)

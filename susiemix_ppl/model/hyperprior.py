@@ -75,7 +75,9 @@ def hyperprior_for(cohorts: Sequence[Moments], prior: Prior) -> Hyperprior:
 
 
 def _residual(moments: Moments, prior: Prior) -> LogNormal:
+    if given := prior.residual_variance or moments.known_noise:
+        return LogNormal(float(given))
     # Statistics with errors of their own cannot say how much of y the effects explain.
-    if prior.residual_variance is not None or moments.corrected is not None:
-        return LogNormal(float(prior.residual_variance or moments.trait_variance))
+    if moments.corrected is not None:
+        return LogNormal(moments.trait_variance)
     return times(prior.residual_share, moments.trait_variance)

@@ -24,6 +24,7 @@ class Moments:
     """X'X, X'y and y'y with covariates projected out, and the dimensions that y has left.
 
     `corrected` is what the likelihood reads instead, if X'y has errors that X'X does not explain.
+    `known_noise` is σ², if that is not left to the fit.
     """
 
     gram: Gram
@@ -31,6 +32,7 @@ class Moments:
     yty: float
     degrees_of_freedom: float
     corrected: Corrected | None = None
+    known_noise: float | None = None
 
     @property
     def trait_variance(self) -> float:

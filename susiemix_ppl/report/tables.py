@@ -8,7 +8,7 @@ import pandas as pd
 from susiemix_ppl.arrays import Floats
 from susiemix_ppl.results.comparison import Comparison
 from susiemix_ppl.results.leftovers import leftovers
-from susiemix_ppl.results.result import VARIANCES, Result
+from susiemix_ppl.results.result import EFFECT_COLUMNS, VARIANCES, Result
 from susiemix_ppl.results.sets import CredibleSet, listed
 
 _PLACE = ["variant", "chromosome", "position"]
@@ -28,6 +28,7 @@ COLUMNS = {
     ],
     "credible_sets": _OF_MEMBER,
     "tentative_sets": [*_OF_MEMBER, "reason"],
+    "effects": ["locus", *EFFECT_COLUMNS],
     "loci": [
         *("locus", "status", "reason", "region", "n", "n_variants", "n_dropped", "n_sets"),
         *(
@@ -41,6 +42,7 @@ COLUMNS = {
         ),
         *(*VARIANCES, "effect_unit", "method", "warnings", "background_probability"),
         *("no_set_reason", "tentative_sets", "sets_without_background", "expected_false_sets"),
+        "kinship_share",
     ],
     "dropped": ["locus", "variant", "reason"],
 }
@@ -75,6 +77,7 @@ def locus_tables(
         "variants": summary.reset_index(),
         "credible_sets": _members(result, summary, sets),
         "tentative_sets": _members(result, summary, leftovers(result)),
+        "effects": result.effects(),
         "loci": pd.DataFrame([_status(result, comparison, int(is_used.sum()))]),
         "dropped": set_aside,
         "lbf": pd.concat([summary.filter(_PLACE), lbf], axis=1)[is_used].reset_index(),
@@ -133,4 +136,5 @@ def _status(result: Result, comparison: Comparison | None, n_variants: int) -> d
         "tentative_sets": listed(result.tentative_sets),
         "sets_without_background": listed(result.sets_without_background),
         "expected_false_sets": round(sum((s.chance_false for s in result.credible_sets), 0.0), 6),
+        "kinship_share": result.provenance["kinship_share"],
     }

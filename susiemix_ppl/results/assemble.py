@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from susiemix_ppl.arrays import Floats
-from susiemix_ppl.data.locus import Locus
+from susiemix_ppl.data.locus import Cohort, Locus
 from susiemix_ppl.engines.estimates import Estimates
 from susiemix_ppl.model.model import Model
 from susiemix_ppl.model.prior import Prior
 from susiemix_ppl.results.diagnostics import diagnose
+from susiemix_ppl.results.effects import EffectUnit
 from susiemix_ppl.results.explanation import explained
 from susiemix_ppl.results.result import VARIANCES, Result
 from susiemix_ppl.results.sets import Signal
@@ -83,6 +84,7 @@ def provenance(locus: Locus, prior: Prior, method: str, **settings: Any) -> dict
     """What it takes to reproduce a result, in types that JSON can hold."""
     chosen = {name: value for name, value in vars(prior).items() if name != "weights"}
     cohorts = locus.cohorts
+    shares = [cohort.kinship_share for cohort in cohorts if cohort.kinship_share is not None]
     return {
         "method": method,
         "prior": {name: np.asarray(value).tolist() for name, value in chosen.items()},
@@ -92,8 +94,17 @@ def provenance(locus: Locus, prior: Prior, method: str, **settings: Any) -> dict
         "per_allele": all(c.per_allele is not None and c.is_per_allele for c in cohorts),
         "cohorts": {cohort.name: float(cohort.n) for cohort in cohorts if cohort.name},
         "intercept": cohorts[0].intercept,
+        "effect_units": [_effect_unit(cohort).value for cohort in cohorts],
+        "kinship_share": max(shares, default=None),
         "versions": {"susiemix_ppl": __version__, "numpy": np.__version__},
     }
+
+
+def _effect_unit(cohort: Cohort) -> EffectUnit:
+    if cohort.is_log_odds:
+        return EffectUnit.LOG_ODDS
+    is_per_allele = cohort.per_allele is not None and cohort.is_per_allele
+    return EffectUnit.ALLELE if is_per_allele else EffectUnit.SD
 
 
 def prior_of(result: Result) -> Prior:

@@ -22,7 +22,7 @@ def labelled_signals(state: State, model: Model, locus: Locus) -> tuple[Signal, 
     for index, effect in enumerate(state.effects):
         if effect:
             lbf = float(np.logaddexp.reduce(effect.sizes.lbf + model.log_weights))
-            signals.append(describe(locus, index, effect.alpha, 1.0, lbf, effect.sizes.lbf))
+            signals.append(describe(locus, index, effect.alpha, 1.0, lbf, effect.sizes))
     return tuple(signals)
 
 

@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from susiemix_ppl import checks
 from susiemix_ppl.arrays import Floats
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.results.diagnostics import Diagnostics
+from susiemix_ppl.results.effects import EffectSize, EffectUnit
 from susiemix_ppl.results.sets import CredibleSet, Selection, SetRules, Signal, select_sets
 
 if TYPE_CHECKING:
@@ -24,6 +26,7 @@ VARIANCES = (
     "sparse_share",
     "background_share",
 )
+EFFECT_COLUMNS = ("set", "name", *EffectSize._fields, "lead", "effect_allele", "unit")
 _SET_COLUMNS = (
     *("set", "lead", "size", "coverage", "purity", "mean_r2", "log10_bf", "lead_pip", "presence"),
 )
@@ -166,10 +169,28 @@ class Result:
         ]
         return pd.DataFrame(rows, columns=_SET_COLUMNS).set_index("set")
 
+    def effects(self) -> pd.DataFrame:
+        """A row for each credible set and cohort: the size of its effect, given that it exists.
+
+        `effect` is for the effect allele of the `lead`, in the `unit` shown, with a 95% interval
+        from `lower` to `upper`. `lfsr`, the local false sign rate, is the chance that its sign is
+        wrong. `name` is the cohort's.
+        """
+        names, units = self.provenance.get("cohorts") or [""], self.provenance["effect_units"]
+        sizes = {signal.name: signal.sizes for signal in self.signals}
+        alleles = self.variants.get("effect_allele", pd.Series("", self.variants.index))
+        rows = [
+            (found.name, name, *size, found.lead, alleles.iloc[found.indices[0]], unit)
+            for found in self.credible_sets
+            for name, size, unit in zip(names, sizes[found.name], units, strict=True)
+        ]
+        return pd.DataFrame(rows, columns=EFFECT_COLUMNS)
+
     def predict(self, X: Any) -> Floats:
         """The trait, from the sparse and background effects of (person, variant) genotypes.
 
-        Covariates are held at their means and a missing genotype adds nothing. After a fit to
+        For a binary trait that was fitted from genotypes, it is the probability of being a case.
+        Covariates and relatives are left out, and a missing genotype adds nothing. After a fit to
         cross-products or summary statistics, which lack the means, X is centred on its own;
         after a fit to z-scores it is scaled on its own too.
         """
@@ -187,7 +208,8 @@ class Result:
         if "sparse_mean" not in self.variants:
             raise InputError("Each cohort has its own effects. They are in summary().")
         effects = self.variants["sparse_mean"] + self.variants["background_mean"]
-        return self.provenance["intercept"] + centred.fillna(0).to_numpy() @ effects.to_numpy()
+        linear = self.provenance["intercept"] + centred.fillna(0).to_numpy() @ effects.to_numpy()
+        return expit(linear) if EffectUnit.LOG_ODDS in self.provenance["effect_units"] else linear
 
     def parts(self) -> dict[str, Any]:
         """The fields that every kind of result has."""

@@ -9,6 +9,7 @@ import pandas as pd
 from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.model.single_effect import most_probable
+from susiemix_ppl.results.effects import EffectSize
 from susiemix_ppl.thresholds import MIN_PRESENCE, MIN_PRESENCE_WITH_COHORTS
 
 
@@ -61,7 +62,8 @@ class Signal:
     """Where one effect sits, with all the LD that its sets need. Arrays are by variant.
 
     `purity` and `mean_r2` are those of the set that ends at each variant. `probabilities` are
-    given that the signal exists, which it does with probability `presence`.
+    given that the signal exists, which it does with probability `presence`. So are its `sizes`,
+    one for each cohort.
     """
 
     effect: int
@@ -72,6 +74,7 @@ class Signal:
     purity: Floats
     mean_r2: Floats
     r_with_lead: Floats
+    sizes: tuple[EffectSize, ...]
 
     @property
     def name(self) -> str:

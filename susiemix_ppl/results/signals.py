@@ -8,7 +8,8 @@ from susiemix_ppl.arrays import Bools, Floats
 from susiemix_ppl.data.locus import Locus
 from susiemix_ppl.engines.estimates import Estimates
 from susiemix_ppl.model.model import Model
-from susiemix_ppl.model.single_effect import Regression, most_probable
+from susiemix_ppl.model.single_effect import Regression, Sizes, most_probable
+from susiemix_ppl.results.effects import effect_sizes
 from susiemix_ppl.results.sets import Signal
 from susiemix_ppl.results.ties import pooled_share, with_ties_settled
 
@@ -42,10 +43,10 @@ def signals_of(estimates: Estimates, locus: Locus) -> tuple[Signal, ...]:
     """The signals that the data speak for, the most certain first."""
     model, groups = estimates.model, _groups(estimates, locus)
     while True:
-        lbfs = _log_bayes_factors(groups, estimates)
+        regressions = _regressions(groups, estimates)
         evidence = [
-            np.logaddexp.reduce((lbf + model.log_weights)[group.near])
-            for lbf, group in zip(lbfs, groups, strict=True)
+            np.logaddexp.reduce((sizes.lbf + model.log_weights)[group.near])
+            for sizes, group in zip(regressions, groups, strict=True)
         ]
         # In a narrow locus the prior alone puts further effects next to a real one. The data must
         # make an effect among a signal's variants clearly likelier than the prior does.
@@ -65,7 +66,7 @@ def signals_of(estimates: Estimates, locus: Locus) -> tuple[Signal, ...]:
             groups[index].place,
             groups[index].presence,
             float(evidence[index]),
-            _consistent(lbfs[index], groups[index].place, model) + evidence[index],
+            _consistent(regressions[index], groups[index].place, model, evidence[index]),
         )
         for name, index in enumerate(order[: model.L])
     )
@@ -127,7 +128,7 @@ def _purified(group: Group, locus: Locus) -> Group:
     return group
 
 
-def _log_bayes_factors(groups: list[Group], estimates: Estimates) -> list[Floats]:
+def _regressions(groups: list[Group], estimates: Estimates) -> list[Sizes]:
     """For each signal, by variant, with the others as covariates."""
     model, residuals = estimates.model, estimates.noise.residuals[:, None]
     if not groups:
@@ -138,7 +139,7 @@ def _log_bayes_factors(groups: list[Group], estimates: Estimates) -> list[Floats
         np.array([0 * likelihood.project(mixes[0]), *map(likelihood.project, mixes)])
         for likelihood in model.likelihoods
     ]
-    lbfs = []
+    found = []
     for index, group in enumerate(groups):
         others = np.delete(np.arange(len(groups)), index)
         precision, score = np.empty((2, len(projections), model.n_variants))
@@ -150,21 +151,21 @@ def _log_bayes_factors(groups: list[Group], estimates: Estimates) -> list[Floats
             score[c] = scores[0] - mixes[others] @ scores[0] @ pull
         variance = model.hyperprior.effect_variances[min(index, model.L - 1)]
         regression = Regression.under(variance, precision / residuals, model.hyperprior.correlation)
-        lbfs.append(regression.sizes(score / residuals).lbf)
-    return lbfs
+        found.append(regression.sizes(score / residuals))
+    return found
 
 
-def _consistent(lbf: Floats, place: Floats, model: Model) -> Floats:
-    """Log Bayes factors, relative to the signal's own, that give `place` under the prior."""
-    relative = lbf - np.logaddexp.reduce(lbf + model.log_weights)
+def _consistent(sizes: Sizes, place: Floats, model: Model, evidence: float) -> Sizes:
+    """With log Bayes factors that give `place` under the prior, and this `evidence` in all."""
+    relative = sizes.lbf - np.logaddexp.reduce(sizes.lbf + model.log_weights)
     seen = np.flatnonzero(place)
-    own = np.full(len(lbf), -np.inf)
+    own = np.full(len(place), -np.inf)
     own[seen] = np.log((1 - _TAIL) * place[seen]) - model.log_weights[seen]
-    return np.logaddexp(own, np.log(_TAIL) + relative)
+    return sizes._replace(lbf=np.logaddexp(own, np.log(_TAIL) + relative) + evidence)
 
 
 def describe(
-    locus: Locus, effect: int, place: Floats, presence: float, lbf: float, lbf_variable: Floats
+    locus: Locus, effect: int, place: Floats, presence: float, lbf: float, sizes: Sizes
 ) -> Signal:
     """Look up the LD for a signal, given its probabilities over the kept variants."""
     p, order = len(place), most_probable(place, 1 - 1e-6)
@@ -183,13 +184,15 @@ def describe(
     mean_r2[order[:start]] = np.where(pairs, np.cumsum(total_r2) / np.maximum(pairs, 1), 1)[:start]
     if locus.ld.status == "no LD":
         purity[order[1:]] = mean_r2[order[1:]] = np.nan
+    r_with_lead = locus.correlation(np.arange(p), order[:1])[:, 0]
     return Signal(
         effect,
         presence,
         lbf,
         locus.expand(place),
-        locus.expand(lbf_variable),
+        locus.expand(sizes.lbf),
         locus.expand(purity),
         locus.expand(mean_r2, np.nan),
-        locus.expand(locus.correlation(np.arange(p), order[:1])[:, 0], np.nan),
+        locus.expand(r_with_lead, np.nan),
+        effect_sizes(locus, place, r_with_lead, sizes),
     )

@@ -27,6 +27,7 @@ _COMMON_FILES = (
     "loci.tsv",
     "credible_sets.tsv",
     "tentative_sets.tsv",
+    "effects.tsv",
     "dropped.tsv",
     "report.html",
 )

@@ -107,6 +107,8 @@ def read_individual_data(  # noqa: PLR0913
     covariates: str | Path | None = None,
     *,
     covariate_names: Names = None,
+    kinship: str | Path | None = None,
+    no_kinship: bool = False,
     sample: str | Path | None = None,
     region: str | Region | None = None,
     trait: str | None = None,
@@ -122,6 +124,9 @@ def read_individual_data(  # noqa: PLR0913
         A file in PLINK's or tensorQTL's layout, as `phenotype` is.
     covariate_names
         Which of its columns to use. By default all are, but the trait itself.
+    kinship, no_kinship
+        A relationship matrix from GCTA, GEMMA or PLINK, or none. By default one is estimated from
+        the other chromosomes of `genotypes`.
     sample
         The .sample file of a BGEN, if that is not beside it under the same name.
     region
@@ -140,6 +145,7 @@ def read_individual_data(  # noqa: PLR0913
         "trait": trait,
     }
     inputs |= {"covariates": covariates, "covariate_names": covariate_names}
+    inputs |= {"kinship": kinship, "no_kinship": no_kinship}
     inputs |= {"min_maf": min_maf, "min_info": min_info, "keep": keep}
     return load_locus(open_source(None, inputs), region)
 

@@ -1,7 +1,7 @@
 """What every kind of genotype file offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,9 @@ from susiemix_ppl.errors import InputError
 from susiemix_ppl.machine import require_memory
 from susiemix_ppl.variants.numbering import Numbering, has_other_names
 from susiemix_ppl.variants.region import Region
+
+# Pieces of (variant, person) dosages, each with its chromosome.
+Thinned = Iterator[tuple[str, Floats]]
 
 
 class GenotypeFile(ABC):
@@ -78,6 +81,15 @@ class GenotypeFile(ABC):
         people = np.arange(self.n_people) if people is None else people
         with self._damage_as_input_error():
             return self._read(variants, people)
+
+    def extents(self) -> dict[str, Region]:
+        """For each chromosome, from its first variant to its last."""
+        placed = self.variants().dropna(subset="position")
+        return {name: Region.spanning(own) for name, own in placed.groupby("chromosome")}
+
+    @abstractmethod
+    def thinned(self, extents: Sequence[Region], step: int, count: int, people: Ints) -> Thinned:
+        """The first `count` variants in every `step` bases of these chromosomes."""
 
     def _empty(self, variants: pd.DataFrame, people: Ints) -> Floats:
         require_memory(len(variants) * len(people) / 2, f"the genotypes in {self.path}")

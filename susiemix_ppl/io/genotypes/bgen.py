@@ -29,7 +29,7 @@ class Bgen(StreamedFile):
     def _indexed_contigs(self) -> list[str] | None:
         return bgen_contigs(self.path)
 
-    def _open(self) -> Any:
+    def _open(self, with_genotypes: bool = True) -> Any:
         return optional("bgen").BgenReader(str(self.path), delay_parsing=True)
 
     @cached_property
@@ -68,16 +68,15 @@ class Bgen(StreamedFile):
             )
         return people
 
-    def _records(self, region: Region | None, with_genotypes: bool) -> Iterator[VariantLine]:
-        with self._open() as reader:
-            variants = reader
-            if region and self.is_indexed:
-                contigs, span = self._contigs_of(region), (region.start, region.end)
-                variants = (v for contig in contigs for v in reader.fetch(contig, *span))
-            for v in variants:
-                other, *counted = (allele.upper() for allele in v.alleles)
-                place = v.chrom, v.pos, ",".join(counted), other
-                yield VariantLine(v.rsid or v.varid, *place, partial(_dosage, v))
+    def _records(self, reader: Any, region: Region | None) -> Iterator[VariantLine]:
+        variants = reader
+        if region and self.is_indexed:
+            contigs, span = self._contigs_of(region), (region.start, region.end)
+            variants = (v for contig in contigs for v in reader.fetch(contig, *span))
+        for v in variants:
+            other, *counted = (allele.upper() for allele in v.alleles)
+            place = v.chrom, v.pos, ",".join(counted), other
+            yield VariantLine(v.rsid or v.varid, *place, partial(_dosage, v))
 
 
 def _dosage(variant: Any) -> Floats:

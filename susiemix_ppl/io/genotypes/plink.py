@@ -1,7 +1,7 @@
 """PLINK's .bed and .pgen, whose variants are listed in a file of their own."""
 
 from abc import abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from bed_reader import open_bed
 from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.extras import optional
-from susiemix_ppl.io.genotypes.base import GenotypeFile, people_table
+from susiemix_ppl.io.genotypes.base import GenotypeFile, Thinned, people_table
 from susiemix_ppl.io.table.small import small_table
 from susiemix_ppl.io.variant_lists import read_variant_list
 from susiemix_ppl.machine import require_memory
@@ -50,6 +50,12 @@ class _ListedFile(GenotypeFile):
             return self._listed
         table = self._by_chromosome.get(region.chromosome, self._listed[:0])
         return table[table["position"].between(region.start, region.end)]
+
+    def thinned(self, extents: Sequence[Region], step: int, count: int, people: Ints) -> Thinned:
+        for extent in extents:
+            variants = self._variants(extent)
+            chosen = variants.groupby(variants["position"] // step).head(count)
+            yield extent.chromosome, self.dosages(chosen, people)[:].T
 
 
 class HardCalls:

@@ -1,18 +1,22 @@
 """Files in which each variant's description comes with its genotypes."""
 
 from abc import abstractmethod
-from collections import defaultdict
+from bisect import bisect_left
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from susiemix_ppl.arrays import Floats, Ints
-from susiemix_ppl.io.genotypes.base import GenotypeFile
+from susiemix_ppl.io.genotypes.base import GenotypeFile, Thinned
 from susiemix_ppl.io.table import text
 from susiemix_ppl.io.variant_lists import COLUMNS
 from susiemix_ppl.variants.region import Region, chromosome_name, chromosome_names
+
+_LAST_POSITION = 2**31 - 2
 
 
 class VariantLine(NamedTuple):
@@ -26,11 +30,15 @@ class VariantLine(NamedTuple):
 
 class StreamedFile(GenotypeFile):
     @abstractmethod
-    def _records(self, region: Region | None, with_genotypes: bool) -> Iterator[VariantLine]:
+    def _open(self, with_genotypes: bool = True) -> Any:
+        """The library's reader, as a context manager."""
+
+    @abstractmethod
+    def _records(self, reader: Any, region: Region | None) -> Iterator[VariantLine]:
         """At least those of the region."""
 
-    def _within(self, region: Region | None, with_genotypes: bool) -> Iterator[VariantLine]:
-        for record in self._records(region, with_genotypes):
+    def _within(self, reader: Any, region: Region | None) -> Iterator[VariantLine]:
+        for record in self._records(reader, region):
             if region is None or (
                 region.start <= record.position <= region.end
                 and chromosome_name(record.chromosome) == region.chromosome
@@ -55,8 +63,8 @@ class StreamedFile(GenotypeFile):
         return set(map(chromosome_name, self._indexed_contigs or self.variants()["chromosome"]))
 
     def _variants(self, region: Region | None) -> pd.DataFrame:
-        with self._damage_as_input_error():
-            rows = [record[:-1] for record in self._within(region, with_genotypes=False)]
+        with self._damage_as_input_error(), self._open(with_genotypes=False) as reader:
+            rows = [record[:-1] for record in self._within(reader, region)]
         table = pd.DataFrame(rows, columns=COLUMNS).astype({"position": float})
         table["variant"] = text.as_text(table["variant"])
         table["chromosome"] = chromosome_names(table["chromosome"])
@@ -67,7 +75,44 @@ class StreamedFile(GenotypeFile):
         for index, key in enumerate(variants[COLUMNS[2:]].itertuples(index=False, name=None)):
             waiting[key].append(index)
         for region in self._in_own_names(Region.spanning(variants)):
-            for record in self._within(region, with_genotypes=True):
-                if targets := waiting.get(record[2:5]):
-                    values[targets.pop(0)] = record.dosage()[people]
+            with self._open() as reader:
+                for record in self._within(reader, region):
+                    if targets := waiting.get(record[2:5]):
+                        values[targets.pop(0)] = record.dosage()[people]
         return values.T
+
+    def extents(self) -> dict[str, Region]:
+        if not self.is_indexed:
+            return super().extents()
+        with self._damage_as_input_error(), self._open(with_genotypes=False) as reader:
+            found = (self._extent(reader, name) for name in sorted(self.chromosomes))
+            return {extent.chromosome: extent for extent in found if extent}
+
+    def _extent(self, reader: Any, chromosome: str) -> Region | None:
+        """By bisection in the index, since a whole chromosome takes minutes to read."""
+
+        def is_past_the_end(position: int) -> bool:
+            return not any(self._within(reader, Region(chromosome, position, _LAST_POSITION)))
+
+        first = next(self._within(reader, Region(chromosome, 0, _LAST_POSITION)), None)
+        if first is None:
+            return None
+        past = bisect_left(range(_LAST_POSITION), True, first.position, key=is_past_the_end)
+        return Region(chromosome, first.position, past - 1)
+
+    def thinned(self, extents: Sequence[Region], step: int, count: int, people: Ints) -> Thinned:
+        wanted, taken = {extent.chromosome for extent in extents}, Counter[tuple[str, int]]()
+        stretches = (
+            Region(chromosome, start, start + step - 1)
+            for chromosome, first, last in extents
+            for start in range(first - first % step, last + 1, step)
+        )
+        with self._damage_as_input_error(), self._open() as reader:
+            seeking = (islice(self._within(reader, stretch), count) for stretch in stretches)
+            everything = self._within(reader, None)
+            for record in chain.from_iterable(seeking) if self.is_indexed else everything:
+                chromosome = chromosome_name(record.chromosome)
+                taken[stretch := (chromosome, record.position // step)] += 1
+                is_chosen = chromosome in wanted and taken[stretch] <= count
+                if is_chosen and "," not in record.effect_allele:
+                    yield chromosome, record.dosage()[None, people]

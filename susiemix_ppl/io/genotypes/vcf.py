@@ -31,11 +31,11 @@ class Vcf(StreamedFile):
         with self._damage_as_input_error(), self._open() as file:
             return file.seqnames
 
-    def _open(self, **options: Any) -> Any:
+    def _open(self, with_genotypes: bool = True) -> Any:
         cyvcf2 = optional("cyvcf2")
         cyvcf2.cyvcf2.set_htslib_log_level(0)
         _require_whole(self.path)
-        return cyvcf2.VCF(str(self.path), **options)
+        return cyvcf2.VCF(str(self.path), lazy=not with_genotypes)
 
     @cached_property
     def people(self) -> pd.DataFrame:
@@ -44,17 +44,16 @@ class Vcf(StreamedFile):
                 raise InputError(f"{self.path} has no genotypes.")
             return people_table([["0", name] for name in file.samples])
 
-    def _records(self, region: Region | None, with_genotypes: bool) -> Iterator[VariantLine]:
-        with self._open(lazy=not with_genotypes) as file:
-            lines = file
-            if region and self.is_indexed:
-                contigs = self._contigs_of(region)
-                spans = (f"{contig}:{max(region.start, 1)}-{region.end}" for contig in contigs)
-                lines = (line for span in spans for line in _query(file, span))
-            for line in lines:
-                for allele, alt in enumerate(line.ALT, 1):
-                    place = line.CHROM, line.POS, alt.upper(), line.REF.upper()
-                    yield VariantLine(line.ID, *place, partial(_dosage, line, allele))
+    def _records(self, reader: Any, region: Region | None) -> Iterator[VariantLine]:
+        lines = reader
+        if region and self.is_indexed:
+            contigs = self._contigs_of(region)
+            spans = (f"{contig}:{max(region.start, 1)}-{region.end}" for contig in contigs)
+            lines = (line for span in spans for line in _query(reader, span))
+        for line in lines:
+            for allele, alt in enumerate(line.ALT, 1):
+                place = line.CHROM, line.POS, alt.upper(), line.REF.upper()
+                yield VariantLine(line.ID, *place, partial(_dosage, line, allele))
 
 
 def _query(file: Any, span: str) -> Iterator[Any]:

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from susiemix_ppl.arrays import Floats, Ints, chunks
+from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.ld.sparse import SparseFile
-from susiemix_ppl.io.ld.text_matrix import read_text_matrix
 from susiemix_ppl.io.table import text
+from susiemix_ppl.io.table.matrix import mirrored, read_text_matrix
 from susiemix_ppl.io.variant_lists import read_variant_list
 from susiemix_ppl.machine import require_memory
 
@@ -58,8 +58,8 @@ def read_ld_parts(path: Path, parts: Sequence[Ints], size: int) -> list[Floats]:
     require_memory(1.5 * sum(len(rows) ** 2 for rows in parts), f"the LD matrix in {path}")
     with _damage_as_input_error(path):
         if isinstance(stored, SparseFile):
-            return list(map(_mended, stored.parts(parts)))
-        return [_mended(np.asarray(stored[np.ix_(rows, rows)], dtype=float)) for rows in parts]
+            return list(map(mirrored, stored.parts(parts)))
+        return [mirrored(np.asarray(stored[np.ix_(rows, rows)], dtype=float)) for rows in parts]
 
 
 def _stored(path: Path) -> tuple[Any, list[str] | None]:
@@ -77,7 +77,7 @@ def _stored(path: Path) -> tuple[Any, list[str] | None]:
     elif path.suffix == ".bcor":
         raise InputError(f"{path} is LDstore's own format. Convert it with ldstore --bcor-to-text.")
     else:
-        matrix, names = read_text_matrix(path)
+        matrix, names, _ = read_text_matrix(path, "an LD matrix")
     if len(matrix.shape) != 2 or matrix.shape[0] != matrix.shape[1]:
         raise InputError(f"{path} must hold a square matrix, but has shape {matrix.shape}.")
     return matrix, names
@@ -85,12 +85,14 @@ def _stored(path: Path) -> tuple[Any, list[str] | None]:
 
 def _whole(stored: Any, path: Path) -> Floats:
     if type(stored) is np.ndarray and stored.dtype == np.float64:
-        return _mended(stored)
+        return mirrored(stored)
     size = stored.shape[0]
     require_memory(size**2, f"the LD matrix in {path}")
     with _damage_as_input_error(path):
         is_sparse = isinstance(stored, SparseFile)
-        return _mended(stored.parts([np.arange(size)])[0] if is_sparse else np.array(stored, float))
+        return mirrored(
+            stored.parts([np.arange(size)])[0] if is_sparse else np.array(stored, float)
+        )
 
 
 def list_beside(path: Path) -> Path | None:
@@ -159,15 +161,3 @@ def _binary(path: Path) -> Floats:
 
 def _is_unit(diagonal: Floats) -> bool:
     return bool(np.all((np.abs(diagonal - 1) < 0.02) | np.isnan(diagonal)))
-
-
-def _mended(matrix: Floats) -> Floats:
-    """Mirrored in place, if it is triangular."""
-    for half in (matrix, matrix.T):
-        if not any(np.nan_to_num(row[index + 1 :]).any() for index, row in enumerate(half)):
-            for part in chunks(len(half), 256):
-                half[: part.start, part] = half[part, : part.start].T
-                corner = half[part, part]
-                corner[:] = np.tril(corner) + np.tril(corner, -1).T
-            break
-    return matrix

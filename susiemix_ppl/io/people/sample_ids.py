@@ -9,7 +9,7 @@ import pandas as pd
 from susiemix_ppl.arrays import Ints
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.table import text
-from susiemix_ppl.io.table.header import are_made_up, are_row_numbers, names_rows, plain
+from susiemix_ppl.io.table.header import are_made_up, are_row_numbers, counts_up, names_rows, plain
 from susiemix_ppl.io.table.numbers import to_numbers
 
 _PERSON_HEADERS = ("iid", "id2", "sampleid", "sample", "eid", "id", "id1")
@@ -83,10 +83,6 @@ def _named_column(header: list[str]) -> list[int]:
     return [names.index(name) for name in _PERSON_HEADERS if name in names][:1]
 
 
-def _counts_up(cells: list[str]) -> bool:
-    return any(cells == list(map(str, range(first, first + len(cells)))) for first in (0, 1))
-
-
 def _id_column(columns: list[list[str]], people: pd.DataFrame) -> tuple[int, Ints]:
     """The column that best matches the people, and its matches. Row numbers match by accident."""
     names = [plain(column[0]) for column in columns]
@@ -96,7 +92,7 @@ def _id_column(columns: list[list[str]], people: pd.DataFrame) -> tuple[int, Int
     for at in {*range(min(3, max(1, len(columns) - 1))), *named}:
         is_integers = all(map(str.isdecimal, columns[at][1:]))
         is_index = names_rows(names[at]) and not columns[at][0].isdecimal()
-        is_numbering = is_index and _counts_up(columns[at][1:])
+        is_numbering = is_index and counts_up(columns[at][1:])
         if at not in named and is_integers and (named or is_numbering):
             continue
         families = at - 1 if family is None else family
@@ -129,7 +125,7 @@ def _is_value(column: list[str], is_before_ids: bool) -> bool:
         return False
     if names_rows(name) and are_row_numbers(cells):
         return False
-    return not (is_before_ids and _counts_up(cells))
+    return not (is_before_ids and counts_up(cells))
 
 
 def _in_columns(columns: list[list[str]], found: Ints) -> pd.DataFrame:

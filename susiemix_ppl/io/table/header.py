@@ -86,6 +86,11 @@ def are_row_numbers(cells: Sequence[str]) -> bool:
     return all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells)
 
 
+def counts_up(cells: list[str]) -> bool:
+    """Whether these are 0, 1, 2, … or 1, 2, 3, …"""
+    return any(cells == list(map(str, range(first, first + len(cells)))) for first in (0, 1))
+
+
 def are_made_up(names: Sequence[str]) -> bool:
     """Whether these are the names that R and pandas give columns that have none.
 

@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from susiemix_ppl.arrays import Floats
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.results.result import Result
+from susiemix_ppl.results.storage import format2
 from susiemix_ppl.results.storage.record import (
     FORMAT_VERSION,
     Record,
@@ -114,7 +115,8 @@ class Archive:
         with self._reading():
             self._zip = zipfile.ZipFile(path)
             index = json.loads(self._zip.read(_INDEX))
-        require_known(index["format_version"], path)
+        self._version = index["format_version"]
+        require_known(self._version, path)
         self.entries = {entry["locus"]: Entry(**entry) for entry in index["loci"]}
         self._numbers = {name: number for number, name in enumerate(self.entries)}
 
@@ -130,7 +132,8 @@ class Archive:
             raise InputError(f"{self.path} {problem}. Give a locus= from loci.tsv{like}.")
         if (entry := self.entries[name]).status != "ok":
             raise InputError(f"{name} has no result ({entry.status}). {entry.reason}")
-        return as_result(self.record(name))
+        record = self.record(name)
+        return as_result(format2.migrated(record) if self._version == 2 else record)
 
     def record(self, locus: str, only: Collection[str] | None = None) -> Record:
         """`only` names the columns and matrices that are wanted, by default all."""

@@ -1,4 +1,4 @@
-"""Results of format version 1, brought up to date."""
+"""Results of format version 1, brought to version 2."""
 
 import json
 

@@ -12,7 +12,7 @@ import xarray as xr
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.files import replacing
 from susiemix_ppl.results.result import Fit, Posterior, Result
-from susiemix_ppl.results.storage import format1
+from susiemix_ppl.results.storage import format1, format2
 from susiemix_ppl.results.storage.archive import ARCHIVE, Archive
 from susiemix_ppl.results.storage.record import (
     FORMAT_VERSION,
@@ -88,6 +88,8 @@ def _from_netcdf(path: Path) -> Result:
     else:
         matrices = {str(name): array.to_numpy() for name, array in tree.data_vars.items()}
         record = Record(variants, matrices, json.loads(tree.attrs["about"]))
+    if version <= 2:
+        record = format2.migrated(record)
     if "idata" not in tree.children:
         return as_result(record)
     nodes = tree.children["idata"].children.items()

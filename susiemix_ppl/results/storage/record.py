@@ -10,15 +10,16 @@ from susiemix_ppl.arrays import Floats
 from susiemix_ppl.corrections.panel.verdict import LDVerdict
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.results.diagnostics import Diagnostics
+from susiemix_ppl.results.effects import EffectSize
 from susiemix_ppl.results.result import Fit, Posterior, Result
 from susiemix_ppl.results.sets import Signal
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _KINDS = {"Fit": Fit, "Posterior": Posterior}
-_SIGNAL_LISTS = ("signals", "plain_signals")
+SIGNAL_LISTS = ("signals", "plain_signals")
 _SCALARS = [field.name for field in fields(Signal) if field.type in {int, float}]
-_BY_VARIANT = [field.name for field in fields(Signal) if field.name not in _SCALARS]
+_BY_VARIANT = [field.name for field in fields(Signal) if field.name not in [*_SCALARS, "sizes"]]
 
 
 class Record(NamedTuple):
@@ -46,10 +47,11 @@ def as_record(result: Result) -> Record:
             for found in sets
         ],
     }
-    for group in _SIGNAL_LISTS:
+    for group in SIGNAL_LISTS:
         signals = getattr(result, group)
         about[group] = [
             {name: np.asarray(getattr(signal, name)).item() for name in _SCALARS}
+            | {"sizes": signal.sizes}
             for signal in signals
         ]
         for name in _BY_VARIANT if signals else ():
@@ -62,10 +64,13 @@ def as_result(record: Record, **draws: Any) -> Result:
     variants, matrices, about = record
     signals = {
         group: tuple(
-            Signal(**scalars, **{name: matrices[f"{group}.{name}"][row] for name in _BY_VARIANT})
-            for row, scalars in enumerate(about[group])
+            Signal(
+                **(stored | {"sizes": tuple(EffectSize(*size) for size in stored["sizes"])}),
+                **{name: matrices[f"{group}.{name}"][row] for name in _BY_VARIANT},
+            )
+            for row, stored in enumerate(about[group])
         )
-        for group in _SIGNAL_LISTS
+        for group in SIGNAL_LISTS
     }
     return _KINDS[about["kind"]](
         variants=variants,

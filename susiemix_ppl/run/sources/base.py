@@ -9,6 +9,9 @@ from susiemix_ppl.run.sources.references.base import Reference
 from susiemix_ppl.run.sources.tasks import Request, Task
 from susiemix_ppl.variants.region import Region
 
+# Ends the name of a folder that a source fills as it goes, and that a finished study deletes.
+CACHE = "-cache"
+
 
 class Source(Protocol):
     """Files from which any locus can be loaded. Opening one checks them, and writes nothing."""

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from susiemix_ppl.arrays import Floats
+from susiemix_ppl.corrections.people.kinship import Kinship
 from susiemix_ppl.data.individual import IndividualData
 from susiemix_ppl.errors import InputError, NotCoveredError
-from susiemix_ppl.ld.genotypes import covariate_basis
+from susiemix_ppl.ld.adjustment import covariate_basis
 from susiemix_ppl.run.sources import doubts
 from susiemix_ppl.run.sources.filters import NONE_LEFT, Filters, frequency_and_info
 from susiemix_ppl.run.sources.locus_variants import decodable, named
@@ -17,7 +18,12 @@ from susiemix_ppl.variants.reasons import Cause
 
 
 def individual_data(
-    variants: pd.DataFrame, dosages: Any, y: Floats, covariates: Floats, filters: Filters
+    variants: pd.DataFrame,
+    dosages: Any,
+    y: Floats,
+    covariates: Floats,
+    kinship: Kinship | None,
+    filters: Filters,
 ) -> IndividualData:
     """`dosages` has a column for each of the `decodable` variants."""
     table = named(variants.reset_index(drop=True))
@@ -33,7 +39,7 @@ def individual_data(
     if fails.all():
         raise NotCoveredError(NONE_LEFT)
     kept = dosages[:, ~fails] if fails.any() else dosages
-    data = IndividualData(kept, y, covariates, variants=usable[~fails])
+    data = IndividualData(kept, y, covariates, kinship=kinship, variants=usable[~fails])
     if not fails.any():
         return data.with_history(dropped)
     lost = list(zip(usable.index[fails], reasons[fails], strict=True))

@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from susiemix_ppl.arrays import Ints
+from susiemix_ppl.arrays import Bools, Ints
+from susiemix_ppl.corrections.people.kinship import Kinship
 from susiemix_ppl.data.individual import IndividualData
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.files import SharedArrays
@@ -15,9 +16,11 @@ from susiemix_ppl.io.genotypes.base import GenotypeFile
 from susiemix_ppl.io.patterns import PLACEHOLDER
 from susiemix_ppl.io.people.sample_ids import rows_of
 from susiemix_ppl.run.sources import doubts
+from susiemix_ppl.run.sources.base import CACHE
 from susiemix_ppl.run.sources.dosages import individual_data
 from susiemix_ppl.run.sources.genotype_files import GenotypeFiles
 from susiemix_ppl.run.sources.inputs import Inputs
+from susiemix_ppl.run.sources.kinship import Relatedness, relatedness_of
 from susiemix_ppl.run.sources.locus_variants import covered, decodable, on_one_chromosome
 from susiemix_ppl.run.sources.people import People, with_trait
 from susiemix_ppl.run.sources.references.base import Reference
@@ -34,8 +37,13 @@ class GenotypeSource:
     inputs: Inputs
     panel: Panel
     people: SharedArrays
-    notes: Sequence[str] = ()
+    relatedness: Relatedness
+    people_notes: Sequence[str] = ()
     window: SlidingWindow = field(default_factory=SlidingWindow, init=False, compare=False)
+    # The last kinship and its note, by the chromosome and the people that it was for.
+    held: dict[tuple[str, bytes], tuple[Kinship | None, str]] = field(
+        default_factory=dict, init=False, compare=False
+    )
 
     @classmethod
     def open(
@@ -55,7 +63,12 @@ class GenotypeSource:
         rows, y, covariates, notes = choose(file, inputs)
         ids = file.people.loc[rows].to_numpy(str)
         people = SharedArrays({"rows": rows, "ids": ids, "phenotypes": y, "covariates": covariates})
-        return cls(inputs, Panel(files, inputs), people, notes)
+        relatedness = relatedness_of(files, inputs.kinship, not inputs.no_kinship, len(rows))
+        return cls(inputs, Panel(files, inputs), people, relatedness, notes)
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.people_notes, *filter(None, [self.relatedness.note])]
 
     @property
     def references(self) -> list[Reference]:
@@ -79,10 +92,19 @@ class GenotypeSource:
             raise InputError(f"Only {has.sum()} people have a value of this phenotype.")
         if not has.all():
             dosages, y, covariates = dosages[has], y[has], covariates[has]
-        data = individual_data(variants, dosages, y, covariates, self.inputs.filters)
+        kinship, note = self._kinship(variants["chromosome"].iloc[0], has)
+        data = individual_data(variants, dosages, y, covariates, kinship, self.inputs.filters)
         return data.with_history(
-            notes=self.notes, warnings=doubts.about_edge(data.locus.variants, request)
+            notes=[*self.people_notes, *filter(None, [note])],
+            warnings=doubts.about_edge(data.locus.variants, request),
         )
+
+    def _kinship(self, chromosome: str, has_trait: Bools) -> tuple[Kinship | None, str]:
+        if (key := (chromosome, has_trait.tobytes())) not in self.held:
+            self.held.clear()
+            kinship, note = self.relatedness.kinship(chromosome, self._rows_in)
+            self.held[key] = kinship and kinship.among(np.flatnonzero(has_trait)), note
+        return self.held[key]
 
     def _rows_in(self, file: GenotypeFile) -> Ints:
         """Each chromosome's file may have the people in an order of its own."""
@@ -100,13 +122,21 @@ class GenotypeSource:
         return one_file and bool(np.isin(self.people["rows"], other.people["rows"]).any())
 
     def files(self) -> list[Path]:
-        return [*self.inputs.paths("phenotype", "covariates"), *self.panel.files()]
+        return [
+            *self.inputs.paths("phenotype", "covariates"),
+            *self.panel.files(),
+            *self.relatedness.files(),
+        ]
 
     def options(self) -> dict[str, Any]:
         return self.inputs.options()
 
     def stored(self, stem: Path, tasks: Sequence[Task]) -> Self:
-        return replace(self, people=self.people.stored(stem), notes=())
+        people, relatedness = (
+            self.people.stored(stem),
+            self.relatedness.cached_in(Path(f"{stem}{CACHE}")),
+        )
+        return replace(self, people=people, relatedness=relatedness, people_notes=())
 
     def memory(self, task: Task) -> float:
-        return self.panel.memory(task.region)
+        return self.panel.memory(task.region) + self.relatedness.memory(len(self.people["rows"]))

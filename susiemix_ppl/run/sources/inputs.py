@@ -25,6 +25,8 @@ _KINDS = {
         "phenotype",
         "covariates",
         "covariate_names",
+        "kinship",
+        "no_kinship",
         "sample",
         "keep",
     ),
@@ -53,6 +55,8 @@ class Inputs:
     phenotype: Any = None
     covariates: Any = None
     covariate_names: Any = None
+    kinship: Any = None
+    no_kinship: bool = False
     sample: Any = None
     trait: str | None = None
     min_maf: float = 0.0
@@ -66,6 +70,10 @@ class Inputs:
             raise InputError(f"statistic must be {' or '.join(NAMES)}, not {self.statistic!r}.")
         context = "--genotypes" if kind == "genotypes" else f"--sumstats and {_flag(kind)}"
         refuse({k: v for k, v in given.items() if k not in _KINDS[kind]}, f"with {context}")
+        if self.kinship is not None and not isinstance(self.kinship, str | Path):
+            raise InputError("kinship must be a file here. For none, give no_kinship=True.")
+        if self.kinship and self.no_kinship:
+            raise InputError("Give either --kinship or --no-kinship.")
         if self.n is not None:
             checks.sample_size(
                 self.n.sizes(None, 1)[0] if isinstance(self.n, CaseControl) else self.n

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from susiemix_ppl.arrays import Floats, Ints
+from susiemix_ppl.corrections.people.kinship import require_few_people
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.genotypes.base import GenotypeFile
 from susiemix_ppl.io.people.phenotype_bed import Phenotypes
@@ -13,6 +14,7 @@ from susiemix_ppl.io.people.sample_ids import rows_of
 from susiemix_ppl.io.people.values import read_covariates, read_phenotype
 from susiemix_ppl.io.table.text import existing
 from susiemix_ppl.run.sources.inputs import Inputs, refuse
+from susiemix_ppl.run.sources.kinship import people_with_kinship
 
 
 class People(NamedTuple):
@@ -73,11 +75,16 @@ def _complete(
     elif inputs.covariate_names is not None:
         refuse({"covariate_names": inputs.covariate_names}, "without --covariates")
     complete = rows.intersection(covariates.index)
-    used = complete.intersection(inputs.filters.people(file)).sort_values()
+    listed = complete.intersection(inputs.filters.people(file))
+    used = listed.sort_values()
+    if inputs.kinship:
+        used = used.intersection(people_with_kinship(inputs.kinship, file)).sort_values()
+        require_few_people(len(used))
     reasons = {
         "in the genotypes who have no phenotype": file.n_people - len(rows),
         "whose IDs are not in the covariates, or who lack one": len(rows) - len(complete),
-        "that --keep does not list": len(complete) - len(used),
+        "that --keep does not list": len(complete) - len(listed),
+        "whose IDs are not in the kinship matrix": len(listed) - len(used),
     }
     dropped = [f"Dropped {count:,} sample(s) {why}." for why, count in reasons.items() if count]
     if len(used) < 3:

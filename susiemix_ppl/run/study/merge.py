@@ -31,6 +31,7 @@ from susiemix_ppl.run.study.workspace import is_replacing, report_folder
 Repeats = Mapping[str, Mapping[str, str]]
 
 _NAMES = ("locus", "variant", "lead", "top_variant", "chromosome", "effect_allele", "other_allele")
+_FLOATS = ["expected_false_sets", "kinship_share"]
 _OF_ENRICHMENT = ["annotation", "estimate", "lower", "upper", "used"]
 
 
@@ -107,7 +108,7 @@ def _table(job: Job, name: str, rows: Sequence[Cells]) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=columns_of(name, job.settings.prior.L, job.cohorts))
     types: dict[str, Any] = dict.fromkeys(table.filter(_NAMES), object)
     types |= dict.fromkeys(table.filter(regex="^(n_|size$|position$)"), "Int64")
-    return table.astype(types | dict.fromkeys(table.filter(["expected_false_sets"]), float))
+    return table.astype(types | dict.fromkeys(table.filter(_FLOATS), float))
 
 
 def _without(digest: Digest, repeated: Mapping[str, str]) -> Digest:
@@ -127,15 +128,17 @@ def _join_rows(job: Job, tasks: list[Task], name: str, repeats: Repeats, draft: 
     with (draft / f"{name}.tsv{'.gz' * (name in COMPRESSED_TABLES)}").open("wb") as file:
         file.write(encoded_rows(name, _table(job, name, []), with_header=True))
         for task in tasks:
-            if name == "variants" and task.name in repeats:
-                file.write(encoded_rows(name, _variants_without(job, task, repeats[task.name])))
+            if name in {"variants", "effects"} and task.name in repeats:
+                file.write(encoded_rows(name, _rows_without(job, task, name, repeats[task.name])))
             else:
                 file.write(job.contents(task, [name]).get(name, b""))
 
 
-def _variants_without(job: Job, task: Task, repeated: Collection[str]) -> pd.DataFrame:
+def _rows_without(job: Job, task: Task, name: str, repeated: Collection[str]) -> pd.DataFrame:
     result = as_result(archive.unpacked(job.contents(task, archive.MEMBERS)))
-    table = locus_tables(task.name, result, None, job.cohorts)["variants"]
+    table = locus_tables(task.name, result, None, job.cohorts)[name]
+    if name == "effects":
+        return table[~table["set"].isin(repeated)]
     names = (sets.split(",") for sets in table["set"])
     return table.assign(set=[",".join(n for n in own if n not in repeated) for own in names])
 

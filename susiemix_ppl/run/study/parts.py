@@ -21,7 +21,7 @@ from susiemix_ppl.run.analysis import Analysis
 from susiemix_ppl.run.sources.tasks import Task
 
 # These go into a part as finished text, and the merge only puts the pieces end to end.
-PLAIN_TABLES, COMPRESSED_TABLES = ("tentative_sets", "dropped"), ("variants", "lbf")
+PLAIN_TABLES, COMPRESSED_TABLES = ("tentative_sets", "effects", "dropped"), ("variants", "lbf")
 
 OUTSIDE_COLUMNS = ["locus", "variant", "pip", "z"]
 

@@ -1,5 +1,6 @@
 """A study's run from start to finish, which can be cut off anywhere and resumed."""
 
+import shutil
 import sys
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing, suppress
@@ -20,7 +21,7 @@ from susiemix_ppl.run.analysis import Analysis, Settings, analysed, publish
 from susiemix_ppl.run.folder import locus_files, require_free
 from susiemix_ppl.run.manifest import results_in
 from susiemix_ppl.run.prior_files import PriorFiles
-from susiemix_ppl.run.sources.base import Source
+from susiemix_ppl.run.sources.base import CACHE, Source
 from susiemix_ppl.run.sources.tasks import Task
 from susiemix_ppl.run.study import cluster, learning
 from susiemix_ppl.run.study.batch import Batch
@@ -95,6 +96,8 @@ def run_study(
         table = merge(job, tasks, out, repeats, batch.reports, prior)
         retire_earlier(parts)
         _write_reports(job, [task for task in tasks if task.name in batch.reports], out)
+        for cache in parts.glob(f"*{CACHE}"):
+            shutil.rmtree(cache, ignore_errors=True)
         return table
 
 

@@ -1,13 +1,14 @@
-"""LD as text: square or triangular, with or without the variants' names."""
+"""A symmetric matrix as text: square or triangular, with or without names."""
 
 import re
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from susiemix_ppl.arrays import Floats
+from susiemix_ppl.arrays import Floats, chunks
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.table import text
 from susiemix_ppl.io.table.header import are_made_up
@@ -17,22 +18,32 @@ from susiemix_ppl.machine import require_memory
 _PAIR_LIST_HEADERS = {"SNP_A", "ID_A"}
 
 
-def read_text_matrix(path: Path) -> tuple[Floats, list[str] | None]:
-    """The matrix, with zeros for a triangle that is left out, and any names."""
+class TextMatrix(NamedTuple):
+    """A triangle that was left out is zeros. `numbers` are labels that may only count the rows."""
+
+    matrix: Floats
+    names: list[str] | None
+    numbers: list[str] | None
+
+
+def read_text_matrix(path: Path, kind: str) -> TextMatrix:
+    """`kind` is what the file should be, such as "an LD matrix"."""
     rows: list[Floats] = []
     header: list[str] = []
     labels: list[str] = []
     with text.open_text(path) as stream:
         for number, line in text.content_lines(stream):
             separator = _separator(line[:2000].strip())
-            label, values = _row(line, separator, number, path)
+            label, values = _row(line, separator, number, path, kind)
             if values is not None:
                 if not rows:
-                    require_memory(2 * len(values) ** 2, f"the LD matrix in {path}")
+                    require_memory(2 * len(values) ** 2, f"the matrix in {path}")
                 rows.append(values)
                 labels.append(label)
             elif rows:
-                raise InputError(f"Line {number:,} of {path} is not all numbers, as LD must be.")
+                raise InputError(
+                    f"Line {number:,} of {path} is not all numbers, as {kind} must be."
+                )
             elif not line.startswith("# "):
                 header = [name for name in text.split(line, separator) if name]
                 if _PAIR_LIST_HEADERS & {name.upper() for name in header}:
@@ -40,25 +51,27 @@ def read_text_matrix(path: Path) -> tuple[Floats, list[str] | None]:
                         f"{path} is a list of pairs, not an LD matrix, and omits distant pairs. "
                         "Use PLINK's --r square, or give the genotypes as --panel."
                     )
-    _drop_numbering(rows)
+    numbers = _drop_numbering(rows)
     labels = [label for label in labels[len(labels) - len(rows) :] if label]
-    matrix = _assemble(rows, path)
+    matrix = _assemble(rows, path, kind)
     is_header = len(header) - len(matrix) in {0, 1, 2} and len(header) > 1
     names = labels or (header[-len(matrix) :] if is_header else [])
-    return matrix, None if are_made_up(names) else names
+    return TextMatrix(matrix, None if are_made_up(names) else names, numbers)
 
 
-def _drop_numbering(rows: list[Floats]) -> None:
+def _drop_numbering(rows: list[Floats]) -> list[str] | None:
     """pandas and R number the rows and columns of a matrix, and keep the numbers in a subset."""
 
     def are_labels(values: Floats) -> bool:
         is_whole = np.array_equal(values, np.abs(values).round())
         return is_whole and len(np.unique(values)) == len(values) and values.max(initial=0) > 1
 
+    header, firsts = [], []
     if rows and are_labels(rows[0][~np.isnan(rows[0])]):
-        del rows[0]
+        header = rows.pop(0).tolist()
     while rows and min(map(len, rows)) > 1 and are_labels(np.array([row[0] for row in rows])):
-        rows[:] = [row[1:] for row in rows]
+        firsts, rows[:] = [row[0] for row in rows], [row[1:] for row in rows]
+    return [f"{number:.0f}" for number in header[-len(rows) :] or firsts] or None
 
 
 def _separator(start: str) -> str:
@@ -70,7 +83,9 @@ def _separator(start: str) -> str:
     return "," if comma and not is_spaced else " "
 
 
-def _row(line: str, separator: str, number: int, path: Path) -> tuple[str, Floats | None]:
+def _row(
+    line: str, separator: str, number: int, path: Path, kind: str
+) -> tuple[str, Floats | None]:
     """The row's name, if it has one, and its numbers, if the rest are."""
     plain = (line if separator == "," else line.replace(",", ".")).rstrip(" \t\n,;")
     with suppress(ValueError):
@@ -89,26 +104,38 @@ def _row(line: str, separator: str, number: int, path: Path) -> tuple[str, Float
     if 0 < len(strays) < len(fields) / 2:
         raise InputError(
             f"Line {number:,} of {path} holds '{strays.iloc[0]}' among its numbers, so it is not "
-            "an LD matrix."
+            f"{kind}."
         )
     if len(strays) or not len(values) or (words == [0, 1] and cells[0] != cells[1]):
         return "", None
     return cells[start - 1] if start else "", values.to_numpy()
 
 
-def _assemble(rows: list[Floats], path: Path) -> Floats:
+def _assemble(rows: list[Floats], path: Path, kind: str) -> Floats:
     p, lengths = len(rows), [len(row) for row in rows]
     if not p:
-        raise InputError(f"{path} holds no rows of numbers, so it is not an LD matrix.")
+        raise InputError(f"{path} holds no rows of numbers, so it is not {kind}.")
     is_upper = lengths == list(range(p, 0, -1))
     if not is_upper and lengths not in ([p] * p, list(range(1, p + 1))):
         raise InputError(
             f"{path} is neither square nor triangular: it has {p:,} rows of {min(lengths):,} to "
             f"{max(lengths):,} numbers. Is it truncated?"
         )
-    require_memory(p * p, f"the LD matrix in {path}")
+    require_memory(p * p, f"the matrix in {path}")
     matrix = np.zeros((p, p))
     for index in reversed(range(p)):
         row, start = rows.pop(), index if is_upper else 0
         matrix[index, start : start + len(row)] = row
+    return matrix
+
+
+def mirrored(matrix: Floats) -> Floats:
+    """In place, if it is triangular."""
+    for half in (matrix, matrix.T):
+        if not any(np.nan_to_num(row[index + 1 :]).any() for index, row in enumerate(half)):
+            for part in chunks(len(half), 256):
+                half[: part.start, part] = half[part, : part.start].T
+                corner = half[part, part]
+                corner[:] = np.tril(corner) + np.tril(corner, -1).T
+            break
     return matrix

@@ -1,0 +1,119 @@
+"""Relationships among people, and the share of a trait that they explain."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from susiemix_ppl import checks
+from susiemix_ppl.arrays import Floats, Ints
+from susiemix_ppl.corrections.people.support import support
+from susiemix_ppl.errors import InputError
+from susiemix_ppl.ld.dosages import Dosages, as_matrix
+from susiemix_ppl.machine import require_memory
+
+# The time grows with the cube of their number.
+MOST_PEOPLE = 10_000
+FOR_MORE_PEOPLE = (
+    "If some are related, run a mixed model such as REGENIE, and fine-map its summary statistics."
+)
+_MOST_SHARE = 0.99
+# Matrices from pairwise-complete genotypes, or with small entries zeroed, have some negative part.
+_MOST_NEGATIVE = 0.1
+
+
+class Kinship:
+    """A relationship matrix, decomposed once for any number of loci and traits.
+
+    Parameters
+    ----------
+    K
+        (person, person) relationships, from a pedigree or from other chromosomes than the locus's.
+        Its scale does not matter. A DataFrame is matched to the people by label.
+
+    Examples
+    --------
+    >>> Kinship([[1, 0.5, 0], [0.5, 1, 0], [0, 0, 1]])
+    Kinship(3 people)
+    """
+
+    def __init__(self, K: Any) -> None:
+        require_few_people(max(np.shape(K), default=0))
+        matrix, self.labels = checks.symmetric_matrix("kinship", K)
+        require_memory(4 * matrix.size, f"the kinship of {len(matrix):,} people")
+        # What all people share is the intercept's.
+        centred = matrix - matrix.mean(axis=0)
+        centred -= centred.mean(axis=1, keepdims=True)
+        values, self.vectors = np.linalg.eigh(centred)
+        if -values[values < 0].sum() >= _MOST_NEGATIVE * values.sum():
+            raise InputError(
+                "kinship is not a matrix of relationships, which is positive semidefinite and has "
+                "each person's own on its diagonal. Does it hold distances?"
+            )
+        self.values = np.maximum(values, 0) / np.maximum(values, 0).mean()
+
+    @classmethod
+    def from_genotypes(cls, X: Any) -> Self:
+        """XX' for centred (person, variant) genotypes `X`, from other chromosomes than the locus's.
+
+        Ten thousand common variants are enough.
+        """
+        dosages, people = Dosages("X", as_matrix("X", X)), checks.labels_of(X)
+        require_few_people(dosages.shape[0])
+        factor = np.empty(dosages.shape, np.float32)
+        for rows, chunk in dosages.by_people():
+            factor[rows] = chunk - dosages.means
+        matrix = factor @ factor.T
+        return cls(matrix if people is None else pd.DataFrame(matrix, people, people))
+
+    @classmethod
+    def decomposed(cls, values: Floats, vectors: Floats) -> Self:
+        """From the `values` and `vectors` of another."""
+        kinship = cls.__new__(cls)
+        kinship.values, kinship.vectors, kinship.labels = values, vectors, None
+        return kinship
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __repr__(self) -> str:
+        return f"Kinship({len(self):,} people)"
+
+    def among(self, rows: Ints) -> "Kinship":
+        """For the people in these `rows`. Only a subset needs a new decomposition."""
+        if np.array_equal(rows, np.arange(len(self))):
+            return self
+        if len(rows) == len(self):
+            return self.decomposed(self.values, self.vectors[rows])
+        factor = self.vectors[rows] * np.sqrt(self.values)
+        return Kinship(factor @ factor.T)
+
+
+def require_few_people(count: int) -> None:
+    if count > MOST_PEOPLE:
+        raise InputError(
+            f"Kinship is modelled for up to {MOST_PEOPLE:,} people, and there are {count:,}. "
+            f"{FOR_MORE_PEOPLE}"
+        )
+
+
+def explained_share(kinship: Kinship, basis: Floats, residual: Floats) -> float:
+    """h in Var(y) ∝ (1 − h)I + hK, by restricted maximum likelihood, times its `support`."""
+    from scipy.optimize import minimize_scalar
+
+    rotated = np.vstack([basis.T, residual / np.linalg.norm(residual)]) @ kinship.vectors
+    dof = len(residual) - basis.shape[1]
+
+    def deviance(share: float) -> float:
+        variances = 1 - share + share * kinship.values
+        logs = 2 * np.log(np.diagonal(np.linalg.cholesky(rotated / variances @ rotated.T)))
+        return float(np.log(variances).sum() + logs[:-1].sum() + dof * logs[-1])
+
+    best = minimize_scalar(deviance, bounds=(0, _MOST_SHARE))
+    return float(best.x) * support(ndtr(-np.sqrt(max(deviance(0) - best.fun, 0))))
+
+
+def decorrelation(kinship: Kinship, share: float) -> Floats:
+    """As `Adjustment` takes it."""
+    return kinship.vectors * (1 - share + share * kinship.values) ** -0.25
