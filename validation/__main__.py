@@ -28,6 +28,9 @@ CHECKS = (
     "cohorts",
     "coloc",
     "skewed_traits",
+    "null_model",
+    "marginal_z",
+    "effect_sizes",
     "uneven_n",
     "learned_prior",
 )

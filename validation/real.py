@@ -1,9 +1,10 @@
-"""Real genotypes with real traits: a yeast cross, and gene expression in GEUVADIS."""
+"""Real genotypes with real traits: a yeast cross, gene expression in GEUVADIS, and mice."""
 
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
@@ -28,6 +29,10 @@ class Study(NamedTuple):
         """The variants within `reach` bases."""
         is_near = np.abs(self.position - position) <= reach
         return np.flatnonzero(is_near & (self.chromosome == chromosome))
+
+    def elsewhere(self, chromosome: str) -> Ints:
+        """The variants on the other autosomes."""
+        return np.flatnonzero(~np.isin(self.chromosome, [chromosome, "X"]))
 
 
 def available() -> bool:
@@ -58,6 +63,22 @@ def geuvadis() -> tuple[Study, Ints]:
         covariates = saved["covariates"].astype(float)
         study = Study(X[:, is_common], np.full(len(position), "22"), position, scores, covariates)
         return study, saved["gene_start"]
+
+
+@cache
+def mice() -> tuple[Study, Ints]:
+    """1,814 outbred mice and 19 traits (Valdar and others, 2006), and each one's family.
+
+    A unit of their map counts as a megabase. The covariates are sex and season.
+    """
+    with np.load(FOLDER / "mice.npz") as saved:
+        seasons = saved["season"][:, None] == np.unique(saved["season"])[1:]
+        covariates = np.column_stack([saved["male"], seasons]).astype(float)
+        position = (1e6 * saved["map_position"]).astype(int)
+        study = Study(
+            saved["X"], saved["chromosome"], position, saved["Y"].astype(float), covariates
+        )
+        return study, connected_components(saved["pedigree"] > 0)[1]
 
 
 def residuals(values: Floats, covariates: Floats) -> Floats:

@@ -80,6 +80,14 @@ def _quadrature(size: int) -> tuple[Floats, Floats]:
     return nodes, np.log(weights / weights.sum())
 
 
+def conditional(
+    precision: Floats, score: Floats, mixes: Floats, products: Floats
+) -> tuple[Floats, Floats]:
+    """By variant, once (covariate, variant) `mixes` are projected out. `products` is mixes @ G."""
+    pull = np.linalg.pinv(mixes @ products.T, 1e-6) @ products
+    return np.maximum(precision - (products * pull).sum(axis=0), 0), score - mixes @ score @ pull
+
+
 def relative_odds(log_odds: Floats, peak: Floats | float) -> Floats:
     """exp(log_odds − peak), with zeros where exp would take its slow path for tiny numbers."""
     shifted = log_odds - peak

@@ -1,14 +1,20 @@
 """The size of a signal's effect, given that it exists."""
 
+from collections.abc import Sequence
 from enum import StrEnum
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
-from susiemix_ppl.arrays import Floats
+from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.data.locus import Locus
-from susiemix_ppl.model.single_effect import Sizes, most_probable
+from susiemix_ppl.engines.estimates import Estimates
+from susiemix_ppl.model.single_effect import Regression, Sizes, conditional
+
+# So many quantiles of where an effect sits stand for all of it.
+_TYPICAL = 64
 
 
 class EffectUnit(StrEnum):
@@ -26,19 +32,82 @@ class EffectSize(NamedTuple):
     lfsr: float = np.nan
 
 
-def effect_sizes(locus: Locus, place: Floats, r: Floats, sizes: Sizes) -> tuple[EffectSize, ...]:
-    """For each cohort, over the variants that the effect may sit on.
+class Placed(NamedTuple):
+    """A signal: where it sits, its presence, and equally likely values of ρ."""
 
-    Each counts the allele that goes with the lead's effect allele, by its LD `r` with the lead.
+    place: Floats
+    presence: float
+    ratios: Floats
+
+
+def given_the_others(
+    signals: Sequence[Placed], estimates: Estimates, locus: Locus
+) -> list[tuple[EffectSize, ...]]:
+    """For each signal and cohort, from a regression with other likely signals as covariates.
+
+    It is averaged over where the effect sits, and over ρ, since a background is part of what the
+    lead's marginal effect shows.
     """
-    members, found = most_probable(place, 0.999), []
-    signs = signs_with_lead(sizes.mean.sum(axis=0), r, members[0])[members]
+    model, residuals = estimates.model, estimates.noise.residuals[:, None]
+    if not signals:
+        return []
+    typical = [_typical(signal.place) for signal in signals]
+    variants = np.unique(np.concatenate([members for members, _ in typical]))
+    mixes = np.zeros((len(signals), len(variants)))
+    for mix, (members, shares) in zip(mixes, typical, strict=True):
+        r = locus.closeness(members, members[:1])[:, 0]
+        mix[np.searchsorted(variants, members)] = shares * np.sign(r)
+
+    @cache
+    def blocks(ratio: float) -> list[tuple[Floats, Floats]]:
+        return [
+            next(each.blocks(variants, each.precisions(np.array([ratio]))))
+            for each in model.likelihoods
+        ]
+
+    found = []
+    for index, (signal, (members, shares)) in enumerate(zip(signals, typical, strict=True)):
+        at = np.searchsorted(variants, members)
+        others = mixes[[k != index and other.presence > 0.5 for k, other in enumerate(signals)]]
+        precision, score = np.empty((2, len(residuals), len(signal.ratios), len(at)))
+        for k, ratio in enumerate(signal.ratios):
+            for cohort, (G, c) in enumerate(blocks(ratio)):
+                given = conditional(G.diagonal(), c, others, others @ G)
+                precision[cohort, k], score[cohort, k] = given[0][at], given[1][at]
+        precision, score = np.reshape([precision, score], (2, len(residuals), -1)) / residuals
+        variance = model.hyperprior.effect_variances[min(index, model.L - 1)]
+        regression = Regression.under(variance, precision, model.hyperprior.correlation)
+        repeated = (np.tile(values, len(signal.ratios)) for values in (members, shares))
+        found.append(_per_allele(locus, *repeated, regression.sizes(score)))
+    return found
+
+
+def as_fitted(locus: Locus, place: Floats, sizes: Sizes) -> tuple[EffectSize, ...]:
+    """For each cohort, from one of SuSiE's own effects."""
+    members, shares = _typical(place)
+    return _per_allele(locus, members, shares, Sizes(*(each[..., members] for each in sizes)))
+
+
+def _typical(place: Floats) -> tuple[Ints, Floats]:
+    """The lead and a few more variants, with shares that stand for all of `place`."""
+    order = np.argsort(-place, kind="stable")
+    quantiles = (np.arange(_TYPICAL) + 0.5) / _TYPICAL * place.sum()
+    ranks, counts = np.unique(
+        np.append(0, np.searchsorted(np.cumsum(place[order]), quantiles[1:])), return_counts=True
+    )
+    return order[ranks], counts / _TYPICAL
+
+
+def _per_allele(
+    locus: Locus, members: Ints, shares: Floats, sizes: Sizes
+) -> tuple[EffectSize, ...]:
+    """Each member counts the allele that goes with the effect allele of the first, the lead."""
+    r = locus.correlation(members, members[:1])[:, 0]
+    signs, found = signs_with_lead(sizes.mean.sum(axis=0), r, 0), []
     for cohort, mean, square in zip(locus.cohorts, sizes.mean, sizes.square, strict=True):
         unit = signs * (1 if cohort.per_allele is None else cohort.per_allele[locus.kept[members]])
-        has = np.abs(unit) > 0
-        unit, own = unit[has], members[has]
-        sds = np.abs(unit) * np.sqrt(np.maximum(square - mean**2, 1e-15 * square)[own])
-        found.append(_of_mixture(place[own], unit * mean[own], sds) if len(own) else EffectSize())
+        has, sds = np.abs(unit) > 0, np.sqrt(np.maximum(square - mean**2, 1e-15 * square))
+        found.append(_of_mixture(shares[has], (unit * mean)[has], np.abs(unit * sds)[has]))
     return tuple(found)
 
 
@@ -48,6 +117,8 @@ def signs_with_lead(means: Floats, r: Floats, lead: int) -> Floats:
 
 
 def _of_mixture(weights: Floats, means: Floats, sds: Floats) -> EffectSize:
+    if not len(weights):
+        return EffectSize()
     weights = weights / weights.sum()
     effect = float(weights @ means)
     # Bisection, for both ends at once.

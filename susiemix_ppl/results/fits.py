@@ -11,6 +11,7 @@ from susiemix_ppl.errors import InputError
 from susiemix_ppl.model.likelihood import Noise
 from susiemix_ppl.model.model import Model
 from susiemix_ppl.model.single_effect import Sizes
+from susiemix_ppl.results.effects import as_fitted
 from susiemix_ppl.results.result import Fit
 from susiemix_ppl.results.sets import Signal
 from susiemix_ppl.results.signals import describe
@@ -22,7 +23,8 @@ def labelled_signals(state: State, model: Model, locus: Locus) -> tuple[Signal, 
     for index, effect in enumerate(state.effects):
         if effect:
             lbf = float(np.logaddexp.reduce(effect.sizes.lbf + model.log_weights))
-            signals.append(describe(locus, index, effect.alpha, 1.0, lbf, effect.sizes))
+            sizes = as_fitted(locus, effect.alpha, effect.sizes)
+            signals.append(describe(locus, index, effect.alpha, 1.0, lbf, effect.sizes.lbf, sizes))
     return tuple(signals)
 
 

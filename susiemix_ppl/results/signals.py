@@ -8,8 +8,8 @@ from susiemix_ppl.arrays import Bools, Floats
 from susiemix_ppl.data.locus import Locus
 from susiemix_ppl.engines.estimates import Estimates
 from susiemix_ppl.model.model import Model
-from susiemix_ppl.model.single_effect import Regression, Sizes, most_probable
-from susiemix_ppl.results.effects import effect_sizes
+from susiemix_ppl.model.single_effect import Regression, conditional, most_probable
+from susiemix_ppl.results.effects import EffectSize, Placed, given_the_others
 from susiemix_ppl.results.sets import Signal
 from susiemix_ppl.results.ties import pooled_share, with_ties_settled
 
@@ -24,17 +24,19 @@ _HOPELESS_PURITY = 0.01
 _TAIL = 1e-3
 # A signal is narrowed to make its set pure only if it keeps this much of its probability.
 _PURIFIED_SHARE = 0.8
+# The quantiles that stand for the posterior of ρ.
+_QUANTILES = (np.arange(9) + 0.5) / 9
 
 
 class Group(NamedTuple):
-    """The effects of one signal: where they sit, how often one is there, and at what typical ρ.
+    """The effects of one signal: where they sit, how often one is there, and quantiles of ρ.
 
     `r` is each variant's LD with the lead, and `near` which are close enough to belong.
     """
 
     place: Floats
     presence: float
-    ratio: float
+    ratios: Floats
     r: Floats
     near: Bools
 
@@ -43,10 +45,10 @@ def signals_of(estimates: Estimates, locus: Locus) -> tuple[Signal, ...]:
     """The signals that the data speak for, the most certain first."""
     model, groups = estimates.model, _groups(estimates, locus)
     while True:
-        regressions = _regressions(groups, estimates)
+        lbfs = _log_bayes_factors(groups, estimates)
         evidence = [
-            np.logaddexp.reduce((sizes.lbf + model.log_weights)[group.near])
-            for sizes, group in zip(regressions, groups, strict=True)
+            np.logaddexp.reduce((lbf + model.log_weights)[group.near])
+            for lbf, group in zip(lbfs, groups, strict=True)
         ]
         # In a narrow locus the prior alone puts further effects next to a real one. The data must
         # make an effect among a signal's variants clearly likelier than the prior does.
@@ -59,6 +61,8 @@ def signals_of(estimates: Estimates, locus: Locus) -> tuple[Signal, ...]:
 
     groups = [_purified(group, locus) for group in groups]
     order = sorted(range(len(groups)), key=lambda i: (-round(groups[i].presence, 1), -evidence[i]))
+    placed = [Placed(group.place, group.presence, group.ratios) for group in groups]
+    sizes = given_the_others(placed, estimates, locus)
     return tuple(
         describe(
             locus,
@@ -66,7 +70,8 @@ def signals_of(estimates: Estimates, locus: Locus) -> tuple[Signal, ...]:
             groups[index].place,
             groups[index].presence,
             float(evidence[index]),
-            _consistent(regressions[index], groups[index].place, model, evidence[index]),
+            _consistent(lbfs[index], groups[index].place, model) + evidence[index],
+            sizes[index],
         )
         for name, index in enumerate(order[: model.L])
     )
@@ -104,8 +109,8 @@ def _groups(estimates: Estimates, locus: Locus) -> list[Group]:
         unclaimed = np.maximum(unclaimed - place, 1e-300)
         if by_draw[-1] >= LEAST_PRESENCE and place.any():
             place = with_ties_settled(place, r, estimates.fitted_pip)
-            ratio = float(ratios[by_ratio[np.searchsorted(by_draw, by_draw[-1] / 2)]])
-            groups.append(Group(place / place.sum(), min(float(by_draw[-1]), 1.0), ratio, r, near))
+            own = ratios[by_ratio[np.searchsorted(by_draw, by_draw[-1] * _QUANTILES)]]
+            groups.append(Group(place / place.sum(), min(float(by_draw[-1]), 1.0), own, r, near))
     return groups
 
 
@@ -128,7 +133,7 @@ def _purified(group: Group, locus: Locus) -> Group:
     return group
 
 
-def _regressions(groups: list[Group], estimates: Estimates) -> list[Sizes]:
+def _log_bayes_factors(groups: list[Group], estimates: Estimates) -> list[Floats]:
     """For each signal, by variant, with the others as covariates."""
     model, residuals = estimates.model, estimates.noise.residuals[:, None]
     if not groups:
@@ -139,33 +144,39 @@ def _regressions(groups: list[Group], estimates: Estimates) -> list[Sizes]:
         np.array([0 * likelihood.project(mixes[0]), *map(likelihood.project, mixes)])
         for likelihood in model.likelihoods
     ]
-    found = []
+    lbfs = []
     for index, group in enumerate(groups):
         others = np.delete(np.arange(len(groups)), index)
         precision, score = np.empty((2, len(projections), model.n_variants))
-        for c, whitened in enumerate(model.whitened(group.ratio)):
+        for c, whitened in enumerate(model.whitened(float(np.median(group.ratios)))):
             scores = whitened.score(projections[c])
             products = scores[0] - scores[1 + others]
-            pull = np.linalg.pinv(mixes[others] @ products.T, 1e-6) @ products
-            precision[c] = np.maximum(whitened.diagonal - (products * pull).sum(axis=0), 0)
-            score[c] = scores[0] - mixes[others] @ scores[0] @ pull
+            precision[c], score[c] = conditional(
+                whitened.diagonal, scores[0], mixes[others], products
+            )
         variance = model.hyperprior.effect_variances[min(index, model.L - 1)]
         regression = Regression.under(variance, precision / residuals, model.hyperprior.correlation)
-        found.append(regression.sizes(score / residuals))
-    return found
+        lbfs.append(regression.sizes(score / residuals).lbf)
+    return lbfs
 
 
-def _consistent(sizes: Sizes, place: Floats, model: Model, evidence: float) -> Sizes:
-    """With log Bayes factors that give `place` under the prior, and this `evidence` in all."""
-    relative = sizes.lbf - np.logaddexp.reduce(sizes.lbf + model.log_weights)
+def _consistent(lbf: Floats, place: Floats, model: Model) -> Floats:
+    """Log Bayes factors, relative to the signal's own, that give `place` under the prior."""
+    relative = lbf - np.logaddexp.reduce(lbf + model.log_weights)
     seen = np.flatnonzero(place)
-    own = np.full(len(place), -np.inf)
+    own = np.full(len(lbf), -np.inf)
     own[seen] = np.log((1 - _TAIL) * place[seen]) - model.log_weights[seen]
-    return sizes._replace(lbf=np.logaddexp(own, np.log(_TAIL) + relative) + evidence)
+    return np.logaddexp(own, np.log(_TAIL) + relative)
 
 
 def describe(
-    locus: Locus, effect: int, place: Floats, presence: float, lbf: float, sizes: Sizes
+    locus: Locus,
+    effect: int,
+    place: Floats,
+    presence: float,
+    lbf: float,
+    lbf_variable: Floats,
+    sizes: tuple[EffectSize, ...],
 ) -> Signal:
     """Look up the LD for a signal, given its probabilities over the kept variants."""
     p, order = len(place), most_probable(place, 1 - 1e-6)
@@ -184,15 +195,14 @@ def describe(
     mean_r2[order[:start]] = np.where(pairs, np.cumsum(total_r2) / np.maximum(pairs, 1), 1)[:start]
     if locus.ld.status == "no LD":
         purity[order[1:]] = mean_r2[order[1:]] = np.nan
-    r_with_lead = locus.correlation(np.arange(p), order[:1])[:, 0]
     return Signal(
         effect,
         presence,
         lbf,
         locus.expand(place),
-        locus.expand(sizes.lbf),
+        locus.expand(lbf_variable),
         locus.expand(purity),
         locus.expand(mean_r2, np.nan),
-        locus.expand(r_with_lead, np.nan),
-        effect_sizes(locus, place, r_with_lead, sizes),
+        locus.expand(locus.correlation(np.arange(p), order[:1])[:, 0], np.nan),
+        sizes,
     )

@@ -30,8 +30,7 @@ def _gaps(task: tuple[int, int]) -> dict[str, object]:
     X = genotypes.window(p, rng, n)
     shares = {"sparse_share": rng.uniform(0.05, 0.3), "background_share": rng.choice([0, 0.1])}
     y = smx.simulate.trait(X, n_background=None, **shares, random_seed=rng).y
-    # z cannot show the trait's shape, which by chance is sometimes corrected for.
-    pip = smx.fit(smx.IndividualData(X, y, saddlepoint=False)).pip
+    pip = smx.fit(smx.IndividualData(X, y)).pip
     z, R = wald_z(X, y), np.atleast_2d(np.corrcoef(X.T))
     exact = smx.fit(smx.SummaryStats(z, R, n))
     rounded = smx.fit(smx.SummaryStats(_six_digits(z), _six_digits(R), n))

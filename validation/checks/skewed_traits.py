@@ -5,7 +5,7 @@ import pandas as pd
 
 import susiemix_ppl as smx
 from susiemix_ppl.arrays import Floats
-from validation import genotypes, scoring
+from validation import genotypes, people, scoring
 from validation.scoring import Answer, Outcome, Truth
 from validation.session import Session, Verdict, generator
 
@@ -41,8 +41,7 @@ def _region(task: tuple[int, int]) -> tuple[list[Outcome], list[Outcome]]:
     X = np.column_stack([common, rare])
     ours = smx.IndividualData(X, rng.normal(size=_N))
     plain = smx.IndividualData(X, rng.normal(size=_N), saddlepoint=False)
-    causal = rng.choice(np.flatnonzero(common.std(axis=0) > 0.4), 1)
-    x = (X[:, causal[0]] - X[:, causal[0]].mean()) / X[:, causal[0]].std()
+    causal, x = people.common_variant(common, rng)
 
     def outcome(name: str, size: float) -> Outcome:
         y = _trait(name, size * x / np.sqrt(_N), rng)

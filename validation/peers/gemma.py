@@ -1,4 +1,4 @@
-"""GEMMA's restricted maximum likelihood, and the mice that come with it (Valdar et al. 2006)."""
+"""GEMMA's mixed model, and the mice that come with it (Valdar et al. 2006)."""
 
 import re
 import subprocess
@@ -27,12 +27,24 @@ def variance_ratio(X: Floats, y: Floats) -> float:
     """σ₀²/σ² for the standardised columns of X."""
     p = X.shape[1]
     standardised = (X - X.mean(axis=0)) / X.std(axis=0, ddof=1)
-    with TemporaryDirectory() as folder:
-        np.savetxt(Path(folder, "kinship"), standardised @ standardised.T / p, "%.10g")
-        np.savetxt(Path(folder, "trait"), y)
-        Path(folder, "variant").write_text("v, A, G, " + ", ".join(map(str, X[:, 0])) + "\n")
-        command = ["gemma", "-g", "variant", "-p", "trait", "-k", "kinship", "-lmm", "-maf", "0"]
-        subprocess.run(command, cwd=folder, check=True, capture_output=True)
-        log = Path(folder, "output", "result.log.txt").read_text()
+    _, log = mixed_model(X[:, :1], y, standardised @ standardised.T / p)
     genetic, residual = map(float, re.findall(r"## v[ge] estimate in the null model = (\S+)", log))
     return genetic / residual / p
+
+
+def mixed_model(
+    X: Floats, y: Floats, kinship: Floats, covariates: Floats | None = None
+) -> tuple[Floats, str]:
+    """Each variant's Wald z, and GEMMA's log."""
+    with TemporaryDirectory() as folder:
+        np.savetxt(Path(folder, "kinship"), kinship, "%.8g")
+        np.savetxt(Path(folder, "trait"), y)
+        columns = [np.ones(len(y))] + ([] if covariates is None else [covariates])
+        np.savetxt(Path(folder, "covariates"), np.column_stack(columns))
+        lines = (f"{j}, A, G, {', '.join(map(str, x))}\n" for j, x in enumerate(X.T))
+        Path(folder, "variants").write_text("".join(lines))
+        command = "gemma -g variants -p trait -k kinship -c covariates -lmm -maf 0"
+        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+        table = pd.read_csv(Path(folder, "output", "result.assoc.txt"), sep="\t", index_col="rs")
+        z = (table["beta"] / table["se"]).reindex(range(X.shape[1])).to_numpy()
+        return z, Path(folder, "output", "result.log.txt").read_text()

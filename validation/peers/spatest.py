@@ -1,0 +1,21 @@
+"""SPAtest's saddlepoint score test for a binary trait (Dey and others, 2017)."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from scipy.special import ndtri_exp
+
+from susiemix_ppl.arrays import Floats
+from validation.peers import susier
+
+MISSING = "SPAtest is skipped: set SUSIEMIX_RSCRIPT to the Rscript of an R that has it."
+
+
+def z_sizes(X: Floats, y: Floats, covariates: Floats) -> Floats:
+    """The |z| that has each variant's p."""
+    with TemporaryDirectory() as folder:
+        asked, answered = Path(folder, "in"), Path(folder, "out")
+        np.savetxt(asked, np.column_stack([y, covariates, X]), "%.8g")
+        susier.rscript(Path(__file__).with_suffix(".R"), asked, answered, covariates.shape[1])
+        return -ndtri_exp(np.log(np.loadtxt(answered) / 2))
