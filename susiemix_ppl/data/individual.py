@@ -144,7 +144,7 @@ class IndividualData(Data):
 
     def _locus_for(self, y: Floats) -> Locus:
         without_locus = NullModel.of(self._people, y)
-        null = with_clear_effects(without_locus, self._dosages)
+        null, support = with_clear_effects(without_locus, self._dosages)
         genotypes, trait = self._genotypes_under(null.adjustment), null.trait
         moments = Moments(genotypes.gram, genotypes.cross(trait), float(trait @ trait), self._dof)
         moments, notes = (moments, ()) if self._dof_is_given else count_real_dimensions(moments)
@@ -155,7 +155,8 @@ class IndividualData(Data):
         slopes, per_allele = moments.xty / diagonal, genotypes.scale * null.log_odds_per_unit
         if null.log_odds is None:
             unexplained = np.maximum(moments.yty - slopes * moments.xty, 0) / dof
-            moments, z, more = tails.for_quantitative(moments, marginal_z(moments), null, genotypes)
+            wald = marginal_z(moments)
+            moments, z, more = tails.for_quantitative(moments, wald, null, genotypes, support)
         else:
             unexplained, more = np.array(null.variance), ()
             moments = tails.for_binary(moments, null, genotypes)

@@ -104,3 +104,19 @@ def test_two_variants_that_differ_in_one_case_are_not_told_apart():
 
     assert z_of_the_difference(saddlepoint=False) > 10
     assert 0 < z_of_the_difference() < 4
+
+
+def test_the_correction_sets_in_without_a_jump():
+    rng = np.random.default_rng(4)
+    X = smx.simulate.genotypes(500, 60, random_seed=4)
+    y = smx.simulate.trait(X, n_effects=2, sparse_share=0.3, random_seed=rng).y
+    y, data = (y - y.mean()) / y.std(), smx.IndividualData(X, y)
+    plain, corrected = 3.0, 8.0
+    for _ in range(9):
+        middle = (plain + corrected) / 2
+        is_corrected = data.with_trait(np.append(middle, y[1:])).locus.notes
+        plain, corrected = (plain, middle) if is_corrected else (middle, corrected)
+    before, after, far = (
+        smx.fit(data.with_trait(np.append(first, y[1:]))).pip for first in (plain, corrected, 8)
+    )
+    assert (after - before).abs().max() < 0.02 < (far - before).abs().max()

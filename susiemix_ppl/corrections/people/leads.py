@@ -4,6 +4,8 @@ A large effect changes its carriers' risk, skews a trait, and runs in families. 
 property of the noise.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from susiemix_ppl.arrays import Floats, chunks
@@ -19,20 +21,23 @@ _CANDIDATES = 64
 _CHUNK_CELLS = 5_000_000
 
 
-def with_clear_effects(null: NullModel, dosages: Dosages) -> NullModel:
+class Refitted(NamedTuple):
+    """`tails` is the support for a quantitative trait's heavy tails that no leads explain away."""
+
+    null: NullModel
+    tails: float
+
+
+def with_clear_effects(null: NullModel, dosages: Dosages) -> Refitted:
     """By forward selection, for as long as the noise is anything but plain and Gaussian."""
-    refitted = null
-    while len(refitted.leads) < _MOST_LEADS and not _is_simple(refitted):
-        lead = _next_lead(refitted, dosages)
-        if lead is None:
-            break
+    refitted, tails = null, float(not null.people.is_gaussian)
+    while True:
+        if null.log_odds is None:
+            tails = min(tails, noise.support_for_tails(refitted.residual))
+        is_done = len(refitted.leads) == _MOST_LEADS or (not tails and refitted.adjustment.is_plain)
+        if is_done or (lead := _next_lead(refitted, dosages)) is None:
+            return Refitted(refitted, tails)
         refitted = null.with_leads(np.vstack([refitted.leads, lead]))
-    return refitted
-
-
-def _is_simple(null: NullModel) -> bool:
-    is_linear = null.log_odds is None and null.adjustment.is_plain
-    return is_linear and (null.people.is_gaussian or not noise.support_for_tails(null.residual))
 
 
 def _next_lead(null: NullModel, dosages: Dosages) -> Floats | None:

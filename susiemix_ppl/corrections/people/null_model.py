@@ -17,6 +17,9 @@ from susiemix_ppl.corrections.people import regressions
 from susiemix_ppl.corrections.people.kinship import Kinship, decorrelation, explained_share
 from susiemix_ppl.ld.adjustment import Adjustment, covariate_basis
 
+# Nobody counts for more than so many people of the mean variance.
+_MOST_WEIGHT = 2.0
+
 
 @dataclass(frozen=True, eq=False)
 class People:
@@ -38,11 +41,13 @@ class NullModel:
     Attributes
     ----------
     response
-        (person,) the trait, or a binary one's working response in the trait's own units.
+        (person,) what stands for the trait in a linear model, in the trait's own units.
     given_leads
         The adjustment that removes the leads as well as the covariates.
     log_odds, log_odds_per_unit
         For a binary trait: each person's, and what turns an effect on `response` into one on them.
+    variances
+        For another, if they follow the covariates: each person's over the mean.
     """
 
     people: People
@@ -53,6 +58,7 @@ class NullModel:
     kinship_share: float
     log_odds: Floats | None = None
     log_odds_per_unit: float = 1.0
+    variances: Floats | None = None
 
     @classmethod
     def of(cls, people: People, y: Floats) -> "NullModel":
@@ -109,14 +115,14 @@ class NullModel:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        notes, weights = [], self.adjustment.weights
+        notes = []
         if self.log_odds is not None:
             notes.append(
                 f"The trait is binary, with {np.sum(self.y == self.y.max()):,} cases, so effects "
                 "are log odds ratios, and z has a saddlepoint correction."
             )
-        elif weights is not None:
-            low, high = np.quantile(weights**-0.5, [0.01, 0.99])
+        if self.variances is not None:
+            low, high = np.sqrt(np.quantile(self.variances, [0.01, 0.99]))
             notes.append(
                 f"The trait's SD follows the covariates, from {low:.2f} to {high:.2f} times its "
                 "overall value, and people were weighted for that."
@@ -129,15 +135,27 @@ class NullModel:
 
 
 def _quantitative(people: People, y: Floats, leads: Floats) -> NullModel:
-    centred, basis = y - y.mean(), _basis_with(people, leads)
-    adjustment, share = _with_kinship(people, Adjustment(basis), centred)
+    basis, fitted = _basis_with(people, leads), people.basis @ ((y - y.mean()) @ people.basis)
+    rest = y - y.mean() - fitted
+    adjustment, share = _with_kinship(people, Adjustment(basis), rest)
+    variances = None
     if people.basis.shape[1] > 1 and not people.is_gaussian:
         # The variance may also follow the mean, which several weak covariates can move together.
-        candidates = np.column_stack([people.covariates, people.basis @ (centred @ people.basis)])
-        weights = regressions.noise_weights(adjustment(centred), adjustment.basis, candidates)
-        if weights is not None:
-            adjustment, share = _with_kinship(people, Adjustment(basis, weights), centred)
-    return NullModel(people, y, leads, y, adjustment, share)
+        candidates = np.column_stack([people.covariates, fitted])
+        has_noise = np.abs(rest) > 1e-8 * rest.std()
+        variances = regressions.noise_variances(
+            adjustment(rest), adjustment.basis, candidates, has_noise
+        )
+    if variances is None:
+        return NullModel(people, y, leads, rest, adjustment, share)
+
+    # A much quieter group may have smaller effects too, and must not outweigh everyone else. Its
+    # weight is limited, and its values are stretched to match. An even effect keeps its size.
+    weights = np.minimum(1 / variances, _MOST_WEIGHT)
+    stretch = (weights * variances) ** -0.5
+    response = rest * stretch / np.average(stretch, weights=weights)
+    adjustment, share = _with_kinship(people, Adjustment(basis, weights), response)
+    return NullModel(people, y, leads, response, adjustment, share, variances=variances)
 
 
 def _binary(people: People, y: Floats, leads: Floats, without_leads: Floats | None) -> NullModel:

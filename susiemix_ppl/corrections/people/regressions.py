@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit, ndtr, ndtri
 
-from susiemix_ppl.arrays import Floats
+from susiemix_ppl.arrays import Bools, Floats
 from susiemix_ppl.corrections.people.support import support
 from susiemix_ppl.ld.adjustment import covariate_basis
 
@@ -14,8 +14,8 @@ from susiemix_ppl.ld.adjustment import covariate_basis
 # finite if a group has no cases, or no controls.
 _COVARIATE_SD, _GENOTYPE_SD = 10.0, 3.0
 _MOST_LOG_ODDS = 18.0
-# Nobody counts for more than so many people of the mean variance.
-_MOST_WEIGHT = 20.0
+# As a share of the mean variance.
+_LEAST_VARIANCE = 0.02
 
 
 def log_odds(is_case: Floats, basis: Floats, genotypes: Floats) -> Floats:
@@ -41,14 +41,15 @@ def case_variances(log_odds: Floats, without_leads: Floats) -> Floats:
     return np.maximum(risk * (1 - risk), mean / 2)
 
 
-def noise_weights(residual: Floats, basis: Floats, candidates: Floats) -> Floats | None:
-    """Inverse variances, whose log is linear in the `candidates` that matter. None if none does.
+def noise_variances(
+    residual: Floats, basis: Floats, candidates: Floats, has_noise: Bools
+) -> Floats | None:
+    """Each person's over the mean, log-linear in the `candidates` that matter. None if none does.
 
     Those are found from the ranks of the squared residuals, which outliers cannot sway.
     """
-    # Someone whom the covariates fit exactly shows nothing of the noise.
     spare = 1 - np.einsum("ik,ik->i", basis, basis)
-    is_telling = (spare > 0.01) & (np.abs(residual) > 1e-8 * residual.std())
+    is_telling = has_noise & (spare > 0.01)
     squares = is_telling * residual**2 / np.maximum(spare, 0.01)
     scores = ndtri((pd.Series(squares[is_telling]).rank().to_numpy() - 0.5) / is_telling.sum())
     centred = candidates[is_telling] - candidates[is_telling][0]
@@ -63,8 +64,7 @@ def noise_weights(residual: Floats, basis: Floats, candidates: Floats) -> Floats
 
     design = _COVARIATE_SD * np.sqrt(len(basis)) * covariate_basis(candidates[:, supports > 0])
     variances = np.exp(supports.max() * _most_probable(design, np.log(squares.mean()), slopes))
-    variances = np.maximum(variances, variances.mean() / _MOST_WEIGHT)
-    return variances.mean() / variances
+    return np.maximum(variances / variances.mean(), _LEAST_VARIANCE)
 
 
 def _most_probable(

@@ -40,10 +40,9 @@ class TailCorrection(NamedTuple):
 
 
 def for_quantitative(
-    moments: Moments, z: Floats, null: NullModel, genotypes: Genotypes
+    moments: Moments, z: Floats, null: NullModel, genotypes: Genotypes, share: float
 ) -> TailCorrection:
-    """As much of the correction as the residuals support, which for Gaussian ones is none."""
-    share = 0.0 if null.people.is_gaussian else noise.support_for_tails(null.residual)
+    """This `share` of the correction, which for Gaussian residuals is none."""
     if not share:
         return TailCorrection(moments, z)
     tame = null.adjustment.projected(noise.drawn_in(null.trait, share))
