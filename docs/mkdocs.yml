@@ -29,6 +29,7 @@ nav:
       - docs/results.md
   - Use:
       - docs/files.md
+      - docs/people.md
       - docs/studies.md
       - docs/coloc.md
       - docs/reference-panels.md

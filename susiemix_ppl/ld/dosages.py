@@ -10,6 +10,7 @@ import pandas as pd
 from susiemix_ppl.arrays import Floats, Ints, chunks
 from susiemix_ppl.checks import as_floats
 from susiemix_ppl.errors import InputError
+from susiemix_ppl.machine import require_memory
 
 _CHUNK_CELLS = 20_000_000
 
@@ -30,6 +31,8 @@ class Dosages:
 
     def __init__(self, name: str, X: Any) -> None:
         self.name, self._X, self.shape = name, X, X.shape
+        n, p = self.shape
+        require_memory(2 * p * min(n, p), f"{name}, of {n:,} people and {p:,} variants,")
         self.means, self.n_missing = self._column_means()
 
     def by_people(self) -> Iterator[tuple[slice, Floats]]:

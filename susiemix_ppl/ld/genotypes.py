@@ -31,8 +31,8 @@ class Genotypes:
         name, (n, p) = dosages.name, dosages.shape
         # Relatives cannot be whitened a few at a time.
         is_whole = n < p or adjustment.decorrelation is not None
-        size = p * (n if is_whole else p)
-        require_memory(2 * size, f"{name}, of {n:,} people and {p:,} variants,")
+        if adjustment.decorrelation is not None:
+            require_memory(3 * n * p, f"whitening {n:,} relatives at {p:,} variants")
         matrix, centred = self._factor() if is_whole else self._cross_products()
         if is_whole and n >= p:
             matrix = matrix @ matrix.T

@@ -14,6 +14,7 @@ BENCHMARKS = (
     "sampler",
     "cohorts",
     "qtl",
+    "kinship",
     "commands",
     "reading",
     "limits",

@@ -9,6 +9,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 
+from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.example import write_bed
 from validation.genotypes import coalescent
 from validation.peers import susier
@@ -17,31 +18,42 @@ from validation.speed.timing import peer_seconds, susiemix
 _N, _WINDOW, _SPACING, _STEP = 500, 5000, 400, 15
 
 
-def run(seed: int, out: Path) -> pd.DataFrame:
+def simulated(seed: int) -> tuple[Ints, Floats, Ints]:
+    """Genotypes, 200 genes' traits, and the variant at which each gene lies."""
     X = np.column_stack([coalescent(_N, 5000, seed + k) for k in range(2)])
-    rng, rows = np.random.default_rng(seed), []
-    centres = _WINDOW // 2 + _STEP * np.arange(200)
+    rng, centres = np.random.default_rng(seed), _WINDOW // 2 + _STEP * np.arange(200)
     traits = np.array([_trait(X[:, centre - 500 : centre + 500], rng) for centre in centres])
-    with TemporaryDirectory() as name:
-        folder, positions = Path(name), _SPACING * np.arange(1, X.shape[1] + 1)
-        variants = {
-            "variant": [f"v{j}" for j in positions],
-            "chromosome": "1",
-            "position": positions,
-        }
-        people = write_bed(folder / "g.bed", X, pd.DataFrame(variants).assign(a="A", b="G"))["IID"]
-        ends = positions[centres]
-        genes = pd.DataFrame(
-            {"#chr": 1, "start": ends - 1, "end": ends, "gene": [f"g{e}" for e in ends]}
-        )
-        genes = genes.join(pd.DataFrame(traits, columns=people))
-        for count, cores in ((100, 1), (200, 2)):
-            genes[:count].to_csv(folder / "y.bed", sep="\t", index=False, float_format="%.6g")
-            inputs = "--genotypes", folder / "g.bed", "--phenotypes", folder / "y.bed"
-            seconds, peak = susiemix(
-                "qtl", *inputs, "--cores", cores, "--out", folder / f"{count}-{cores}"
-            )
-            rows.append(("susiemix qtl", count, cores, count / seconds, peak))
+    return X, traits, centres
+
+
+def written(
+    folder: Path, X: Ints, traits: Floats, centres: Ints, other_variants: int = 0
+) -> tuple[object, ...]:
+    """The command's inputs. The genes are on one chromosome, and `other_variants` on a second."""
+    others = np.random.default_rng(0).binomial(2, 0.3, (len(X), other_variants))
+    positions = _SPACING * np.arange(1, X.shape[1] + other_variants + 1)
+    variants = {
+        "variant": [f"v{j}" for j in positions],
+        "chromosome": np.repeat(["1", "2"], [X.shape[1], other_variants]),
+        "position": positions,
+    }
+    table = pd.DataFrame(variants).assign(a="A", b="G")
+    people, ends = write_bed(folder / "g.bed", np.hstack([X, others]), table), positions[centres]
+    genes = pd.DataFrame(
+        {"#chr": 1, "start": ends - 1, "end": ends, "gene": [f"g{e}" for e in ends]}
+    )
+    genes = genes.join(pd.DataFrame(traits, columns=people["IID"]))
+    genes.to_csv(folder / "y.bed", sep="\t", index=False, float_format="%.6g")
+    return "--genotypes", folder / "g.bed", "--phenotypes", folder / "y.bed"
+
+
+def run(seed: int, out: Path) -> pd.DataFrame:
+    (X, traits, centres), rows = simulated(seed), []
+    for count, cores in ((100, 1), (200, 2)):
+        with TemporaryDirectory() as name:
+            inputs = written(Path(name), X, traits[:count], centres[:count])
+            seconds, peak = susiemix("qtl", *inputs, "--cores", cores, "--out", Path(name, "out"))
+        rows.append(("susiemix qtl", count, cores, count / seconds, peak))
 
     # One R to a core. Its clock leaves out reading and writing files.
     loci = [
