@@ -47,9 +47,9 @@ def binned(rows: Floats, size: int, classes: Ints | int = 0, *others: Floats) ->
 
     def totals(values: Floats | None) -> Floats:
         weights = None if values is None else np.broadcast_to(values, rows.shape).ravel()
-        return np.bincount(bins.ravel(), weights, len(rows) * width).reshape(-1, width)
+        return np.bincount(bins.ravel(), weights, len(rows) * width).reshape(-1, width) * 1.0
 
-    counts = totals(None).astype(float)
+    counts = totals(None)
     used = counts.any(axis=0)
     means = (totals(values)[:, used] / np.maximum(counts[:, used], 1) for values in (rows, *others))
     return counts[:, used], *means

@@ -4,10 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from susiemix_ppl.arrays import Bools, Floats, Ints
+from susiemix_ppl.arrays import Floats, Ints
 from validation import genotypes
-
-_MINORITY = 0.1
 
 
 class Families(NamedTuple):
@@ -28,17 +26,20 @@ def families(count: int, size: int, p: int, rng: np.random.Generator) -> Familie
     return Families(X, rng.binomial(1, theirs[parents] / 2).sum(axis=0))
 
 
-def two_groups(n: int, shared: int, private: int, rng: np.random.Generator) -> tuple[Floats, Bools]:
-    """Genotypes, of which the last `private` vary only in the minority, and who is in that."""
-    is_minority = np.arange(n) < _MINORITY * n
-    own = rng.binomial(2, 0.005 * 60 ** rng.random(private), (n, private)) * is_minority[:, None]
-    common = genotypes.coalescent(n, shared, int(rng.integers(2**31)))
-    return np.column_stack([common, own]).astype(float), is_minority
+def minority(n: int) -> Floats:
+    """1 for the first tenth of the people, and 0 for the rest."""
+    return 1.0 * (np.arange(n) < n / 10)
+
+
+def two_groups(n: int, shared: int, private: int, rng: np.random.Generator) -> Floats:
+    """Genotypes, of which the last `private` vary only in the minority."""
+    own = rng.binomial(2, 0.005 * 60 ** rng.random(private), (n, private)) * minority(n)[:, None]
+    return np.column_stack([genotypes.coalescent(n, shared, int(rng.integers(2**31))), own])
 
 
 def polygenic(X: Ints, rng: np.random.Generator) -> Floats:
     """A small effect at every variant, summing to unit variance."""
-    value = X.astype(np.float32) @ rng.normal(size=X.shape[1]).astype(np.float32)
+    value = X.astype(np.float32) @ np.asarray(rng.normal(size=X.shape[1]), np.float32)
     return (value - value.mean()) / value.std()
 
 

@@ -12,6 +12,7 @@ from susiemix_ppl.report import appearance
 from susiemix_ppl.report.columns import NOTABLE_PIP, Column, as_json, digits_for
 from susiemix_ppl.report.page import framed, packed, render
 from susiemix_ppl.results.comparison import MATERIAL_PIP_GAP, Comparison
+from susiemix_ppl.results.effects import EffectUnit
 from susiemix_ppl.results.result import Result
 from susiemix_ppl.results.sets import CredibleSet
 from susiemix_ppl.variants.reasons import Reason
@@ -103,6 +104,7 @@ def _variants(result: Result) -> str:
     described = ("position", "effect_allele", "other_allele", "r2_with_lead")
     table |= {name: summary[name].array for name in described if name in summary}
     unit = "allele" if result.provenance["per_allele"] else "SD"
+    is_log_odds = [own == EffectUnit.LOG_ODDS for own in result.provenance["effect_units"]]
     columns = {"x": Column(digits=6)}
     for c, cohort in enumerate(cohorts or [""]):
         suffix, where = (f"_{cohort}", f" in {cohort}") if cohort else ("", "")
@@ -111,7 +113,7 @@ def _variants(result: Result) -> str:
             table |= {f"z{c}": z.array, f"p{c}": appearance.minus_log10_p(z)}
             columns[f"z{c}"] = Column(f"z{where}", term="z")
         table[f"effect{c}"] = effects = summary[f"sparse_mean{suffix}"].to_numpy()
-        title = f"Effect per {unit}{where}"
+        title = f"Effect per {unit}{where}" + " (log odds)" * is_log_odds[c]
         columns[f"effect{c}"] = Column(title, digits=digits_for(effects), term="Effect")
 
     table |= {"x": appearance.abscissa(result)[0], "aside": appearance.is_set_aside(result)}

@@ -77,8 +77,8 @@ def given_the_others(
         precision, score = np.reshape([precision, score], (2, len(residuals), -1)) / residuals
         variance = model.hyperprior.effect_variances[min(index, model.L - 1)]
         regression = Regression.under(variance, precision, model.hyperprior.correlation)
-        repeated = (np.tile(values, len(signal.ratios)) for values in (members, shares))
-        found.append(_per_allele(locus, *repeated, regression.sizes(score)))
+        repeats, sizes = len(signal.ratios), regression.sizes(score)
+        found.append(_per_allele(locus, np.tile(members, repeats), np.tile(shares, repeats), sizes))
     return found
 
 
@@ -126,4 +126,5 @@ def _of_mixture(weights: Floats, means: Floats, sds: Floats) -> EffectSize:
     for _ in range(24):
         step /= 2
         ends += step * np.sign([0.025, 0.975] - ndtr((ends[:, None] - means) / sds) @ weights)
-    return EffectSize(effect, *ends.tolist(), float(weights @ ndtr(-np.sign(effect) * means / sds)))
+    lfsr = float(weights @ ndtr(-np.sign(effect) * means / sds))
+    return EffectSize(effect, float(ends[0]), float(ends[1]), lfsr)

@@ -66,8 +66,8 @@ def _mice(task: tuple[int, int]) -> pd.DataFrame:
 def _cases(task: tuple[int, int]) -> pd.DataFrame:
     """Two groups that differ in risk, with effects at a common variant and at ten private ones."""
     rng = generator("marginal z of cases", *task)
-    X, is_minority = people.two_groups(4000, 200, 300, rng)
-    covariates = np.column_stack([is_minority, rng.normal(size=len(X))])
+    X = people.two_groups(4000, 200, 300, rng)
+    covariates = np.column_stack([people.minority(len(X)), rng.normal(size=len(X))])
     genetic = 0.4 * people.common_variant(X, rng)[1] + X[:, -10:] @ rng.normal(size=10)
     base = logit(0.01 * 30 ** rng.random()) + covariates @ [2, 0.5]
     y = 1.0 * (rng.random(len(X)) < expit(base + genetic))

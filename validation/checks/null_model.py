@@ -21,7 +21,8 @@ Outcomes = tuple[list[Outcome], list[Outcome]]
 
 def run(session: Session) -> list[Verdict]:
     numbers = range(session.size(20, 3))
-    null, with_effect = [], []
+    null: list[Outcome] = []
+    with_effect: list[Outcome] = []
     for design in [_two_groups, _pedigree, *[_mice] * (real.available() and not session.quick)]:
         for empty, causal in session.map(design, [(session.seed, k) for k in numbers]):
             null, with_effect = null + empty, with_effect + causal
@@ -72,19 +73,18 @@ def _apart(pairs: list[tuple[Outcome, Outcome]]) -> Outcomes:
 
 def _two_groups(task: tuple[int, int]) -> Outcomes:
     """The effect has a |z| of about 7."""
-    rng, pairs = generator("two groups", *task), []
+    rng, pairs, minority = generator("two groups", *task), [], people.minority(_N)
+
+    def cases(x: Floats) -> Floats:
+        return 1.0 * (rng.random(_N) < expit(logit(np.where(minority, 0.3, 0.04)) + 0.46 * x))
+
+    def levels(x: Floats) -> Floats:
+        return 0.12 * x + rng.normal(size=_N) * (1 + minority)
+
     for _ in range(_REGIONS_IN_A_TASK):
-        X, is_minority = people.two_groups(_N, 300, 30, rng)
-
-        def cases(x: Floats, is_minority: Floats = is_minority) -> Floats:
-            base = logit(np.where(is_minority, 0.3, 0.04))
-            return 1.0 * (rng.random(_N) < expit(base + 0.46 * x))
-
-        def levels(x: Floats, is_minority: Floats = is_minority) -> Floats:
-            return 0.12 * x + rng.normal(size=_N) * (1 + is_minority)
-
+        X = people.two_groups(_N, 300, 30, rng)
         for name, trait in {"risk by group": cases, "SD by group": levels}.items():
-            pairs.append(_outcomes(name, X, trait, rng, is_minority))
+            pairs.append(_outcomes(name, X, trait, rng, minority))
     return _apart(pairs)
 
 

@@ -52,7 +52,7 @@ class Residuals:
 
     def __init__(self, residuals: Floats) -> None:
         standard = (residuals - residuals.mean()) / residuals.std()
-        self.classes, self.shapes = np.zeros(len(standard), int), np.zeros(len(standard))
+        self.classes, self.shapes = np.zeros(len(standard), int), np.zeros_like(residuals)
         self.reach = np.full(len(standard), (standard**2).max())
         (counts,), (values,) = binned(standard[None], 512)
         values = values / np.sqrt(counts @ values**2 / len(standard))

@@ -81,11 +81,11 @@ def test_genotypes_give_marginals_and_say_if_the_top_variant_is_filtered():
     y, none = 3 * X[:, 0] + 0.2 * X[:, 1] + rng.normal(size=600), np.empty((600, 0))
     variants = pd.DataFrame({"variant": list("abc"), "effect_allele": "A"})
     assert frequency_and_info(X)["info"][0] == pytest.approx(0.25, abs=0.03)
-    locus = individual_data(variants, X, y, none, Filters(min_info=0.8)).locus
+    locus = individual_data(variants, X, y, none, None, Filters(min_info=0.8)).locus
     top, line = stats.linregress(X[:, 0], y), stats.linregress(X[:, 1], y)
     assert f"a (z = {top.slope / top.stderr:.1f}), was dropped: INFO" in locus.warnings[0]
     assert locus.variants.loc["b", ["beta", "se", "p", "frequency"]].tolist() == pytest.approx(
         [line.slope, line.stderr, line.pvalue, X[:, 1].mean() / 2]
     )
     with pytest.raises(smx.InputError, match="these are calls"):
-        individual_data(variants[1:], X[:, 1:], y, none, Filters(min_info=0.8))
+        individual_data(variants[1:], X[:, 1:], y, none, None, Filters(min_info=0.8))
