@@ -90,7 +90,10 @@ def _identities(table: pd.DataFrame, model: pd.DataFrame, uses_names: bool) -> I
         for each in (table, model)
     )
     table = named_like(table, model)
-    return Identities.of(table.assign(variant=table.index) if uses_names else table)
+    if uses_names:
+        return Identities.of(table.assign(variant=table.index))
+    # A position of 0 would be taken for unknown, and here there is nothing else to go by.
+    return Identities.of(table.assign(position=table["position"] + 1))
 
 
 def _uniquely_named(variants: pd.DataFrame) -> pd.DataFrame:

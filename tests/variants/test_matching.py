@@ -181,3 +181,9 @@ def test_colocalisation_needs_no_agreement_on_a_lone_allele():
         TraitVariants(pd.DataFrame({"position": [1], "effect_allele": a})) for a in "AG"
     )
     assert np.ravel(shared(ours, theirs)).tolist() == [0, 0]
+
+
+def test_positions_may_count_from_zero():
+    tables = [pd.DataFrame({"position": positions}) for positions in ([0, 1, 2], [0, 2])]
+    union, (_, placed) = union_of(tables)
+    assert (len(union), placed.rows.tolist()) == (3, [0, 2])
