@@ -12,6 +12,10 @@ from susiemix_ppl.machine import available_cores
 from validation.session import Session
 
 CHECKS = (
+    "marginal_z",
+    "null_model",
+    "skewed_traits",
+    "effect_sizes",
     "statistics",
     "in_sample_ld",
     "real_traits",
@@ -27,10 +31,6 @@ CHECKS = (
     "reference_panel",
     "cohorts",
     "coloc",
-    "skewed_traits",
-    "null_model",
-    "marginal_z",
-    "effect_sizes",
     "uneven_n",
     "learned_prior",
 )

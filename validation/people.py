@@ -37,7 +37,7 @@ def two_groups(n: int, shared: int, private: int, rng: np.random.Generator) -> F
     return np.column_stack([genotypes.coalescent(n, shared, int(rng.integers(2**31))), own])
 
 
-def polygenic(X: Ints, rng: np.random.Generator) -> Floats:
+def polygenic(X: Floats | Ints, rng: np.random.Generator) -> Floats:
     """A small effect at every variant, summing to unit variance."""
     value = X.astype(np.float32) @ np.asarray(rng.normal(size=X.shape[1]), np.float32)
     return (value - value.mean()) / value.std()

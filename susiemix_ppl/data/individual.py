@@ -9,16 +9,21 @@ from scipy.special import ndtr, stdtr
 
 from susiemix_ppl import checks
 from susiemix_ppl.arrays import Floats, spread
-from susiemix_ppl.corrections.people import tails
-from susiemix_ppl.corrections.people.kinship import Kinship
+from susiemix_ppl.corrections.people.kinship import Kinship, labelled_alike
 from susiemix_ppl.corrections.people.leads import with_clear_effects
-from susiemix_ppl.corrections.people.null_model import NullModel, People
+from susiemix_ppl.corrections.people.null_model import Binary, NullModel, People
+from susiemix_ppl.corrections.people.tails import corrected_for_tails, saddlepoint_z
 from susiemix_ppl.data.locus import Cohort, Data, Locus, count_real_dimensions, marginal_z
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.ld.adjustment import Adjustment, covariate_basis
 from susiemix_ppl.ld.dosages import Dosages, as_matrix
 from susiemix_ppl.ld.genotypes import Genotypes
 from susiemix_ppl.model.moments import Moments
+
+_HEAVY_TAILS = (
+    "The trait is skewed or has outliers, so its outliers were drawn in, and z and the Bayes "
+    "factors have a saddlepoint correction."
+)
 
 
 class IndividualData(Data):
@@ -110,6 +115,7 @@ class IndividualData(Data):
         """In the order of the people. With labels, it may have others too."""
         if kinship is None:
             return None
+        kinship = labelled_alike(kinship)
         is_decomposed = isinstance(kinship, Kinship)
         labels = kinship.labels if is_decomposed else checks.labels_of(kinship, 1)
         rows = checks.rows_by_labels("kinship", labels, self._labels)
@@ -146,26 +152,27 @@ class IndividualData(Data):
         without_locus = NullModel.of(self._people, y)
         null, support = with_clear_effects(without_locus, self._dosages)
         genotypes, trait = self._genotypes_under(null.adjustment), null.trait
-        moments = Moments(genotypes.gram, genotypes.cross(trait), float(trait @ trait), self._dof)
+        axes = null.people.basis.shape[1] - self._people.basis.shape[1]
+        dof = max(self._dof - axes - null.n_copies, 2)
+        moments = Moments(genotypes.gram, genotypes.cross(trait), float(trait @ trait), dof)
         moments, notes = (moments, ()) if self._dof_is_given else count_real_dimensions(moments)
         if self._dosages.n_missing:
             notes += (f"{self._dosages.n_missing:,} missing genotypes were filled with the mean.",)
 
-        diagonal, dof = moments.gram.diagonal, moments.degrees_of_freedom - 1
-        slopes, per_allele = moments.xty / diagonal, genotypes.scale * null.log_odds_per_unit
-        if null.log_odds is None:
-            unexplained = np.maximum(moments.yty - slopes * moments.xty, 0) / dof
-            wald = marginal_z(moments)
-            moments, z, more = tails.for_quantitative(moments, wald, null, genotypes, support)
-        else:
-            unexplained, more = np.array(null.variance), ()
-            moments = tails.for_binary(moments, null, genotypes)
-            z = tails.case_control_z(without_locus, self._dosages, genotypes.kept)
-        is_t = null.log_odds is None and not more
+        is_binary, dof = isinstance(null, Binary), moments.degrees_of_freedom - 1
+        per_allele = genotypes.scale * null.per_unit(self._dosages, genotypes.kept)
+        slopes, z = moments.xty / moments.gram.diagonal, marginal_z(moments)
+        variance = np.maximum(moments.yty - slopes * moments.xty, 0) / dof
+        if is_binary:
+            variance[:] = null.noise(support).variance
+        if support:
+            moments = corrected_for_tails(moments, null, genotypes, support)
+            z += support * (saddlepoint_z(without_locus, self._dosages, genotypes.kept) - z)
+            notes += (_HEAVY_TAILS,) * (not is_binary)
         marginal = {
             "beta": per_allele * slopes,
-            "se": per_allele * np.sqrt(unexplained / diagonal),
-            "p": 2 * (stdtr(dof, -np.abs(z)) if is_t else ndtr(-np.abs(z))),
+            "se": per_allele * np.sqrt(variance / moments.gram.diagonal),
+            "p": 2 * (ndtr(-np.abs(z)) if support else stdtr(dof, -np.abs(z))),
         }
         columns = {"z": z} | {k: v for k, v in marginal.items() if k not in self._variants}
         places = genotypes.kept, len(self._variants)
@@ -175,7 +182,7 @@ class IndividualData(Data):
             spread(per_allele, *places),
             self._dosages.means,
             null.intercept,
-            is_log_odds=null.log_odds is not None,
+            is_log_odds=is_binary,
             kinship_share=None if self._people.kinship is None else null.kinship_share,
         )
         return Locus(
@@ -183,5 +190,6 @@ class IndividualData(Data):
             genotypes.kept,
             (cohort,),
             set_aside=genotypes.set_aside,
-            notes=(*notes, *null.notes, *more),
+            notes=(*notes, *null.notes),
+            warnings=null.warnings,
         )

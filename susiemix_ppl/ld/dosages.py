@@ -53,6 +53,11 @@ class Dosages:
         matrix = np.subtract(chosen, self.means[variants, None], order="C")
         return np.nan_to_num(matrix, copy=False) if self.n_missing else matrix
 
+    def by_variants(self, variants: Ints) -> Iterator[tuple[slice, Floats]]:
+        """`centred` in chunks, each with its part of `variants`."""
+        for part in chunks(len(variants), _CHUNK_CELLS // (4 * self.shape[0])):
+            yield part, self.centred(variants[part])
+
     def cross(self, y: Floats) -> Floats:
         """X'y, for centred X."""
         products = np.zeros(len(self.means))

@@ -138,7 +138,65 @@ def test_an_even_effect_keeps_its_size_whatever_the_variances():
     y = 0.6 * X[:, 0] + rng.normal(size=3000) * np.where(is_woman, 2, 0.4)
     result = smx.fit(smx.IndividualData(X, y, is_woman))
     assert result.effects()["effect"][0] == pytest.approx(0.6, abs=0.07)
-    assert "SD follows the covariates, from 0.2" in str(result)
+    assert "SD follows the covariates, by a factor of" in str(result)
+
+
+def test_an_effect_that_is_private_to_a_noisy_group_keeps_its_size():
+    rng, X, is_minority = two_groups(10_000)
+    y = 2 * X[:, 5] + rng.normal(size=10_000) * (1 + is_minority)
+    (row,) = smx.fit(smx.IndividualData(X, y, is_minority)).effects().itertuples()
+    assert 1.5 < row.lower < 2 < row.upper < 2.5
+
+
+def test_counts_with_a_low_rate_in_half_of_the_people_keep_their_signal():
+    rng, X, _ = two_groups(4000)
+    smokes = np.arange(4000) % 2 == 0
+    y = rng.poisson(np.where(smokes, 3, 0.1) * np.exp(0.2 * X[:, 0]))
+    ours, plain = (smx.IndividualData(X, y, smokes, saddlepoint=each) for each in (True, False))
+    assert ours.locus.variants["z"][0] > 0.75 * plain.locus.variants["z"][0] > 6
+
+
+@pytest.mark.parametrize("is_binary", [False, True])
+def test_copies_of_a_person_are_counted_once(is_binary):
+    rng, line = np.random.default_rng(0), np.arange(400) // 4
+    X, y = rng.binomial(2, 0.3, (100, 90))[line], rng.normal(size=100)[line]
+    data = smx.IndividualData(X, y > 0 if is_binary else y, kinship=1.0 * (line[:, None] == line))
+    assert 0.8 < data.locus.variants["z"].std() < 1.2
+    assert "300 people repeat others" in " ".join(data.locus.notes)
+
+
+def test_kinship_alone_lets_risk_follow_ancestry():
+    rng, is_minority = np.random.default_rng(0), np.arange(600) < 120
+    X = rng.binomial(2, np.where(is_minority, 0.3, 0.01)[:, None], (600, 200))
+    elsewhere = rng.binomial(2, rng.uniform(0.1, 0.9, (2, 500))[1 * is_minority])
+    y = rng.random(600) < np.where(is_minority, 0.4, 0.02)
+    data = smx.IndividualData(X, y, kinship=smx.Kinship.from_genotypes(elsewhere))
+    assert 0.75 < np.mean(data.locus.variants["z"] ** 2) < 1.3
+
+
+def test_more_covariates_than_the_cases_can_bear_get_a_warning():
+    rng = np.random.default_rng(0)
+    X, y, covariates = (
+        rng.binomial(2, 0.3, (300, 5)),
+        np.arange(300) < 20,
+        rng.normal(size=(300, 11)),
+    )
+    assert "too many for 20 cases" in smx.IndividualData(X, y, covariates).locus.warnings[0]
+    assert not smx.IndividualData(X, y, covariates[:, :4]).locus.warnings
+
+
+@pytest.mark.parametrize("columns", [None, "as text"])
+def test_a_kinship_is_matched_by_its_rows_alone(columns):
+    (X, y, _), ids = family_trait(5), np.arange(300) + 1000
+    order = np.random.default_rng(0).permutation(300)
+    table = pd.DataFrame(
+        SIBLINGS[np.ix_(order, order)], ids[order], columns and ids[order].astype(str)
+    )
+    z = [
+        smx.IndividualData(X, pd.Series(y, ids), kinship=K).locus.variants["z"]
+        for K in (table, SIBLINGS)
+    ]
+    assert_allclose(*z, atol=1e-4)
 
 
 def logistic(design, y):

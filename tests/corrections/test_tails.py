@@ -2,8 +2,6 @@ import numpy as np
 import pytest
 import twins
 from numpy.testing import assert_allclose
-from scipy.optimize import minimize_scalar
-from scipy.special import logsumexp
 
 import susiemix_ppl as smx
 from susiemix_ppl.model.whitening import complete_likelihood
@@ -50,22 +48,19 @@ def test_one_extreme_carrier_is_no_signal(kind, engine):
     assert "saddlepoint" in " ".join(result.diagnostics.notes)
 
 
-def test_the_corrected_z_is_the_root_of_the_tilted_likelihood_ratio():
-    X, y = with_a_carrier("log-normal")
-    X[:, -2] = np.isin(np.arange(1000), [*np.argsort(-y)[1:4], *range(20)])
-    z = smx.IndividualData(X, y).locus.variants["z"]
-    y = np.minimum(y - y.mean(), y.std() * np.sqrt(2 * np.log(len(y))))
-    y -= y.mean()
-    for j in (398, 399):
-        x = X[:, j] - X[:, j].mean()
-        values, counts = np.unique(x, return_counts=True)
-
-        def loss(t, x=x, values=values, counts=counts):
-            return counts @ logsumexp(t * np.outer(values, y), axis=1, b=1 / len(y)) - t * x @ y
-
-        best = minimize_scalar(loss, bounds=(0, 20))
-        expected = min(np.sqrt(-2 * best.fun), twins.z_scores(X, y)[j])
-        assert z[j] == pytest.approx(expected, rel=0.02)
+def test_the_corrected_p_is_that_of_permutations():
+    rng = np.random.default_rng(1)
+    y = np.minimum(rng.exponential(size=300), 3.9)
+    X = np.column_stack(
+        [np.isin(np.arange(300), np.argsort(-y)[[1, 5, 9, 30, 90]]), rng.random(300)]
+    )
+    sums = rng.choice(y - y.mean(), (1_000_000, 5)).sum(axis=1)
+    expected = np.mean(np.abs(sums) >= X[:, 0] @ (y - y.mean()))
+    p = [
+        smx.IndividualData(X, y, saddlepoint=each).locus.variants["p"][0] for each in (True, False)
+    ]
+    assert p[0] == pytest.approx(expected, rel=0.3)
+    assert p[1] < expected / 10
 
 
 def test_a_real_effect_on_a_rare_disease_is_still_found():
@@ -119,4 +114,14 @@ def test_the_correction_sets_in_without_a_jump():
     before, after, far = (
         smx.fit(data.with_trait(np.append(first, y[1:]))).pip for first in (plain, corrected, 8)
     )
-    assert (after - before).abs().max() < 0.02 < (far - before).abs().max()
+    assert 3 < plain < corrected < 8
+    assert (after - before).abs().max() < 0.002 < (far - before).abs().max() < 0.02
+
+
+def test_the_carriers_of_a_large_effect_are_not_taken_for_outliers():
+    rng = np.random.default_rng(0)
+    X = rng.binomial(2, 0.3, (1000, 20))
+    X[:, 0] = np.arange(1000) < 10
+    result = smx.fit(smx.IndividualData(X, 20 * X[:, 0] + rng.standard_t(3, 1000)))
+    assert "saddlepoint" in str(result)
+    assert result.effects()["effect"].tolist() == pytest.approx([20], abs=1.5)

@@ -19,6 +19,8 @@ FOR_MORE_PEOPLE = (
     "If some are related, run a mixed model such as REGENIE, and fine-map its summary statistics."
 )
 _MOST_SHARE = 0.99
+# A direction with less than this share of the mean variance has none but rounding error.
+_FLAT = 0.01
 # Matrices from pairwise-complete genotypes, or with small entries zeroed, have some negative part.
 _MOST_NEGATIVE = 0.1
 
@@ -40,7 +42,7 @@ class Kinship:
 
     def __init__(self, K: Any) -> None:
         require_few_people(max(np.shape(K), default=0))
-        matrix, self.labels = checks.symmetric_matrix("kinship", K)
+        matrix, self.labels = checks.symmetric_matrix("kinship", labelled_alike(K))
         require_memory(4 * matrix.size, f"the kinship of {len(matrix):,} people")
         # What all people share is the intercept's.
         centred = matrix - matrix.mean(axis=0)
@@ -90,6 +92,16 @@ class Kinship:
         return Kinship(factor @ factor.T)
 
 
+def labelled_alike(K: Any) -> Any:
+    """A DataFrame may name only its rows, or have read its columns' numbers as text."""
+    if not isinstance(K, pd.DataFrame) or K.shape[0] != K.shape[1]:
+        return K
+    names = K.index.astype(str)
+    if K.columns.astype(str).equals(names) or K.columns.equals(pd.RangeIndex(len(K))):
+        return K.set_axis(K.index, axis=1)
+    return K.set_axis(K.columns) if K.index.equals(pd.RangeIndex(len(K))) else K
+
+
 def require_few_people(count: int) -> None:
     if count > MOST_PEOPLE:
         raise InputError(
@@ -98,16 +110,30 @@ def require_few_people(count: int) -> None:
         )
 
 
-def explained_share(kinship: Kinship, basis: Floats, residual: Floats) -> float:
-    """h in Var(y) ∝ (1 − h)I + hK, by restricted maximum likelihood, times its `support`."""
+def between_copies(kinship: Kinship, y: Floats) -> Ints:
+    """Directions in which neither the genome nor the trait varies, as between copies of a person.
+
+    They hold no information. That of the intercept, which is always there, is not among them.
+    """
+    flat = np.flatnonzero(kinship.values < _FLAT)
+    squares = np.sum(((y - y.mean()) @ kinship.vectors[:, flat]) ** 2)
+    return flat[1:] if squares < _FLAT * (len(flat) - 1) * y.var() else flat[:0]
+
+
+def explained_share(kinship: Kinship, basis: Floats, residual: Floats, empty: Ints) -> float:
+    """h in Var(y) ∝ (1 − h)I + hK, by restricted maximum likelihood, times its `support`.
+
+    The `empty` directions of K are left out.
+    """
     from scipy.optimize import minimize_scalar
 
     rotated = np.vstack([basis.T, residual / np.linalg.norm(residual)]) @ kinship.vectors
-    dof = len(residual) - basis.shape[1]
+    rotated, values = np.delete(rotated, empty, axis=1), np.delete(kinship.values, empty)
+    dof, ridge = len(values) - basis.shape[1], 1e-10 * np.eye(len(rotated))
 
     def deviance(share: float) -> float:
-        variances = 1 - share + share * kinship.values
-        logs = 2 * np.log(np.diagonal(np.linalg.cholesky(rotated / variances @ rotated.T)))
+        variances = 1 - share + share * values
+        logs = 2 * np.log(np.diagonal(np.linalg.cholesky(rotated / variances @ rotated.T + ridge)))
         return float(np.log(variances).sum() + logs[:-1].sum() + dof * logs[-1])
 
     best = minimize_scalar(deviance, bounds=(0, _MOST_SHARE))

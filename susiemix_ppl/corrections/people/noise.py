@@ -1,4 +1,4 @@
-"""The distribution of each person's whitened noise, at unit variance."""
+"""Each person's whitened noise, and its distribution."""
 
 from typing import Protocol
 
@@ -12,11 +12,16 @@ _RISK_CLASSES = 16
 
 
 class Noise(Protocol):
-    """People of one of the `classes` have nearly the same distribution: that of their `shapes`."""
+    """The `values` have one `variance`. All else is for noise that is scaled to a variance of 1.
 
+    People of one of the `classes` have nearly the same distribution: that of their `shapes`.
+    `reach` is the square of the furthest that each one's noise can be.
+    """
+
+    values: Floats
+    variance: float
     classes: Ints
     shapes: Floats
-    # The square of the furthest that each person's noise can be.
     reach: Floats
 
     def cumulant(self, s: Floats, shapes: Floats) -> Floats:
@@ -29,7 +34,8 @@ class Noise(Protocol):
 class Cases:
     """Each person is a case with log odds of their own."""
 
-    def __init__(self, log_odds: Floats) -> None:
+    def __init__(self, values: Floats, variance: float, log_odds: Floats) -> None:
+        self.values, self.variance = values, variance
         self.shapes, self.reach = log_odds, np.exp(np.abs(log_odds))
         width = max(np.ptp(log_odds) / (_RISK_CLASSES - 1), 0.1)
         self.classes = ((log_odds - log_odds.min()) / width).astype(int)
@@ -48,22 +54,23 @@ class Cases:
 
 
 class Residuals:
-    """Whitening gave everyone one scale. The shape is that of these residuals."""
+    """Everyone's noise is like a draw from these values."""
 
-    def __init__(self, residuals: Floats) -> None:
-        standard = (residuals - residuals.mean()) / residuals.std()
-        self.classes, self.shapes = np.zeros(len(standard), int), np.zeros_like(residuals)
+    def __init__(self, values: Floats, variance: float) -> None:
+        self.values, self.variance = values, variance
+        standard = (values - values.mean()) / values.std()
+        self.classes, self.shapes = np.zeros(len(standard), int), np.zeros_like(values)
         self.reach = np.full(len(standard), (standard**2).max())
-        (counts,), (values,) = binned(standard[None], 512)
-        values = values / np.sqrt(counts @ values**2 / len(standard))
+        (counts,), (levels,) = binned(standard[None], 512)
+        levels = levels / np.sqrt(counts @ levels**2 / len(standard))
         # K(s)/s² and K′(s)/s are smooth in asinh(s), so they are tabulated on that scale.
         self._nodes = np.linspace(-12, 12, 1000)
         s = np.sinh(self._nodes) / 50
-        terms = np.outer(s, values)
+        terms = np.outer(s, levels)
         peaks = terms.max(axis=1)
         tilted = np.exp(terms - peaks[:, None]) * counts / len(standard)
         self._cumulants = (peaks + np.log(tilted.sum(axis=1))) / s**2
-        self._slopes = tilted @ values / tilted.sum(axis=1) / s
+        self._slopes = tilted @ levels / tilted.sum(axis=1) / s
 
     def cumulant(self, s: Floats, shapes: Floats) -> Floats:
         return s**2 * np.interp(np.arcsinh(50 * s), self._nodes, self._cumulants)

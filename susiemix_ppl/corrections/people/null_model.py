@@ -1,53 +1,63 @@
 """A trait's noise among its people, fitted with no locus, or with a locus's leads alone.
 
-    Var(y) ∝ W^(−½) ((1 − h) I + h K) W^(−½)
+    Var(y) ∝ S ((1 − h) I + h K) S
 
-W holds each person's inverse variance, and K their kinship. A binary trait is replaced by the
-working response of a logistic regression, which is linear in the log odds and has W = μ(1 − μ).
+S holds each person's standard deviation, and K is their kinship. A binary trait is replaced by the
+working response of a logistic regression, which is linear in the log odds.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.special import expit, logit
 
-from susiemix_ppl.arrays import Floats
+from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.corrections.people import regressions
-from susiemix_ppl.corrections.people.kinship import Kinship, decorrelation, explained_share
+from susiemix_ppl.corrections.people.kinship import (
+    Kinship,
+    between_copies,
+    decorrelation,
+    explained_share,
+)
+from susiemix_ppl.corrections.people.noise import Cases, Noise, Residuals, drawn_in
 from susiemix_ppl.ld.adjustment import Adjustment, covariate_basis
+from susiemix_ppl.ld.dosages import Dosages
 
-# Nobody counts for more than so many people of the mean variance.
-_MOST_WEIGHT = 2.0
+# Risk can differ between ancestries, and with it the variance. If kinship explains any of a binary
+# trait, this many of its leading axes become covariates.
+_ANCESTRY_AXES = 5
 
 
 @dataclass(frozen=True, eq=False)
 class People:
     """What the traits of one sample share. `basis` is that of its `covariates`.
 
-    With `is_gaussian`, every trait is taken to have Gaussian noise of one variance.
+    With `is_gaussian`, every trait is taken to have Gaussian noise of one variance. `least_share`
+    is what kinship explained before some of its axes joined the basis.
     """
 
     covariates: Floats
     basis: Floats
     kinship: Kinship | None
     is_gaussian: bool
+    least_share: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
-class NullModel:
+class NullModel(ABC):
     """The fit.
 
     Attributes
     ----------
+    leads
+        (variant, person) genotypes that were among the covariates.
     response
         (person,) what stands for the trait in a linear model, in the trait's own units.
     given_leads
         The adjustment that removes the leads as well as the covariates.
-    log_odds, log_odds_per_unit
-        For a binary trait: each person's, and what turns an effect on `response` into one on them.
-    variances
-        For another, if they follow the covariates: each person's over the mean.
     """
 
     people: People
@@ -56,23 +66,44 @@ class NullModel:
     response: Floats
     given_leads: Adjustment
     kinship_share: float
-    log_odds: Floats | None = None
-    log_odds_per_unit: float = 1.0
-    variances: Floats | None = None
 
-    @classmethod
-    def of(cls, people: People, y: Floats) -> "NullModel":
+    @staticmethod
+    def of(people: People, y: Floats) -> "NullModel":
         """With no locus. A trait that has two values is binary, and the greater marks a case."""
         leads = np.empty((0, len(y)))
         if people.is_gaussian or not np.isin(y, [y.min(), y.max()]).all():
-            return _quantitative(people, y, leads)
-        return _binary(people, y, leads, None)
+            return Quantitative.fit(people, y, leads)
+        null = Binary.fit(people, y, leads)
+        if people.kinship is None or not null.kinship_share:
+            return null
+        basis = _basis_with(people, people.kinship.vectors[:, -_ANCESTRY_AXES:].T)
+        return Binary.fit(replace(people, basis=basis, least_share=null.kinship_share), y, leads)
 
+    @abstractmethod
     def with_leads(self, leads: Floats) -> "NullModel":
-        """Refitted with these (variant, person) genotypes as covariates. It must have had none."""
-        if self.log_odds is None:
-            return _quantitative(self.people, self.y, leads)
-        return _binary(self.people, self.y, leads, self.log_odds)
+        """Refitted. It must have had none."""
+
+    @abstractmethod
+    def per_unit(self, dosages: Dosages, variants: Ints) -> Floats | float:
+        """What turns these variants' effects on `response` into the trait's units, or log odds."""
+
+    @abstractmethod
+    def noise(self, support: float) -> Noise:
+        """What the leads leave, with this `support` for heavy tails."""
+
+    @property
+    @abstractmethod
+    def intercept(self) -> float:
+        """What is predicted at the mean genotypes."""
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the trait was left as it was."""
+        return False
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return ()
 
     @cached_property
     def adjustment(self) -> Adjustment:
@@ -92,84 +123,157 @@ class NullModel:
         return self.given_leads.projected(self.trait)
 
     @cached_property
-    def variance(self) -> float:
-        """That of `residual`. A binary trait's follows from its risks, less what kinship takes."""
-        squares = float(self.residual @ self.residual)
-        if self.log_odds is None:
-            return squares / (len(self.y) - self.given_leads.basis.shape[1])
-        unrelated = replace(self.given_leads, decorrelation=None)(self.response)
-        return float(np.ptp(self.y) / self.log_odds_per_unit * squares / (unrelated @ unrelated))
+    def n_copies(self) -> int:
+        """People who repeat others, in their kinship and in the trait."""
+        return len(_between_copies(self.people, self.y))
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        """Those of `residual`."""
+        return max(len(self.y) - self.given_leads.basis.shape[1] - self.n_copies, 1)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        if self.people.kinship is None:
+            return ()
+        share = "no more of the trait than chance would"
+        if self.kinship_share:
+            share = f"{self.kinship_share:.0%} of the trait's noise"
+        copies = (
+            f"{self.n_copies:,} people repeat others in their kinship and in the trait, and were "
+            "not counted again."
+        )
+        return (f"Kinship explains {share}.", *[copies] * bool(self.n_copies))
+
+
+@dataclass(frozen=True, eq=False)
+class Quantitative(NullModel):
+    """`stretch` gives each person's values the same variance. None if they have it already.
+
+    Genotypes are not weighted to match: a group with little noise often has small effects too, as
+    with counts, and would then outweigh those who have the signal.
+    """
+
+    stretch: Floats | None
+
+    @classmethod
+    def fit(cls, people: People, y: Floats, leads: Floats) -> Self:
+        fitted = people.basis @ ((y - y.mean()) @ people.basis)
+        rest, plain = y - y.mean() - fitted, Adjustment(_basis_with(people, leads))
+        (adjustment, share), variances = _with_kinship(people, y, plain, rest), None
+        if people.basis.shape[1] > 1 and not people.is_gaussian:
+            # The variance may also follow the mean, which weak covariates can move together.
+            candidates = np.column_stack([people.covariates, fitted])
+            variances = regressions.noise_variances(adjustment(rest), adjustment.basis, candidates)
+        if variances is None:
+            return cls(people, y, leads, rest, adjustment, share, None)
+        stretch = variances**-0.5 / np.mean(variances**-0.5)
+        adjustment, share = _with_kinship(people, y, plain, rest * stretch)
+        return cls(people, y, leads, rest * stretch, adjustment, share, stretch)
+
+    def with_leads(self, leads: Floats) -> Self:
+        return self.fit(self.people, self.y, leads)
+
+    def per_unit(self, dosages: Dosages, variants: Ints) -> Floats | float:
+        if self.stretch is None:
+            return 1.0
+        plain, factors = Adjustment(self.people.basis), np.empty(len(variants))
+        for part, genotypes in dosages.by_variants(variants):
+            squares = plain(genotypes) ** 2
+            factors[part] = squares.sum(axis=1) / (squares @ self.stretch)
+        return factors
+
+    def noise(self, support: float) -> Noise:
+        tame = self.given_leads.projected(drawn_in(self.residual, support))
+        tame *= (tame @ self.residual) / (tame @ tame)
+        return Residuals(tame, float(tame @ tame) / self.degrees_of_freedom)
+
+    @property
+    def is_plain(self) -> bool:
+        return self.stretch is None and self.adjustment.is_plain
 
     @property
     def intercept(self) -> float:
-        """At the mean genotypes: the trait's mean, or the log odds that give its prevalence."""
-        if self.log_odds is None:
-            return float(self.y.mean())
-        design = np.column_stack([self.people.basis, self.leads.T])
-        sizes = np.linalg.lstsq(design, self.log_odds, rcond=None)[0][self.people.basis.shape[1] :]
-        genetic, wanted = sizes @ self.leads, logit(np.mean(self.y == self.y.max()))
-        intercept = wanted
+        return float(self.y.mean())
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        if self.stretch is None:
+            return super().notes
+        low, high = np.quantile(self.stretch, [0.01, 0.99])
+        own = (
+            f"The trait's SD follows the covariates, by a factor of up to {high / low:.1f}, and "
+            "each person's value was scaled for that."
+        )
+        return own, *super().notes
+
+
+@dataclass(frozen=True, eq=False)
+class Binary(NullModel):
+    """Each person has `log_odds`, of which `genetic` is from the leads.
+
+    One unit of log odds is `unit` of the response.
+    """
+
+    log_odds: Floats
+    genetic: Floats
+    unit: float
+
+    @classmethod
+    def fit(cls, people: People, y: Floats, leads: Floats, before: Floats | None = None) -> Self:
+        """`before` are the log odds without the leads."""
+        is_case = (y == y.max()).astype(float)
+        log_odds, genetic = regressions.log_odds(is_case, people.basis, leads)
+        variances = regressions.case_variances(log_odds, log_odds if before is None else before)
+        unit = float(np.ptp(y) * variances.mean())
+        response = unit * (log_odds + (is_case - expit(log_odds)) / variances)
+        weights = variances / variances.mean() if np.ptp(log_odds) else None
+        weighted = Adjustment(_basis_with(people, leads), weights)
+        adjustment, share = _with_kinship(people, y, weighted, response)
+        return cls(people, y, leads, response, adjustment, share, log_odds, genetic, unit)
+
+    def with_leads(self, leads: Floats) -> Self:
+        return self.fit(self.people, self.y, leads, self.log_odds)
+
+    def per_unit(self, dosages: Dosages, variants: Ints) -> Floats | float:
+        return 1 / self.unit
+
+    def noise(self, support: float) -> Noise:
+        """Its variance is what the risks imply, less what kinship takes."""
+        pearson = replace(self.given_leads, decorrelation=None)(self.response)
+        counted = self.degrees_of_freedom / (self.degrees_of_freedom + self.n_copies)
+        left = (self.residual @ self.residual) / (counted * pearson @ pearson)
+        return Cases(self.residual, float(np.ptp(self.y) * self.unit * left), self.log_odds)
+
+    @property
+    def intercept(self) -> float:
+        """The log odds at the mean genotypes that give the sample's share of cases."""
+        intercept = wanted = logit(self._n_cases / len(self.y))
         for _ in range(30):
-            intercept += wanted - logit(expit(intercept + genetic).mean())
+            intercept += wanted - logit(expit(intercept + self.genetic).mean())
         return float(intercept)
 
     @property
     def notes(self) -> tuple[str, ...]:
-        notes = []
-        if self.log_odds is not None:
-            notes.append(
-                f"The trait is binary, with {np.sum(self.y == self.y.max()):,} cases, so effects "
-                "are log odds ratios, and z has a saddlepoint correction."
-            )
-        if self.variances is not None:
-            low, high = np.sqrt(np.quantile(self.variances, [0.01, 0.99]))
-            notes.append(
-                f"The trait's SD follows the covariates, from {low:.2f} to {high:.2f} times its "
-                "overall value, and people were weighted for that."
-            )
-        if self.kinship_share:
-            notes.append(f"Kinship explains {self.kinship_share:.0%} of the trait's noise.")
-        elif self.people.kinship is not None:
-            notes.append("Kinship explains no more of the trait than chance would.")
-        return tuple(notes)
-
-
-def _quantitative(people: People, y: Floats, leads: Floats) -> NullModel:
-    basis, fitted = _basis_with(people, leads), people.basis @ ((y - y.mean()) @ people.basis)
-    rest = y - y.mean() - fitted
-    adjustment, share = _with_kinship(people, Adjustment(basis), rest)
-    variances = None
-    if people.basis.shape[1] > 1 and not people.is_gaussian:
-        # The variance may also follow the mean, which several weak covariates can move together.
-        candidates = np.column_stack([people.covariates, fitted])
-        has_noise = np.abs(rest) > 1e-8 * rest.std()
-        variances = regressions.noise_variances(
-            adjustment(rest), adjustment.basis, candidates, has_noise
+        own = (
+            f"The trait is binary, with {self._n_cases:,} cases, so effects are log odds ratios, "
+            "and z has a saddlepoint correction."
         )
-    if variances is None:
-        return NullModel(people, y, leads, rest, adjustment, share)
+        return own, *super().notes
 
-    # A much quieter group may have smaller effects too, and must not outweigh everyone else. Its
-    # weight is limited, and its values are stretched to match. An even effect keeps its size.
-    weights = np.minimum(1 / variances, _MOST_WEIGHT)
-    stretch = (weights * variances) ** -0.5
-    response = rest * stretch / np.average(stretch, weights=weights)
-    adjustment, share = _with_kinship(people, Adjustment(basis, weights), response)
-    return NullModel(people, y, leads, response, adjustment, share, variances=variances)
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        fewer = min(self._n_cases, len(self.y) - self._n_cases)
+        covariates = self.people.covariates.shape[1]
+        too_many = (
+            f"{covariates} covariates are too many for {fewer:,} cases or controls, so z and the "
+            "odds ratios may be inflated. Keep only those that matter."
+        )
+        return (too_many,) * (covariates > fewer / 2)
 
-
-def _binary(people: People, y: Floats, leads: Floats, without_leads: Floats | None) -> NullModel:
-    is_case = (y == y.max()).astype(float)
-    log_odds = regressions.log_odds(is_case, people.basis, leads)
-    variances = regressions.case_variances(
-        log_odds, log_odds if without_leads is None else without_leads
-    )
-    unit = float(np.ptp(y) * variances.mean())
-    response = unit * (log_odds + (is_case - expit(log_odds)) / variances)
-    basis = _basis_with(people, leads)
-    weights = variances / variances.mean() if basis.shape[1] > 1 else None
-    adjustment, share = _with_kinship(people, Adjustment(basis, weights), response)
-    return NullModel(people, y, leads, response, adjustment, share, log_odds, 1 / unit)
+    @property
+    def _n_cases(self) -> int:
+        return int(np.sum(self.y == self.y.max()))
 
 
 def _basis_with(people: People, leads: Floats) -> Floats:
@@ -178,10 +282,18 @@ def _basis_with(people: People, leads: Floats) -> Floats:
     return covariate_basis(np.column_stack([people.basis[:, 1:], leads.T]))
 
 
-def _with_kinship(people: People, weighted: Adjustment, y: Floats) -> tuple[Adjustment, float]:
+def _between_copies(people: People, y: Floats) -> Ints:
+    return np.empty(0, int) if people.kinship is None else between_copies(people.kinship, y)
+
+
+def _with_kinship(
+    people: People, y: Floats, unrelated: Adjustment, response: Floats
+) -> tuple[Adjustment, float]:
     if people.kinship is None:
-        return weighted, 0.0
-    share = explained_share(people.kinship, weighted.basis, weighted(y))
+        return unrelated, 0.0
+    empty = _between_copies(people, y)
+    share = explained_share(people.kinship, unrelated.basis, unrelated(response), empty)
     if not share:
-        return weighted, 0.0
-    return replace(weighted, decorrelation=decorrelation(people.kinship, share)), share
+        return unrelated, people.least_share
+    related = replace(unrelated, decorrelation=decorrelation(people.kinship, share))
+    return related, max(share, people.least_share)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit, ndtr, ndtri
 
-from susiemix_ppl.arrays import Bools, Floats
+from susiemix_ppl.arrays import Floats
 from susiemix_ppl.corrections.people.support import support
 from susiemix_ppl.ld.adjustment import covariate_basis
 
@@ -15,11 +15,11 @@ from susiemix_ppl.ld.adjustment import covariate_basis
 _COVARIATE_SD, _GENOTYPE_SD = 10.0, 3.0
 _MOST_LOG_ODDS = 18.0
 # As a share of the mean variance.
-_LEAST_VARIANCE = 0.02
+_LEAST_VARIANCE = 0.05
 
 
-def log_odds(is_case: Floats, basis: Floats, genotypes: Floats) -> Floats:
-    """Each person's, from a logistic regression on the covariates and (variant, person) leads."""
+def log_odds(is_case: Floats, basis: Floats, genotypes: Floats) -> tuple[Floats, Floats]:
+    """Each person's, from the covariates and (variant, person) leads; and the leads' part of it."""
 
     def slopes(predictor: Floats) -> tuple[Floats, Floats]:
         risk = expit(predictor)
@@ -27,8 +27,10 @@ def log_odds(is_case: Floats, basis: Floats, genotypes: Floats) -> Floats:
 
     leads = _GENOTYPE_SD * genotypes.T / np.ptp(genotypes, axis=1)
     design = np.column_stack([_COVARIATE_SD * np.sqrt(len(basis)) * basis, leads])
-    fitted = _most_probable(design, logit(is_case.mean()), slopes)
-    return np.clip(fitted, -_MOST_LOG_ODDS, _MOST_LOG_ODDS)
+    start = logit(is_case.mean())
+    sizes = _most_probable(design, start, slopes)
+    fitted = np.clip(start + design @ sizes, -_MOST_LOG_ODDS, _MOST_LOG_ODDS)
+    return fitted, leads @ sizes[basis.shape[1] :]
 
 
 def case_variances(log_odds: Floats, without_leads: Floats) -> Floats:
@@ -41,15 +43,14 @@ def case_variances(log_odds: Floats, without_leads: Floats) -> Floats:
     return np.maximum(risk * (1 - risk), mean / 2)
 
 
-def noise_variances(
-    residual: Floats, basis: Floats, candidates: Floats, has_noise: Bools
-) -> Floats | None:
+def noise_variances(residual: Floats, basis: Floats, candidates: Floats) -> Floats | None:
     """Each person's over the mean, log-linear in the `candidates` that matter. None if none does.
 
     Those are found from the ranks of the squared residuals, which outliers cannot sway.
     """
+    # Someone with a covariate of their own shows nothing of the noise.
     spare = 1 - np.einsum("ik,ik->i", basis, basis)
-    is_telling = has_noise & (spare > 0.01)
+    is_telling = spare > 0.01
     squares = is_telling * residual**2 / np.maximum(spare, 0.01)
     scores = ndtri((pd.Series(squares[is_telling]).rank().to_numpy() - 0.5) / is_telling.sum())
     centred = candidates[is_telling] - candidates[is_telling][0]
@@ -59,18 +60,23 @@ def noise_variances(
     if not supports.any():
         return None
 
+    # A group in which the trait is constant must not take the fit to infinity.
+    squares += 1e-3 * squares.mean() * is_telling
+
     def slopes(predictor: Floats) -> tuple[Floats, Floats]:
         return (squares * np.exp(-predictor) - is_telling) / 2, is_telling / 2
 
     design = _COVARIATE_SD * np.sqrt(len(basis)) * covariate_basis(candidates[:, supports > 0])
-    variances = np.exp(supports.max() * _most_probable(design, np.log(squares.mean()), slopes))
+    variances = np.exp(
+        supports.max() * design @ _most_probable(design, np.log(squares.mean()), slopes)
+    )
     return np.maximum(variances / variances.mean(), _LEAST_VARIANCE)
 
 
 def _most_probable(
     design: Floats, start: float, slopes: Callable[[Floats], tuple[Floats, Floats]]
 ) -> Floats:
-    """The linear predictor, by Newton's method. Coefficients have standard normal priors.
+    """The coefficients of start + design @ coefficients, each with a standard normal prior.
 
     `slopes` gives each person's gradient and information of the log likelihood.
     """
@@ -80,8 +86,8 @@ def _most_probable(
         curvature = (design.T * information) @ design + np.eye(len(coefficients))
         step = np.linalg.solve(curvature, gradient @ design - coefficients)
         largest = np.abs(design @ step).max()
-        # A long step overshoots where the likelihood is far from quadratic.
+        # A long Newton step overshoots where the likelihood is far from quadratic.
         coefficients += step / max(largest / 2, 1)
         if largest < 1e-7:
             break
-    return start + design @ coefficients
+    return coefficients

@@ -8,13 +8,12 @@ noise. Each z also gets an error of its own, in proportion to what one person ca
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from susiemix_ppl.arrays import Floats, Ints, chunks
-from susiemix_ppl.corrections.people import noise
-from susiemix_ppl.corrections.people.null_model import NullModel
+from susiemix_ppl.corrections.people.noise import Noise
+from susiemix_ppl.corrections.people.null_model import Binary, NullModel
 from susiemix_ppl.corrections.people.saddlepoint import Scores
 from susiemix_ppl.corrections.weakening import VariantErrors, weakened
 from susiemix_ppl.ld.dosages import Dosages
@@ -31,68 +30,53 @@ _NEGLIGIBLE = 0.02
 _CHUNK_CELLS = 5_000_000
 
 
-class TailCorrection(NamedTuple):
-    """The moments to fit, and each variant's z under the people's own noise."""
-
-    moments: Moments
-    z: Floats
-    notes: tuple[str, ...] = ()
-
-
-def for_quantitative(
-    moments: Moments, z: Floats, null: NullModel, genotypes: Genotypes, share: float
-) -> TailCorrection:
-    """This `share` of the correction, which for Gaussian residuals is none."""
-    if not share:
-        return TailCorrection(moments, z)
-    tame = null.adjustment.projected(noise.drawn_in(null.trait, share))
-    tame *= (tame @ null.trait) / (tame @ tame)
-    moments = replace(moments, xty=genotypes.cross(tame), yty=float(tame @ tame))
-    scores = moments.xty / np.sqrt(moments.gram.diagonal * tame.var())
-    excess, own = _errors(scores, noise.Residuals(tame), genotypes)
-    corrected = scores / np.sqrt(1 + excess)
-    # A strong effect on such a trait also raises its carriers' variance, at every variant.
-    lead = np.abs(corrected).argmax()
-    overall = max(excess[lead] - own[lead], 0)
-    variance = share * moments.trait_variance + (1 - share) * null.variance
-    note = (
-        "The trait is skewed or has outliers, so its outliers were drawn in, and z and the Bayes "
-        "factors have a saddlepoint correction."
-    )
-    moments = _with_errors(moments, variance, share * excess, share * own, share * overall)
-    return TailCorrection(moments, z + share * (corrected - z), (note,))
+def corrected_for_tails(
+    moments: Moments, null: NullModel, genotypes: Genotypes, support: float
+) -> Moments:
+    """This share of the correction, for what the leads leave. Their own evidence is sure."""
+    noise = null.noise(support)
+    tame, scores = null.trait - null.residual + noise.values, genotypes.cross(noise.values)
+    variance = noise.variance * (1 + support * _excess_among_carriers(null, noise))
+    xty = moments.xty + scores - genotypes.cross(null.residual)
+    moments = replace(moments, xty=xty, yty=float(tame @ tame))
+    z = scores / np.sqrt(moments.gram.diagonal * noise.variance)
+    excess, own = (support * errors for errors in _errors(z, noise, genotypes))
+    if max(excess.max(), own.max()) <= _NEGLIGIBLE:
+        return replace(moments, known_noise=variance) if isinstance(null, Binary) else moments
+    covariance = _noise_along(excess, moments.gram)
+    covariance[np.diag_indices_from(covariance)] += 1
+    loadings, errors = moments.gram.spectrum.loadings, VariantErrors(own + 1e-5)
+    return weakened(replace(moments, known_noise=variance), loadings, covariance, errors)
 
 
-def for_binary(moments: Moments, null: NullModel, genotypes: Genotypes) -> Moments:
-    """Only what the leads leave is corrected, since the weights already follow their effects."""
-    assert null.log_odds is not None
-    scores = genotypes.cross(null.residual) / np.sqrt(moments.gram.diagonal * null.variance)
-    excess, own = _errors(scores, noise.Cases(null.log_odds), genotypes)
-    return _with_errors(replace(moments, known_noise=null.variance), null.variance, excess, own)
-
-
-def case_control_z(null: NullModel, dosages: Dosages, variants: Ints) -> Floats:
-    """Each variant's score test on its own, with a saddlepoint correction."""
-    assert null.log_odds is not None
-    z, distribution = np.empty(len(variants)), noise.Cases(null.log_odds)
-    for part in chunks(len(variants), _CHUNK_CELLS // len(null.y)):
-        columns = null.adjustment(dosages.centred(variants[part]))
-        scores = columns @ null.trait / np.sqrt(null.variance) / np.linalg.norm(columns, axis=1)
-        if (is_strong := np.abs(scores) > _LEAST_Z).any():
-            scores[is_strong] = Scores(columns[is_strong], distribution).two_sided(
-                scores[is_strong]
-            )
+def saddlepoint_z(null: NullModel, dosages: Dosages, variants: Ints) -> Floats:
+    """Each variant's score test on its own. `null` has no leads."""
+    z, noise = np.empty(len(variants)), null.noise(support=1)
+    for part, genotypes in dosages.by_variants(variants):
+        columns = null.adjustment(genotypes)
+        scores = columns @ noise.values / np.sqrt(noise.variance) / np.linalg.norm(columns, axis=1)
+        if len(strong := np.flatnonzero(np.abs(scores) > _LEAST_Z)):
+            scores[strong] = Scores(columns[strong], noise).two_sided(scores[strong])
         z[part] = scores
     return z
 
 
-def _errors(z: Floats, distribution: noise.Noise, genotypes: Genotypes) -> tuple[Floats, Floats]:
+def _excess_among_carriers(null: NullModel, noise: Noise) -> float:
+    """An effect on a skewed trait raises its carriers' variance too. Weights do that for cases."""
+    if isinstance(null, Binary):
+        return 0.0
+    squares = null.adjustment(null.leads) ** 2
+    ratios = squares @ noise.values**2 / (squares.sum(axis=1) * np.mean(noise.values**2))
+    return float(ratios.max(initial=1) - 1)
+
+
+def _errors(z: Floats, noise: Noise, genotypes: Genotypes) -> tuple[Floats, Floats]:
     """By variant: the share by which z² overstates the evidence, and its own error variance."""
     excess, own = np.zeros((2, len(z)))
     for variants, columns in _in_chunks(np.flatnonzero(np.abs(z) > _LEAST_Z), genotypes):
-        chi_squares = Scores(columns, distribution).chi_square(z[variants])
+        chi_squares = Scores(columns, noise).chi_square(z[variants])
         excess[variants] = np.maximum(z[variants] ** 2 / np.maximum(chi_squares, 1) - 1, 0)
-    beyond_gaussian = np.maximum(distribution.reach - 2 * np.log(len(distribution.reach)), 0)
+    beyond_gaussian = np.maximum(noise.reach - 2 * np.log(len(noise.reach)), 0)
     for variants, columns in _in_chunks(np.arange(len(z) * beyond_gaussian.any()), genotypes):
         own[variants] = (columns**2 * beyond_gaussian).max(axis=1)
     return excess, _ERROR_SHARE * own / genotypes.gram.diagonal
@@ -101,18 +85,6 @@ def _errors(z: Floats, distribution: noise.Noise, genotypes: Genotypes) -> tuple
 def _in_chunks(variants: Ints, genotypes: Genotypes) -> Iterator[tuple[Ints, Floats]]:
     for part in chunks(len(variants), _CHUNK_CELLS // len(genotypes.adjustment.basis)):
         yield variants[part], genotypes.columns(variants[part])
-
-
-def _with_errors(
-    moments: Moments, variance: float, excess: Floats, own: Floats, overall: float = 0.0
-) -> Moments:
-    """The errors are multiples of `variance`. The share `overall` of the excess is everywhere."""
-    if max(excess.max(), own.max()) <= _NEGLIGIBLE:
-        return moments
-    covariance = _noise_along(np.maximum(excess - overall, 0), moments.gram)
-    covariance[np.diag_indices_from(covariance)] += 1 + overall
-    loadings, errors = moments.gram.spectrum.loadings, VariantErrors(own + 1e-5)
-    return weakened(replace(moments, known_noise=variance), loadings, covariance, errors)
 
 
 def _noise_along(variances: Floats, gram: Gram) -> Floats:

@@ -18,7 +18,7 @@ from susiemix_ppl.io.table.small import small_table
 
 # What GCTA and PLINK put after the prefix that they were given.
 _SUFFIXES = (".grm.bin", ".grm.gz", ".grm.sp", ".grm", ".rel.bin", ".rel", ".rel.gz", ".rel.zst")
-_PAIR_TABLES = {".kin", ".kin0", ".genome"}
+_PAIR_TABLES = (".kin", ".kin0", ".genome")
 
 
 class KinshipFile(NamedTuple):
@@ -41,12 +41,12 @@ def ids_beside(path: Path) -> Path:
 
 def read_kinship(path: Path, people: pd.DataFrame) -> KinshipFile:
     """A matrix without IDs, as GEMMA's is, must have all the genotyped `people` in their order."""
-    if _PAIR_TABLES & set(path.suffixes):
+    if path.name.removesuffix(".gz").removesuffix(".zst").endswith(_PAIR_TABLES):
         raise InputError(
             f"{path} lists pairs of relatives, and is not a matrix. Make one with PLINK's "
             "--make-rel or GCTA's --make-grm, or leave --kinship out to have it estimated."
         )
-    listing, is_pairs = ids_beside(path), ".grm" in path.suffixes[-2:] and path.suffix != ".txt"
+    listing, is_pairs = ids_beside(path), path.name.endswith((".grm", ".grm.gz", ".grm.sp"))
     if path.suffix == ".bin" or is_pairs:
         if not listing.is_file():
             raise InputError(f"{path} needs the list of its people beside it, as {listing.name}.")
@@ -54,7 +54,9 @@ def read_kinship(path: Path, people: pd.DataFrame) -> KinshipFile:
         among = (_binary if path.suffix == ".bin" else _pairs)(path, len(places))
     else:
         matrix, names, numbers = read_text_matrix(path, "a kinship matrix")
-        places = _listed(listing, people) if listing.is_file() else _named(names, numbers, people)
+        places = (
+            _listed(listing, people) if listing.is_file() else _named(names, numbers, people, path)
+        )
         if len(places) != len(matrix):
             whose = listing.name if listing.is_file() else "it has no IDs, and the genotype file"
             raise InputError(
@@ -77,11 +79,22 @@ def _listed(path: Path, people: pd.DataFrame) -> Ints:
     return rows_of(people, [row[at] for row in rows], [row[0] for row in rows] if at else None)
 
 
-def _named(names: list[str] | None, numbers: list[str] | None, people: pd.DataFrame) -> Ints:
-    """Numbers that only count the rows, as R's and pandas' do, are IDs only if all of them fit."""
-    places = rows_of(people, names or numbers or [])
-    is_unnamed = not names and (not numbers or (counts_up(numbers) and (places < 0).any()))
-    return np.arange(len(people)) if is_unnamed else places
+def _named(
+    names: list[str] | None, numbers: list[str] | None, people: pd.DataFrame, path: Path
+) -> Ints:
+    """R and pandas number the rows of a matrix that has no names."""
+    by_name, by_number = (rows_of(people, labels or []) for labels in (names, numbers))
+    in_order = np.arange(len(people))
+    if names and np.sum(by_name >= 0) >= np.sum(by_number >= 0):
+        return by_name
+    if numbers and not counts_up(numbers):
+        return by_number
+    if numbers and (by_number >= 0).all() and (np.diff(by_number) < 0).any():
+        raise InputError(
+            f"The rows of {path} count up, and those numbers are also the genotypes' IDs in "
+            f"another order. List its people beside it, one to a line, as {ids_beside(path).name}."
+        )
+    return by_number if numbers and (by_number >= 0).all() else in_order
 
 
 def _inverted(places: Ints, people: pd.DataFrame, path: Path) -> Ints:

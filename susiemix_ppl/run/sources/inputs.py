@@ -116,6 +116,10 @@ def with_shared(own: Mapping[str, Any], shared: Mapping[str, Any]) -> dict[str, 
     has_kind = own.keys() & _KINDS.keys()
     kind = _kind_of({k: v for k, v in shared.items() if not (has_kind and k in _KINDS)} | {**own})
     merged = {name: value for name, value in shared.items() if name in _KINDS[kind]} | {**own}
+    if own.keys() & (either := {"kinship", "no_kinship"}):
+        merged = {
+            name: value for name, value in merged.items() if name in own or name not in either
+        }
     if "columns" in merged:
         merged["columns"] = {**shared.get("columns", {}), **own.get("columns", {})}
     return merged

@@ -93,7 +93,7 @@ class FromFiles(_Modelled):
         return self._decomposed(path.as_posix(), read), f"Kinship is from {path.name}."
 
     def files(self) -> list[Path]:
-        paths = dict.fromkeys(_matrices(self.pattern))
+        paths = dict.fromkeys(_matrices(self.pattern, _chromosomes(self.genotypes.first())))
         return [file for path in paths for file in (path, ids_beside(path)) if file.exists()]
 
 
@@ -158,16 +158,20 @@ def relatedness_of(
 
 def people_with_kinship(pattern: str | Path, file: GenotypeFile) -> pd.Index:
     """Their rows in the genotype file."""
-    path = next(_matrices(str(pattern)), None)
+    path = next(_matrices(str(pattern), _chromosomes(file)), None)
     if path is None:
         raise InputError(f"No kinship matrix is at {pattern}.")
     return pd.Index(np.flatnonzero(read_kinship(path, file.people).rows >= 0))
 
 
-def _matrices(pattern: str, chromosomes: Sequence[str] = USUAL_CHROMOSOMES) -> Iterator[Path]:
+def _matrices(pattern: str, chromosomes: Sequence[str]) -> Iterator[Path]:
     spellings = (spelling for name in chromosomes for spelling in spellings_of(name))
     names = dict.fromkeys(pattern.replace(PLACEHOLDER, spelling) for spelling in spellings)
     return filter(None, map(locate, names))
+
+
+def _chromosomes(file: GenotypeFile) -> list[str]:
+    return [*USUAL_CHROMOSOMES, *sorted(file.chromosomes)]
 
 
 def _is_autosome(chromosome: str) -> bool:

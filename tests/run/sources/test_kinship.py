@@ -160,6 +160,21 @@ def test_ids_that_are_numbers_are_not_taken_for_row_numbers(tmp_path):
     assert_allclose(found.variants["z"], EXPECTED, atol=1e-3)
 
 
+def test_row_numbers_that_could_be_ids_are_refused_until_the_people_are_listed(tmp_path):
+    people = write_bed(tmp_path / "g.bed", X[:, :100], VARIANTS[:100]).assign(IID=ORDER + 1)
+    people.assign(a=0, b=0, c=0, d=-9).to_csv(
+        tmp_path / "g.fam", sep=" ", header=False, index=False
+    )
+    people.assign(y=Y).to_csv(tmp_path / "y.tsv", sep="\t", index=False)
+    pd.DataFrame(K, range(1, N + 1), [f"V{k + 1}" for k in range(N)]).to_csv(
+        path := tmp_path / "k.grm.csv"
+    )
+    with pytest.raises(smx.InputError, match="another order"):
+        locus([tmp_path], "g.bed", kinship=path)
+    people["IID"].to_csv(tmp_path / "k.grm.csv.id", header=False, index=False)
+    assert_allclose(locus([tmp_path], "g.bed", kinship=path).variants["z"], EXPECTED, atol=1e-3)
+
+
 def test_people_whom_a_matrix_lacks_are_dropped_and_each_chromosome_may_have_one(study, tmp_path):
     ids = study[1]["IID"][10:]
     pd.DataFrame(K[10:, 10:], ids, ids).to_csv(tmp_path / "not1.csv")
