@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 import susiemix_ppl as smx
 from susiemix_ppl.arrays import Floats
 from validation import people, real
-from validation.peers import gemma, spatest, susier
+from validation.peers import gemma, spatest
 from validation.session import Session, Verdict, generator
 
 _LEAST_Z = 3
@@ -22,7 +22,7 @@ def run(session: Session) -> list[Verdict]:
         tables += session.map(_mice, [(session.seed, k) for k in range(session.size(19, 1))])
     else:
         sys.stderr.write((gemma.MISSING if real.available() else real.MISSING) + "\n")
-    if susier.available():
+    if spatest.available():
         tables += session.map(_cases, [(session.seed, k) for k in range(session.size(20, 2))])
     else:
         sys.stderr.write(spatest.MISSING + "\n")

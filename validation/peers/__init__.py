@@ -1,6 +1,7 @@
 """One adapter per peer. None is installed with this package: a setting says where each is.
 
 SUSIEMIX_RSCRIPT      the Rscript of an R that has susieR 0.16 and jsonlite
+SUSIEMIX_SPATEST      the Rscript of an R that has SPAtest
 SUSIEMIX_SUSIE_INF    a checkout of FinucaneLab/fine-mapping-inf
 SUSIEMIX_SUSHIE       the Python of an environment that has sushie
 SUSIEMIX_PEER_CACHE   a folder in which to keep their answers between runs (optional)

@@ -1,5 +1,7 @@
 """SPAtest's saddlepoint score test for a binary trait (Dey and others, 2017)."""
 
+import os
+import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -7,9 +9,12 @@ import numpy as np
 from scipy.special import ndtri_exp
 
 from susiemix_ppl.arrays import Floats
-from validation.peers import susier
 
-MISSING = "SPAtest is skipped: set SUSIEMIX_RSCRIPT to the Rscript of an R that has it."
+MISSING = "SPAtest is skipped: set SUSIEMIX_SPATEST to the Rscript of an R that has it."
+
+
+def available() -> bool:
+    return "SUSIEMIX_SPATEST" in os.environ
 
 
 def z_sizes(X: Floats, y: Floats, covariates: Floats) -> Floats:
@@ -17,5 +22,8 @@ def z_sizes(X: Floats, y: Floats, covariates: Floats) -> Floats:
     with TemporaryDirectory() as folder:
         asked, answered = Path(folder, "in"), Path(folder, "out")
         np.savetxt(asked, np.column_stack([y, covariates, X]), "%.8g")
-        susier.rscript(Path(__file__).with_suffix(".R"), asked, answered, covariates.shape[1])
+        arguments = Path(__file__).with_suffix(".R"), asked, answered, str(covariates.shape[1])
+        subprocess.run(
+            [os.environ["SUSIEMIX_SPATEST"], *arguments], check=True, capture_output=True
+        )
         return -ndtri_exp(np.log(np.loadtxt(answered) / 2))

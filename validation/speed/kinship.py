@@ -1,5 +1,6 @@
 """What kinship costs: against GEMMA for 5,000 relatives, and in `qtl` on unrelated people."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -13,6 +14,8 @@ from susiemix_ppl.example import write_bed
 from validation import people
 from validation.speed import qtl
 from validation.speed.timing import seconds, susiemix
+
+_IN_GEMMAS_LOG = "total computation time", "time on eigen-decomposition"
 
 
 def run(seed: int, out: Path) -> pd.DataFrame:
@@ -49,7 +52,11 @@ def _relatives(folder: Path, seed: int) -> list[tuple[str, float]]:
         taken = seconds(
             lambda: subprocess.run(gemma, cwd=folder, check=True, capture_output=True), 1
         )
+        log = (folder / "output" / "result.log.txt").read_text()
+        total, own = (60 * float(re.findall(rf"{job} = (\S+)", log)[0]) for job in _IN_GEMMAS_LOG)
         rows.append(("5,000 relatives: GEMMA", taken))
+        # Its log has processor time. All but the decomposition is on one core.
+        rows.append(("5,000 relatives: GEMMA's decomposition", taken - (total - own)))
     return rows
 
 

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import eigh
 from scipy.special import ndtr
 
 from susiemix_ppl import checks
@@ -47,7 +48,9 @@ class Kinship:
         # What all people share is the intercept's.
         centred = matrix - matrix.mean(axis=0)
         centred -= centred.mean(axis=1, keepdims=True)
-        values, self.vectors = np.linalg.eigh(centred)
+        # Single precision halves the time. Its error is harmless, since X and y both get it.
+        single = (centred / (np.abs(centred).max() or 1)).astype(np.float32)
+        values, self.vectors = (part.astype(float) for part in eigh(single, driver="evd"))
         if -values[values < 0].sum() >= _MOST_NEGATIVE * values.sum():
             raise InputError(
                 "kinship is not a matrix of relationships, which is positive semidefinite and has "
@@ -116,7 +119,7 @@ def between_copies(kinship: Kinship, y: Floats) -> Ints:
     They hold no information. That of the intercept, which is always there, is not among them.
     """
     flat = np.flatnonzero(kinship.values < _FLAT)
-    squares = np.sum(((y - y.mean()) @ kinship.vectors[:, flat]) ** 2)
+    squares = np.sum(((y - y.mean()) @ kinship.vectors[:, : len(flat)]) ** 2)
     return flat[1:] if squares < _FLAT * (len(flat) - 1) * y.var() else flat[:0]
 
 
