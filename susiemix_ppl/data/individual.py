@@ -11,7 +11,7 @@ from susiemix_ppl import checks
 from susiemix_ppl.arrays import Floats, spread
 from susiemix_ppl.corrections.people.kinship import Kinship, labelled_alike
 from susiemix_ppl.corrections.people.leads import with_clear_effects
-from susiemix_ppl.corrections.people.null_model import Binary, NullModel, People
+from susiemix_ppl.corrections.people.null_model import Binary, NullModel, People, Quantitative
 from susiemix_ppl.corrections.people.tails import corrected_for_tails, saddlepoint_z
 from susiemix_ppl.data.locus import Cohort, Data, Locus, count_real_dimensions, marginal_z
 from susiemix_ppl.errors import InputError
@@ -163,7 +163,10 @@ class IndividualData(Data):
         per_allele = genotypes.scale * null.per_unit(self._dosages, genotypes.kept)
         slopes, z = moments.xty / moments.gram.diagonal, marginal_z(moments)
         variance = np.maximum(moments.yty - slopes * moments.xty, 0) / dof
-        if is_binary:
+        if isinstance(null, Quantitative):
+            z, rough = null.refined(z, self._dosages, genotypes.kept), z
+            variance[z != rough] *= (rough[z != rough] / z[z != rough]) ** 2
+        else:
             variance[:] = null.noise(support).variance
         if support:
             moments = corrected_for_tails(moments, null, genotypes, support)

@@ -26,4 +26,4 @@ def z_sizes(X: Floats, y: Floats, covariates: Floats) -> Floats:
         subprocess.run(
             [os.environ["SUSIEMIX_SPATEST"], *arguments], check=True, capture_output=True
         )
-        return -ndtri_exp(np.log(np.loadtxt(answered) / 2))
+        return -ndtri_exp(np.log(np.genfromtxt(answered) / 2))

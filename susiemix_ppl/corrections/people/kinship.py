@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy.linalg import eigh
-from scipy.special import ndtr
+from scipy.special import expit, logit, ndtr
 
 from susiemix_ppl import checks
 from susiemix_ppl.arrays import Floats, Ints
@@ -141,6 +141,31 @@ def explained_share(kinship: Kinship, basis: Floats, residual: Floats, empty: In
 
     best = minimize_scalar(deviance, bounds=(0, _MOST_SHARE))
     return float(best.x) * support(ndtr(-np.sqrt(max(deviance(0) - best.fun, 0))))
+
+
+def own_wald_z(
+    kinship: Kinship, share: float, basis: Floats, y: Floats, genotypes: Floats
+) -> Floats:
+    """For (variant, person) genotypes, each with h estimated anew beside it, as in GEMMA.
+
+    That moves h little, so the deviance and z are taken to be parabolas in its logit.
+    """
+    rotated = np.vstack([basis.T, y, genotypes]) @ kinship.vectors
+    count, dof = basis.shape[1], len(y) - basis.shape[1] - 1
+    deviances, z = np.empty((2, 3, len(genotypes)))
+    for k, near in enumerate(expit(logit(share) + np.array([-0.3, 0, 0.3]))):
+        variances = 1 - near + near * kinship.values
+        white = rotated / np.sqrt(variances)
+        covariates, upper = np.linalg.qr(white[:count].T)
+        trait, *columns = white[count:] - white[count:] @ covariates @ covariates.T
+        squares, products = np.sum(np.square(columns), axis=1), columns @ trait
+        rss = np.maximum(trait @ trait - products**2 / squares, 1e-16 * trait @ trait)
+        shared = np.log(variances).sum() + np.log(np.diagonal(upper) ** 2).sum()
+        deviances[k] = shared + np.log(squares) + dof * np.log(rss)
+        z[k] = products / np.sqrt(squares * rss / dof)
+    bend = np.maximum(np.diff(deviances, 2, axis=0)[0], 1e-9)
+    step = np.clip((deviances[0] - deviances[2]) / (2 * bend), -2, 2)
+    return z[1] + step * (z[2] - z[0]) / 2 + step**2 * np.diff(z, 2, axis=0)[0] / 2
 
 
 def decorrelation(kinship: Kinship, share: float) -> Floats:

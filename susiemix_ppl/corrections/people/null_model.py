@@ -21,6 +21,7 @@ from susiemix_ppl.corrections.people.kinship import (
     between_copies,
     decorrelation,
     explained_share,
+    own_wald_z,
 )
 from susiemix_ppl.corrections.people.noise import Cases, Noise, Residuals, drawn_in
 from susiemix_ppl.ld.adjustment import Adjustment, covariate_basis
@@ -182,6 +183,16 @@ class Quantitative(NullModel):
             squares = plain(genotypes) ** 2
             factors[part] = squares.sum(axis=1) / (squares @ self.stretch)
         return factors
+
+    def refined(self, z: Floats, dosages: Dosages, variants: Ints) -> Floats:
+        """These variants' Wald z, with kinship's share estimated anew for each notable one."""
+        kinship, z, notable = self.people.kinship, z.copy(), np.flatnonzero(np.abs(z) > 2.5)
+        if kinship is not None and self.kinship_share and not self.n_copies:
+            for part, genotypes in dosages.by_variants(variants[notable]):
+                z[notable[part]] = own_wald_z(
+                    kinship, self.kinship_share, self.people.basis, self.response, genotypes
+                )
+        return z
 
     def noise(self, support: float) -> Noise:
         tame = self.given_leads.projected(drawn_in(self.residual, support))
