@@ -12,13 +12,13 @@ from susiemix_ppl.machine import available_cores
 from validation.session import Session
 
 CHECKS = (
-    "marginal_z",
-    "null_model",
-    "skewed_traits",
+    "real_traits",
     "effect_sizes",
+    "skewed_traits",
+    "null_model",
+    "marginal_z",
     "statistics",
     "in_sample_ld",
-    "real_traits",
     "variational_vs_mcmc",
     "mixed_model",
     "own_models",

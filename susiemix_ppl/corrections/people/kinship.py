@@ -1,5 +1,6 @@
 """Relationships among people, and the share of a trait that they explain."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +23,8 @@ FOR_MORE_PEOPLE = (
 _MOST_SHARE = 0.99
 # A direction with less than this share of the mean variance has none but rounding error.
 _FLAT = 0.01
+# A variant that runs in families can take much of h, but adds little to it.
+_LOGIT_STEPS = 0.4 * np.arange(-8, 4)
 # Matrices from pairwise-complete genotypes, or with small entries zeroed, have some negative part.
 _MOST_NEGATIVE = 0.1
 
@@ -85,6 +88,16 @@ class Kinship:
     def __repr__(self) -> str:
         return f"Kinship({len(self):,} people)"
 
+    @cached_property
+    def has_relatives(self) -> bool:
+        """Whether a tenth of the people have someone far closer to them than the rest are."""
+        rows = np.arange(0, len(self), len(self) // 100 + 1)
+        others = self.vectors[rows] * self.values @ self.vectors.T
+        others[np.arange(len(rows)), rows] = np.median(others)
+        others -= np.median(others)
+        spread = max(1.48 * np.median(np.abs(others)), 0.01)
+        return bool(np.mean(others.max(axis=1) > 5 * spread) >= 0.1)
+
     def among(self, rows: Ints) -> "Kinship":
         """For the people in these `rows`. Only a subset needs a new decomposition."""
         if np.array_equal(rows, np.arange(len(self))):
@@ -124,9 +137,9 @@ def between_copies(kinship: Kinship, y: Floats) -> Ints:
 
 
 def explained_share(kinship: Kinship, basis: Floats, residual: Floats, empty: Ints) -> float:
-    """h in Var(y) ∝ (1 − h)I + hK, by restricted maximum likelihood, times its `support`.
+    """h in Var(y) ∝ (1 − h)I + hK, by restricted maximum likelihood outside `empty` directions.
 
-    The `empty` directions of K are left out.
+    Among unrelated people that estimate is mostly noise, so there it counts only by its `support`.
     """
     from scipy.optimize import minimize_scalar
 
@@ -140,7 +153,9 @@ def explained_share(kinship: Kinship, basis: Floats, residual: Floats, empty: In
         return float(np.log(variances).sum() + logs[:-1].sum() + dof * logs[-1])
 
     best = minimize_scalar(deviance, bounds=(0, _MOST_SHARE))
-    return float(best.x) * support(ndtr(-np.sqrt(max(deviance(0) - best.fun, 0))))
+    if (gain := deviance(0) - best.fun) < 1e-3:
+        return 0.0
+    return float(best.x) * (1 if kinship.has_relatives else support(ndtr(-np.sqrt(gain))))
 
 
 def own_wald_z(
@@ -148,12 +163,12 @@ def own_wald_z(
 ) -> Floats:
     """For (variant, person) genotypes, each with h estimated anew beside it, as in GEMMA.
 
-    That moves h little, so the deviance and z are taken to be parabolas in its logit.
+    h is sought on a grid about `share`, with parabolas between the nodes.
     """
     rotated = np.vstack([basis.T, y, genotypes]) @ kinship.vectors
     count, dof = basis.shape[1], len(y) - basis.shape[1] - 1
-    deviances, z = np.empty((2, 3, len(genotypes)))
-    for k, near in enumerate(expit(logit(share) + np.array([-0.3, 0, 0.3]))):
+    deviances, z = np.empty((2, len(_LOGIT_STEPS), len(genotypes)))
+    for k, near in enumerate(expit(logit(share) + _LOGIT_STEPS)):
         variances = 1 - near + near * kinship.values
         white = rotated / np.sqrt(variances)
         covariates, upper = np.linalg.qr(white[:count].T)
@@ -163,8 +178,10 @@ def own_wald_z(
         shared = np.log(variances).sum() + np.log(np.diagonal(upper) ** 2).sum()
         deviances[k] = shared + np.log(squares) + dof * np.log(rss)
         z[k] = products / np.sqrt(squares * rss / dof)
+    nodes = np.clip(deviances.argmin(axis=0), 1, len(z) - 2) + np.array([[-1], [0], [1]])
+    deviances, z = np.take_along_axis(deviances, nodes, 0), np.take_along_axis(z, nodes, 0)
     bend = np.maximum(np.diff(deviances, 2, axis=0)[0], 1e-9)
-    step = np.clip((deviances[0] - deviances[2]) / (2 * bend), -2, 2)
+    step = np.clip((deviances[0] - deviances[2]) / (2 * bend), -1, 1)
     return z[1] + step * (z[2] - z[0]) / 2 + step**2 * np.diff(z, 2, axis=0)[0] / 2
 
 
