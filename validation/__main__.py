@@ -12,8 +12,8 @@ from susiemix_ppl.machine import available_cores
 from validation.session import Session
 
 CHECKS = (
-    "real_traits",
     "effect_sizes",
+    "real_traits",
     "skewed_traits",
     "null_model",
     "marginal_z",

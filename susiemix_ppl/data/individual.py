@@ -50,7 +50,7 @@ class IndividualData(Data):
         For data that were residualised beforehand: n, less all that was projected out.
     saddlepoint
         False takes any trait to be Gaussian with one variance, as susieR does: no logistic link,
-        no weights, and no correction for rare variants.
+        no scaling, and no correction for rare variants.
 
     Examples
     --------

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from enum import StrEnum
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -33,11 +32,11 @@ class EffectSize(NamedTuple):
 
 
 class Placed(NamedTuple):
-    """A signal: where it sits, its presence, and equally likely values of ρ."""
+    """A signal: where it sits, its presence, and the typical ρ beside it."""
 
     place: Floats
     presence: float
-    ratios: Floats
+    ratio: float
 
 
 def given_the_others(
@@ -45,8 +44,7 @@ def given_the_others(
 ) -> list[tuple[EffectSize, ...]]:
     """For each signal and cohort, from a regression with other likely signals as covariates.
 
-    It is averaged over where the effect sits, and over ρ, since a background is part of what the
-    lead's marginal effect shows.
+    It is averaged over where the effect sits.
     """
     model, residuals = estimates.model, estimates.noise.residuals[:, None]
     if not signals:
@@ -58,27 +56,20 @@ def given_the_others(
         r = locus.closeness(members, members[:1])[:, 0]
         mix[np.searchsorted(variants, members)] = shares * np.sign(r)
 
-    @cache
-    def blocks(ratio: float) -> list[tuple[Floats, Floats]]:
-        return [
-            next(each.blocks(variants, each.precisions(np.array([ratio]))))
-            for each in model.likelihoods
-        ]
-
     found = []
     for index, (signal, (members, shares)) in enumerate(zip(signals, typical, strict=True)):
-        at = np.searchsorted(variants, members)
         others = mixes[[k != index and other.presence > 0.5 for k, other in enumerate(signals)]]
-        precision, score = np.empty((2, len(residuals), len(signal.ratios), len(at)))
-        for k, ratio in enumerate(signal.ratios):
-            for cohort, (G, c) in enumerate(blocks(ratio)):
-                given = conditional(G.diagonal(), c, others, others @ G)
-                precision[cohort, k], score[cohort, k] = given[0][at], given[1][at]
-        precision, score = np.reshape([precision, score], (2, len(residuals), -1)) / residuals
+        given = np.array(
+            [
+                conditional(G.diagonal(), c, others, others @ G)
+                for each in model.likelihoods
+                for G, c in each.blocks(variants, each.precisions(np.array([signal.ratio])))
+            ]
+        )
+        precision, score = np.moveaxis(given, 1, 0)[..., np.searchsorted(variants, members)]
         variance = model.hyperprior.effect_variances[min(index, model.L - 1)]
-        regression = Regression.under(variance, precision, model.hyperprior.correlation)
-        repeats, sizes = len(signal.ratios), regression.sizes(score)
-        found.append(_per_allele(locus, np.tile(members, repeats), np.tile(shares, repeats), sizes))
+        regression = Regression.under(variance, precision / residuals, model.hyperprior.correlation)
+        found.append(_per_allele(locus, members, shares, regression.sizes(score / residuals)))
     return found
 
 

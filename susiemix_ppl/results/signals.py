@@ -24,19 +24,17 @@ _HOPELESS_PURITY = 0.01
 _TAIL = 1e-3
 # A signal is narrowed to make its set pure only if it keeps this much of its probability.
 _PURIFIED_SHARE = 0.8
-# The quantiles that stand for the posterior of ρ.
-_QUANTILES = (np.arange(9) + 0.5) / 9
 
 
 class Group(NamedTuple):
-    """The effects of one signal: where they sit, how often one is there, and quantiles of ρ.
+    """The effects of one signal: where they sit, how often one is there, and at what typical ρ.
 
     `r` is each variant's LD with the lead, and `near` which are close enough to belong.
     """
 
     place: Floats
     presence: float
-    ratios: Floats
+    ratio: float
     r: Floats
     near: Bools
 
@@ -61,7 +59,7 @@ def signals_of(estimates: Estimates, locus: Locus) -> tuple[Signal, ...]:
 
     groups = [_purified(group, locus) for group in groups]
     order = sorted(range(len(groups)), key=lambda i: (-round(groups[i].presence, 1), -evidence[i]))
-    placed = [Placed(group.place, group.presence, group.ratios) for group in groups]
+    placed = [Placed(group.place, group.presence, group.ratio) for group in groups]
     sizes = given_the_others(placed, estimates, locus)
     return tuple(
         describe(
@@ -109,8 +107,8 @@ def _groups(estimates: Estimates, locus: Locus) -> list[Group]:
         unclaimed = np.maximum(unclaimed - place, 1e-300)
         if by_draw[-1] >= LEAST_PRESENCE and place.any():
             place = with_ties_settled(place, r, estimates.fitted_pip)
-            own = ratios[by_ratio[np.searchsorted(by_draw, by_draw[-1] * _QUANTILES)]]
-            groups.append(Group(place / place.sum(), min(float(by_draw[-1]), 1.0), own, r, near))
+            ratio = float(ratios[by_ratio[np.searchsorted(by_draw, by_draw[-1] / 2)]])
+            groups.append(Group(place / place.sum(), min(float(by_draw[-1]), 1.0), ratio, r, near))
     return groups
 
 
@@ -148,7 +146,7 @@ def _log_bayes_factors(groups: list[Group], estimates: Estimates) -> list[Floats
     for index, group in enumerate(groups):
         others = np.delete(np.arange(len(groups)), index)
         precision, score = np.empty((2, len(projections), model.n_variants))
-        for c, whitened in enumerate(model.whitened(float(np.median(group.ratios)))):
+        for c, whitened in enumerate(model.whitened(group.ratio)):
             scores = whitened.score(projections[c])
             products = scores[0] - scores[1 + others]
             precision[c], score[c] = conditional(

@@ -60,7 +60,12 @@ def run(session: Session) -> list[Verdict]:
     for source in counts:
         ours, plain = (rates.loc[source, method] for method in (FINEMAP, PLAIN))
         is_lost = np.arange(ours["sets"]) < round(ours["sets"] * ours["lost"])
-        verdicts.append(scoring.share(f"sets that lose support, {source}", is_lost, at_most=0.1))
+        unit = "sets"
+        if source == MICE:
+            # Few of these loci are more than family resemblance, so there are few sets to count.
+            own = table.xs(FINEMAP, level="method").query("source == @MICE")
+            unit, is_lost = "loci with sets", own["lost"] > 0
+        verdicts.append(scoring.share(f"{unit} that lose support, {source}", is_lost, at_most=0.1))
         # In other families plain SuSiE's R² is near 0, which a ratio cannot take.
         how, least = ("less", 0) if source == MICE else ("over", 0.98)
         lead, error = plain[f"finemap_r2_{how}_this"], plain[f"finemap_r2_{how}_this_se"]

@@ -195,8 +195,8 @@ class Quantitative(NullModel):
         return z
 
     def noise(self, support: float) -> Noise:
-        tame = self.given_leads.projected(drawn_in(self.residual, support))
-        tame *= (tame @ self.residual) / (tame @ tame)
+        """Outliers swayed the leads' fit too, so what is drawn in may go against that."""
+        tame = self.adjustment.projected(drawn_in(self.residual, support))
         return Residuals(tame, float(tame @ tame) / self.degrees_of_freedom)
 
     @property
