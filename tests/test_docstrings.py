@@ -22,7 +22,7 @@ def public():
             if not issubclass(thing, RESULTS):
                 yield pytest.param(thing, id=name)
             for member in vars(thing):
-                if not member.startswith("_") and inspect.isroutine(getattr(thing, member)):
+                if not member.startswith("_") and callable(getattr(thing, member)):
                     yield pytest.param(getattr(thing, member), id=f"{name}.{member}")
 
 

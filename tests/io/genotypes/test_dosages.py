@@ -77,7 +77,7 @@ def test_the_frequency_of_a_tetraploid(tmp_path):
     file = open_genotypes(write_vcf(tmp_path / "g.vcf", "GT", "0/0/0/0 0/0/1/1 1/1/1/1 " * 3))
     variants = file.variants()
     data = individual_data(
-        variants, file.dosages(variants), np.arange(9.0), np.empty((9, 0)), Filters(0.4)
+        variants, file.dosages(variants), np.arange(9.0), np.empty((9, 0)), None, Filters(0.4)
     )
     assert len(data.locus.variants) == 1
 

@@ -137,7 +137,10 @@ def test_missing_values_and_case_coding(files, tmp_path):
     table.to_csv(tmp_path / "y", sep="\t", index=False)
     assert fitted(files, tmp_path / "y", trait="trait").provenance["n"] == 1495
     binary = fitted(files, tmp_path / "y", trait="case")
-    assert (binary.provenance["n"], round(binary.provenance["intercept"], 1)) == (1490, 0.5)
+    assert (binary.provenance["n"], binary.provenance["effect_units"]) == (
+        1490,
+        ["log odds ratio per allele"],
+    )
     for trait, cause in {None: "Choose one of the 3 traits", "unclear": "0, 1 and 2"}.items():
         with pytest.raises(smx.InputError, match=cause):
             fitted(files, tmp_path / "y", trait=trait)

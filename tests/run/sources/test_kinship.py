@@ -226,3 +226,25 @@ def test_qtl_decomposes_kinship_once_for_a_chromosome(study, tmp_path, susiemix,
     assert len(effects) == 26
     assert effects["effect"].between(1.6, 2.4).all()
     assert not list(tmp_path.glob("out/parts/*/*cache"))
+
+
+def test_a_cohorts_own_matrix_outlasts_no_kinship_for_the_others(study, tmp_path):
+    folder, people = study
+    for name, own in {"a": people[:100], "b": people[100:]}.items():
+        own.to_csv(tmp_path / name, sep="\t", index=False)
+    matrix = write_matrix(tmp_path, people, "csv")
+    (tmp_path / "cohorts").write_text(f"name keep kinship\na a {matrix.name}\nb b NA\n")
+    shared = {"genotypes": folder / "all.bed", "phenotype": folder / "y.tsv", "no_kinship": True}
+    first, second = smx.read_cohorts(tmp_path / "cohorts", region=REGION, **shared).locus.cohorts
+    assert (first.kinship_share > 0.2, second.kinship_share) == (True, None)
+
+
+def test_a_set_that_two_loci_share_has_its_effect_once(study, tmp_path):
+    folder, people = study
+    people.assign(y=Y + 2 * X[:, 50]).to_csv(tmp_path / "y.tsv", sep="\t", index=False)
+    (tmp_path / "loci.bed").write_text("1\t0\t60000\n1\t40000\t100000\n")
+    inputs = {"genotypes": folder / "all.bed", "phenotype": tmp_path / "y.tsv"}
+    smx.gwas(
+        out=tmp_path / "out", regions=tmp_path / "loci.bed", batch=smx.Batch(cores=1), **inputs
+    )
+    assert twins.table(tmp_path / "out" / "effects.tsv")["lead"].tolist() == ["v50"]
