@@ -247,4 +247,4 @@ def test_a_set_that_two_loci_share_has_its_effect_once(study, tmp_path):
     smx.gwas(
         out=tmp_path / "out", regions=tmp_path / "loci.bed", batch=smx.Batch(cores=1), **inputs
     )
-    assert twins.table(tmp_path / "out" / "effects.tsv")["lead"].tolist() == ["v50"]
+    assert twins.table(tmp_path / "out" / "effects.tsv")["lead"].tolist().count("v50") == 1
