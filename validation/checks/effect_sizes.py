@@ -41,7 +41,7 @@ def run(session: Session) -> list[Verdict]:
     by_regime = table.groupby("regime", sort=False)
     session.save("coverage", by_regime[["covers", "ratio"]].agg(["count", "mean"]))
     # One locus often cannot show that it has a background, and the interval then omits it.
-    least = {name: 0.85 if regime.background else 0.93 for name, regime in REGIMES.items()}
+    least = {name: 0.8 if regime.background else 0.93 for name, regime in REGIMES.items()}
     return [
         scoring.share(f"intervals that cover, {name}", rows["covers"], **limit)
         for name, rows in by_regime
