@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import ndtr, stdtr
 
 from susiemix_ppl import checks
-from susiemix_ppl.arrays import Floats, spread
+from susiemix_ppl.arrays import Floats, Ints, spread
 from susiemix_ppl.corrections.people.kinship import Kinship, labelled_alike
 from susiemix_ppl.corrections.people.leads import with_clear_effects
 from susiemix_ppl.corrections.people.null_model import Binary, NullModel, People, Quantitative
@@ -159,25 +159,15 @@ class IndividualData(Data):
         if self._dosages.n_missing:
             notes += (f"{self._dosages.n_missing:,} missing genotypes were filled with the mean.",)
 
-        is_binary, dof = isinstance(null, Binary), moments.degrees_of_freedom - 1
         per_allele = genotypes.scale * null.per_unit(self._dosages, genotypes.kept)
-        slopes, z = moments.xty / moments.gram.diagonal, marginal_z(moments)
-        variance = np.maximum(moments.yty - slopes * moments.xty, 0) / dof
-        if isinstance(null, Quantitative):
-            z, rough = null.refined(z, self._dosages, genotypes.kept), z
-            variance[z != rough] *= (rough[z != rough] / z[z != rough]) ** 2
-        else:
-            variance[:] = null.noise(support).variance
+        marginal = self._marginal(moments, null, genotypes.kept, per_allele)
         if support:
             moments = corrected_for_tails(moments, null, genotypes, support)
-            z += support * (saddlepoint_z(without_locus, self._dosages, genotypes.kept) - z)
-            notes += (_HEAVY_TAILS,) * (not is_binary)
-        marginal = {
-            "beta": per_allele * slopes,
-            "se": per_allele * np.sqrt(variance / moments.gram.diagonal),
-            "p": 2 * (ndtr(-np.abs(z)) if support else stdtr(dof, -np.abs(z))),
-        }
-        columns = {"z": z} | {k: v for k, v in marginal.items() if k not in self._variants}
+            z = saddlepoint_z(without_locus, self._dosages, genotypes.kept)
+            marginal["z"] += support * (z - marginal["z"])
+            marginal["p"] = 2 * ndtr(-np.abs(marginal["z"]))
+            notes += (_HEAVY_TAILS,) * isinstance(null, Quantitative)
+        columns = {k: v for k, v in marginal.items() if k == "z" or k not in self._variants}
         places = genotypes.kept, len(self._variants)
         cohort = Cohort(
             moments,
@@ -185,7 +175,7 @@ class IndividualData(Data):
             spread(per_allele, *places),
             self._dosages.means,
             null.intercept,
-            is_log_odds=is_binary,
+            is_log_odds=isinstance(null, Binary),
             kinship_share=None if self._people.kinship is None else null.kinship_share,
         )
         return Locus(
@@ -196,3 +186,18 @@ class IndividualData(Data):
             notes=(*notes, *null.notes),
             warnings=null.warnings,
         )
+
+    def _marginal(
+        self, moments: Moments, null: NullModel, kept: Ints, per_allele: Floats
+    ) -> dict[str, Floats]:
+        """Each variant's regression on its own, with a t test."""
+        diagonal, dof = moments.gram.diagonal, moments.degrees_of_freedom - 1
+        slopes, z = moments.xty / diagonal, marginal_z(moments)
+        variance = np.maximum(moments.yty - slopes * moments.xty, 0) / dof
+        if isinstance(null, Quantitative):
+            z, rough = null.refined(z, self._dosages, kept), z
+            variance[z != rough] *= (rough[z != rough] / z[z != rough]) ** 2
+        else:
+            variance[:] = null.noise(support=1).variance
+        beta, se = per_allele * slopes, per_allele * np.sqrt(variance / diagonal)
+        return {"z": z, "beta": beta, "se": se, "p": 2 * stdtr(dof, -np.abs(z))}
