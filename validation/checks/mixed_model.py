@@ -24,7 +24,9 @@ def run(session: Session) -> list[Verdict]:
         measured = generator(session.seed, name).permutation(np.flatnonzero(trait.notna()))[:1000]
         genotypes, y = X[measured], trait.to_numpy()[measured]
         genotypes = genotypes[:, np.ptp(genotypes, axis=0) > 0]
-        fit = smx.fit(smx.IndividualData(genotypes, y), smx.Prior(L=0), refine=False)
+        # Some of these traits are binary, and GEMMA's model is linear.
+        data = smx.IndividualData(genotypes, y, saddlepoint=False)
+        fit = smx.fit(data, smx.Prior(L=0), refine=False)
         rows[f"trait {name + 1}"] = fit.background_ratio, gemma.variance_ratio(genotypes, y)
     table = pd.DataFrame(rows, ["ours", "gemma"]).T
     figure = Figure(figsize=(4, 3.6), layout="constrained")
