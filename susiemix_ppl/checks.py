@@ -110,8 +110,7 @@ def order_by_labels(name: str, have: pd.Index | None, want: pd.Index | None) -> 
     assert have is not None and want is not None
     if have.equals(want):
         return slice(None)
-    if have.has_duplicates or want.has_duplicates:
-        raise InputError(f"The labels of {name} are in another order, and some are repeated.")
+    _require_distinct(name, have, want)
     strays = want.symmetric_difference(have, sort=False)
     if len(strays):
         raise InputError(
@@ -127,14 +126,18 @@ def rows_by_labels(name: str, have: pd.Index | None, want: pd.Index | None) -> I
         return None
     if len(have) == len(want) and (_says_nothing(have, want) or _says_nothing(want, have)):
         return None
-    if have.has_duplicates or want.has_duplicates:
-        raise InputError(f"The labels of {name} are in another order, and some are repeated.")
+    _require_distinct(name, have, want)
     if len(strays := want.difference(have, sort=False)):
         raise InputError(
             f"{name} lacks {len(strays):,} of the labels of the other inputs, such as "
             f"{strays[:3].tolist()}. Subset them to those that it has."
         )
     return have.get_indexer(want)
+
+
+def _require_distinct(name: str, have: pd.Index, want: pd.Index) -> None:
+    if have.has_duplicates or want.has_duplicates:
+        raise InputError(f"The labels of {name} are in another order, and some are repeated.")
 
 
 def matched_vector(name: str, values: Any, labels: pd.Index | None, size: int, unit: str) -> Floats:

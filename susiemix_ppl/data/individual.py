@@ -11,7 +11,7 @@ from susiemix_ppl import checks
 from susiemix_ppl.arrays import Floats, Ints, spread
 from susiemix_ppl.corrections.people.kinship import Kinship, labelled_alike
 from susiemix_ppl.corrections.people.leads import with_clear_effects
-from susiemix_ppl.corrections.people.null_model import Binary, NullModel, People, Quantitative
+from susiemix_ppl.corrections.people.null_model import Binary, NullModel, Participants, Quantitative
 from susiemix_ppl.corrections.people.tails import corrected_for_tails, saddlepoint_z
 from susiemix_ppl.data.locus import Cohort, Data, Locus, count_real_dimensions, marginal_z
 from susiemix_ppl.errors import InputError
@@ -86,7 +86,7 @@ class IndividualData(Data):
                 f"{n} people and {basis.shape[1] - 1} covariates leave {most} degrees of "
                 f"freedom. A fit needs from 2 up to that many, not {self._dof}."
             )
-        self._people = People(columns, basis, self._matched(kinship, n), not saddlepoint)
+        self._people = Participants(columns, basis, self._matched(kinship, n), not saddlepoint)
         self._dosages, self._standardize = Dosages("X", matrix), standardize
         # The genotypes of all traits that need no whitening, once one has come. Copies share it.
         self._plain: list[Genotypes] = []

@@ -47,8 +47,6 @@ class Dosages:
             for rows, chunk in self.by_people():
                 np.subtract(chunk.T, self.means[:, None], out=matrix[:, rows])
             return matrix
-        if not len(variants):
-            return np.empty((0, self.shape[0]))
         chosen = as_floats(self.name, self._X[:, variants], 2, finite=False).T
         matrix = np.subtract(chosen, self.means[variants, None], order="C")
         return np.nan_to_num(matrix, copy=False) if self.n_missing else matrix

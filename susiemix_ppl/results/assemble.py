@@ -84,6 +84,7 @@ def provenance(locus: Locus, prior: Prior, method: str, **settings: Any) -> dict
     """What it takes to reproduce a result, in types that JSON can hold."""
     chosen = {name: value for name, value in vars(prior).items() if name != "weights"}
     cohorts = locus.cohorts
+    units = [_effect_unit(cohort) for cohort in cohorts]
     shares = [cohort.kinship_share for cohort in cohorts if cohort.kinship_share is not None]
     return {
         "method": method,
@@ -91,10 +92,10 @@ def provenance(locus: Locus, prior: Prior, method: str, **settings: Any) -> dict
         **{name: np.asarray(value).tolist() for name, value in settings.items()},
         "n": float(locus.n),
         "degrees_of_freedom": float(sum(c.moments.degrees_of_freedom for c in cohorts)),
-        "per_allele": all(c.per_allele is not None and c.is_per_allele for c in cohorts),
+        "per_allele": EffectUnit.SD not in units,
         "cohorts": {cohort.name: float(cohort.n) for cohort in cohorts if cohort.name},
         "intercept": cohorts[0].intercept,
-        "effect_units": [_effect_unit(cohort).value for cohort in cohorts],
+        "effect_units": [unit.value for unit in units],
         "kinship_share": max(shares, default=None),
         "versions": {"susiemix_ppl": __version__, "numpy": np.__version__},
     }

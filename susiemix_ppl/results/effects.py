@@ -31,7 +31,7 @@ class EffectSize(NamedTuple):
     lfsr: float = np.nan
 
 
-class Placed(NamedTuple):
+class LocatedSignal(NamedTuple):
     """A signal: where it sits, its presence, and the typical ρ beside it."""
 
     place: Floats
@@ -40,7 +40,7 @@ class Placed(NamedTuple):
 
 
 def given_the_others(
-    signals: Sequence[Placed], estimates: Estimates, locus: Locus
+    signals: Sequence[LocatedSignal], estimates: Estimates, locus: Locus
 ) -> list[tuple[EffectSize, ...]]:
     """For each signal and cohort, from a regression with other likely signals as covariates.
 

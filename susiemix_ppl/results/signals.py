@@ -9,7 +9,7 @@ from susiemix_ppl.data.locus import Locus
 from susiemix_ppl.engines.estimates import Estimates
 from susiemix_ppl.model.model import Model
 from susiemix_ppl.model.single_effect import Regression, conditional, most_probable
-from susiemix_ppl.results.effects import EffectSize, Placed, given_the_others
+from susiemix_ppl.results.effects import EffectSize, LocatedSignal, given_the_others
 from susiemix_ppl.results.sets import Signal
 from susiemix_ppl.results.ties import pooled_share, with_ties_settled
 
@@ -59,7 +59,7 @@ def signals_of(estimates: Estimates, locus: Locus) -> tuple[Signal, ...]:
 
     groups = [_purified(group, locus) for group in groups]
     order = sorted(range(len(groups)), key=lambda i: (-round(groups[i].presence, 1), -evidence[i]))
-    placed = [Placed(group.place, group.presence, group.ratio) for group in groups]
+    placed = [LocatedSignal(group.place, group.presence, group.ratio) for group in groups]
     sizes = given_the_others(placed, estimates, locus)
     return tuple(
         describe(

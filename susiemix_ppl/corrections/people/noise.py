@@ -11,7 +11,7 @@ from susiemix_ppl.corrections.people.support import support
 _RISK_CLASSES = 16
 
 
-class Noise(Protocol):
+class PersonalNoise(Protocol):
     """The `values` have one `variance`. All else is for noise that is scaled to a variance of 1.
 
     People of one of the `classes` have nearly the same distribution: that of their `shapes`.

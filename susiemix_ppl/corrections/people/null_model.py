@@ -23,7 +23,7 @@ from susiemix_ppl.corrections.people.kinship import (
     explained_share,
     own_wald_z,
 )
-from susiemix_ppl.corrections.people.noise import Cases, Noise, Residuals, drawn_in
+from susiemix_ppl.corrections.people.noise import Cases, PersonalNoise, Residuals, drawn_in
 from susiemix_ppl.ld.adjustment import Adjustment, covariate_basis
 from susiemix_ppl.ld.dosages import Dosages
 
@@ -33,7 +33,7 @@ _ANCESTRY_AXES = 5
 
 
 @dataclass(frozen=True, eq=False)
-class People:
+class Participants:
     """What the traits of one sample share. `basis` is that of its `covariates`.
 
     With `is_gaussian`, every trait is taken to have Gaussian noise of one variance. `least_share`
@@ -61,7 +61,7 @@ class NullModel(ABC):
         The adjustment that removes the leads as well as the covariates.
     """
 
-    people: People
+    people: Participants
     y: Floats
     leads: Floats
     response: Floats
@@ -69,7 +69,7 @@ class NullModel(ABC):
     kinship_share: float
 
     @staticmethod
-    def of(people: People, y: Floats) -> "NullModel":
+    def of(people: Participants, y: Floats) -> "NullModel":
         """With no locus. A trait that has two values is binary, and the greater marks a case."""
         leads = np.empty((0, len(y)))
         if people.is_gaussian or not np.isin(y, [y.min(), y.max()]).all():
@@ -89,7 +89,7 @@ class NullModel(ABC):
         """What turns these variants' effects on `response` into the trait's units, or log odds."""
 
     @abstractmethod
-    def noise(self, support: float) -> Noise:
+    def noise(self, support: float) -> PersonalNoise:
         """What the leads leave, with this `support` for heavy tails."""
 
     @property
@@ -158,7 +158,7 @@ class Quantitative(NullModel):
     stretch: Floats | None
 
     @classmethod
-    def fit(cls, people: People, y: Floats, leads: Floats) -> Self:
+    def fit(cls, people: Participants, y: Floats, leads: Floats) -> Self:
         fitted = people.basis @ ((y - y.mean()) @ people.basis)
         rest, plain = y - y.mean() - fitted, Adjustment(_basis_with(people, leads))
         (adjustment, share), variances = _with_kinship(people, y, plain, rest), None
@@ -194,7 +194,7 @@ class Quantitative(NullModel):
                 )
         return z
 
-    def noise(self, support: float) -> Noise:
+    def noise(self, support: float) -> PersonalNoise:
         """Outliers swayed the leads' fit too, so what is drawn in may go against that."""
         tame = self.adjustment.projected(drawn_in(self.residual, support))
         return Residuals(tame, float(tame @ tame) / self.degrees_of_freedom)
@@ -231,7 +231,9 @@ class Binary(NullModel):
     unit: float
 
     @classmethod
-    def fit(cls, people: People, y: Floats, leads: Floats, before: Floats | None = None) -> Self:
+    def fit(
+        cls, people: Participants, y: Floats, leads: Floats, before: Floats | None = None
+    ) -> Self:
         """`before` are the log odds without the leads."""
         is_case = (y == y.max()).astype(float)
         log_odds, genetic = regressions.log_odds(is_case, people.basis, leads)
@@ -249,7 +251,7 @@ class Binary(NullModel):
     def per_unit(self, dosages: Dosages, variants: Ints) -> Floats | float:
         return 1 / self.unit
 
-    def noise(self, support: float) -> Noise:
+    def noise(self, support: float) -> PersonalNoise:
         """Its variance is what the risks imply, less what kinship takes."""
         pearson = replace(self.given_leads, decorrelation=None)(self.response)
         counted = self.degrees_of_freedom / (self.degrees_of_freedom + self.n_copies)
@@ -287,18 +289,18 @@ class Binary(NullModel):
         return int(np.sum(self.y == self.y.max()))
 
 
-def _basis_with(people: People, leads: Floats) -> Floats:
+def _basis_with(people: Participants, leads: Floats) -> Floats:
     if not len(leads):
         return people.basis
     return covariate_basis(np.column_stack([people.basis[:, 1:], leads.T]))
 
 
-def _between_copies(people: People, y: Floats) -> Ints:
+def _between_copies(people: Participants, y: Floats) -> Ints:
     return np.empty(0, int) if people.kinship is None else between_copies(people.kinship, y)
 
 
 def _with_kinship(
-    people: People, y: Floats, unrelated: Adjustment, response: Floats
+    people: Participants, y: Floats, unrelated: Adjustment, response: Floats
 ) -> tuple[Adjustment, float]:
     if people.kinship is None:
         return unrelated, 0.0

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
 from susiemix_ppl.arrays import Floats, binned
-from susiemix_ppl.corrections.people.noise import Noise
+from susiemix_ppl.corrections.people.noise import PersonalNoise
 
 _BINS = 32
 
@@ -15,7 +15,7 @@ class Scores:
     People who are alike in x and in their noise are counted together.
     """
 
-    def __init__(self, columns: Floats, noise: Noise) -> None:
+    def __init__(self, columns: Floats, noise: PersonalNoise) -> None:
         self._noise = noise
         self._counts, x, self._shapes = binned(columns, _BINS, noise.classes, noise.shapes)
         self._x = x / np.sqrt(np.sum(self._counts * x**2, axis=1, keepdims=True))

@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from susiemix_ppl.arrays import Floats, Ints, chunks
-from susiemix_ppl.corrections.people.noise import Noise
+from susiemix_ppl.corrections.people.noise import PersonalNoise
 from susiemix_ppl.corrections.people.null_model import Binary, NullModel
 from susiemix_ppl.corrections.people.saddlepoint import Scores
 from susiemix_ppl.corrections.weakening import VariantErrors, weakened
@@ -37,8 +37,7 @@ def corrected_for_tails(
     noise = null.noise(support)
     tame, scores = null.trait - null.residual + noise.values, genotypes.cross(noise.values)
     variance = noise.variance * (1 + support * _excess_among_carriers(null, noise))
-    xty = moments.xty + scores - genotypes.cross(null.residual)
-    moments = replace(moments, xty=xty, yty=float(tame @ tame))
+    moments = replace(moments, xty=genotypes.cross(tame), yty=float(tame @ tame))
     z = scores / np.sqrt(moments.gram.diagonal * noise.variance)
     excess, own = (support * errors for errors in _errors(z, noise, genotypes))
     if max(excess.max(), own.max()) <= _NEGLIGIBLE:
@@ -61,7 +60,7 @@ def saddlepoint_z(null: NullModel, dosages: Dosages, variants: Ints) -> Floats:
     return z
 
 
-def _excess_among_carriers(null: NullModel, noise: Noise) -> float:
+def _excess_among_carriers(null: NullModel, noise: PersonalNoise) -> float:
     """An effect on a skewed trait raises its carriers' variance too. Weights do that for cases."""
     if isinstance(null, Binary):
         return 0.0
@@ -70,7 +69,7 @@ def _excess_among_carriers(null: NullModel, noise: Noise) -> float:
     return float(ratios.max(initial=1) - 1)
 
 
-def _errors(z: Floats, noise: Noise, genotypes: Genotypes) -> tuple[Floats, Floats]:
+def _errors(z: Floats, noise: PersonalNoise, genotypes: Genotypes) -> tuple[Floats, Floats]:
     """By variant: the share by which z² overstates the evidence, and its own error variance."""
     excess, own = np.zeros((2, len(z)))
     for variants, columns in _in_chunks(np.flatnonzero(np.abs(z) > _LEAST_Z), genotypes):
