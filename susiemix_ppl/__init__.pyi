@@ -10,6 +10,7 @@ from .data.individual import IndividualData as IndividualData
 from .data.sample_sizes import CaseControl as CaseControl
 from .data.sufficient import SufficientStats as SufficientStats
 from .data.summary import SummaryStats as SummaryStats
+from .data.traits import Traits as Traits
 from .errors import FitWarning as FitWarning
 from .errors import InputError as InputError
 from .example import demo as demo
@@ -42,6 +43,7 @@ from .run.loci import LocusRules as LocusRules
 from .run.locus import read_cohorts as read_cohorts
 from .run.locus import read_individual_data as read_individual_data
 from .run.locus import read_summary_stats as read_summary_stats
+from .run.locus import read_traits as read_traits
 from .run.qtl import qtl as qtl
 from .run.study.batch import Batch as Batch
 from .version import __version__ as __version__

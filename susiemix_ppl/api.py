@@ -9,7 +9,6 @@ from susiemix_ppl.data.locus import Data, locus_of
 from susiemix_ppl.engines.enumeration import refuse_if_too_large
 from susiemix_ppl.errors import FitWarning, InputError
 from susiemix_ppl.inference import Inference
-from susiemix_ppl.model.hyperprior import hyperprior_for
 from susiemix_ppl.model.prior import Prior
 from susiemix_ppl.options import TOL, FitOptions, RandomSeed, SampleOptions
 from susiemix_ppl.results.assemble import prior_of
@@ -207,8 +206,7 @@ def exact(
     [0.5, 0.5, 0.0]
     """
     inference = _inference(data, prior)
-    cohorts = [cohort.moments for cohort in inference.locus.cohorts]
-    refuse_if_too_large(len(inference.locus.kept), hyperprior_for(cohorts, inference.prior))
+    refuse_if_too_large(len(inference.locus.kept), inference.locus.hyperprior(inference.prior))
     return _announced(inference.exact(SetRules(coverage, min_purity, min_presence)))
 
 

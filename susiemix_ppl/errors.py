@@ -17,3 +17,7 @@ class NotCoveredError(InputError):
 
 class FitWarning(UserWarning):
     """A reason to look twice at a result. Each is also kept in its `diagnostics`."""
+
+
+class SharedPeopleError(InputError):
+    """Cohorts share people. That is a fault of the whole study, whichever locus shows it."""

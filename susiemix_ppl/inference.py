@@ -134,7 +134,6 @@ class Inference:
         settings: dict[str, Any],
         pip_mcse: np.ndarray | None = None,
     ) -> dict[str, Any]:
-        rules = rules.for_cohorts(len(self.locus.cohorts))
         record = provenance(self.locus, self.prior, method, **settings, **asdict(rules))
         plain: tuple[Signal, ...] = ()
         has_set = select_sets(signals, self.locus.variants.index, rules).sets

@@ -4,6 +4,5 @@
 SIGNIFICANT_Z = 5.45
 # The presence that a signal needs by default to be a credible set.
 MIN_PRESENCE = 0.75
-# Cohorts share much of their background, which the model takes to be independent. That makes it
-# surer of a signal than it should be, so more is asked of one.
-MIN_PRESENCE_WITH_COHORTS = 0.95
+# The most traits that are fine-mapped together.
+MOST_TRAITS = 50

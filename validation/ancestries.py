@@ -18,13 +18,15 @@ N, PANEL, _LOCI_PER_REGION = 4000, 500, 5
 
 
 class Scenario(NamedTuple):
-    """The last three say what the second cohort has of the first causal variant."""
+    """The flags that start with `is` say what the second cohort has of the first causal variant."""
 
     background_share: float = 0.0
     has_panels: bool = False
     is_unmeasured: bool = False
     is_monomorphic: bool = False
     is_idle: bool = False
+    background_correlation: float = 0.8
+    most_cohorts: int = 3
 
 
 SCENARIOS = {
@@ -35,6 +37,12 @@ SCENARIOS = {
     "not measured in one": Scenario(is_unmeasured=True),
     "monomorphic in one": Scenario(is_monomorphic=True),
     "no effect in one": Scenario(is_idle=True),
+    **{
+        f"2 to 5 cohorts, backgrounds correlated {r}": Scenario(
+            0.01, background_correlation=r, most_cohorts=5
+        )
+        for r in (0, 0.9, 1)
+    },
 }
 
 
@@ -53,7 +61,7 @@ class Locus(NamedTuple):
     truth: Truth
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)
 def populations(count: int, n: int, p: int, seed: int) -> list[Ints]:
     """p variants of frequency over 1% in populations that split 2,000 generations ago."""
     demography, names = msprime.Demography(), [f"P{k}" for k in range(count)]
@@ -64,21 +72,19 @@ def populations(count: int, n: int, p: int, seed: int) -> list[Ints]:
 
 
 def simulate(task: Task, p: int = 400, count: int | None = None) -> Locus:
-    """Two or three cohorts, with one to three effects of |z| 4 to 8 in each.
-
-    A background's effects, like the sparse ones', are correlated 0.8 between cohorts.
-    """
+    """Cohorts of 4,000, with one to three effects of |z| 4 to 8 in each."""
     scenario, rng = SCENARIOS[task.scenario], generator("ancestries", *task)
     region = task.number // _LOCI_PER_REGION
     seed = int(generator("region", task.seed, region).integers(2**31))
-    everyone = populations(count or 2 + region % 2, N + PANEL, p, seed)
+    everyone = populations(count or 2 + region % (scenario.most_cohorts - 1), N + PANEL, p, seed)
     causal = rng.choice(p, rng.integers(1, 4), replace=False)
     signs, shared = rng.choice([-1, 1], len(causal)), rng.normal(size=p)
 
+    alike = scenario.background_correlation
     locus = Locus([], [], {}, Truth(np.sort(causal)))
     for c, people in enumerate(everyone):
         X, is_second = people[:N].astype(float), c == 1
-        effects = np.sqrt(0.8) * shared + np.sqrt(0.2) * rng.normal(size=p)
+        effects = np.sqrt(alike) * shared + np.sqrt(1 - alike) * rng.normal(size=p)
         effects *= np.sqrt(scenario.background_share / p)
         sizes = signs * rng.uniform(4, 8, len(causal)) / np.sqrt(N)
         sizes[0] *= not (is_second and scenario.is_idle)
@@ -97,6 +103,18 @@ def simulate(task: Task, p: int = 400, count: int | None = None) -> Locus:
         locus.genotypes.append(X)
         locus.traits.append(y)
     return locus
+
+
+def standardised(X: Floats | Ints) -> Floats:
+    """With columns of length 1, so that its cross-products are the LD. 0 if one does not vary."""
+    centred = X - X.mean(axis=0)
+    return centred / (np.linalg.norm(centred, axis=0) + 1e-300)
+
+
+def large_study_z(X: Floats | Ints, expected: Floats, rng: np.random.Generator) -> Floats:
+    """z in a large study with the LD of these people, for effects with these `expected` z."""
+    factor = standardised(X)
+    return (factor @ expected + rng.normal(size=len(X))) @ factor
 
 
 def one_population(task: Task, locus: Locus) -> smx.IndividualData:

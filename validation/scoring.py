@@ -17,6 +17,8 @@ class Answer(NamedTuple):
     pip: Floats
     sets: list[Ints]
     seconds: float = np.nan
+    # (set, trait) local false sign rates, with several traits.
+    lfsr: Floats = np.empty((0, 0))
     converged: bool = True
     # Whether a significant variant has neither a set nor a warning.
     is_silent: bool = False
@@ -32,7 +34,9 @@ class Answer(NamedTuple):
         presences = tuple(found.presence for found in result.credible_sets)
         chances = tuple(found.chance_false for found in result.credible_sets)
         pip = result.pip.to_numpy()
-        return cls(pip, sets, np.nan, result.converged, is_silent, presences, chances)
+        names = result.provenance["effect_units"]
+        lfsr = result.effects()["lfsr"].to_numpy(float).reshape(len(sets), len(names))
+        return cls(pip, sets, np.nan, lfsr, result.converged, is_silent, presences, chances)
 
 
 class Truth(NamedTuple):
@@ -150,3 +154,13 @@ def relative_power(outcomes: list[Outcome], method: str, other: str) -> tuple[fl
     """The effects that one method finds over those that another does, and the standard error."""
     found = counts(outcomes).groupby("method")["found"]
     return ratio(found.get_group(method), found.get_group(other))
+
+
+def relative_size(outcomes: list[Outcome], method: str, other: str) -> tuple[float, float]:
+    """The mean size of one method's sets over another's, and its standard error."""
+
+    def relative(some: list[Outcome]) -> float:
+        ours, theirs = ([len(s) for o in some for s in o.answers[m].sets] for m in (method, other))
+        return float(np.mean(ours) / np.mean(theirs))
+
+    return relative(outcomes), jackknife(relative, outcomes)

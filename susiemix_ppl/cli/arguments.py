@@ -4,7 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError
 
 from susiemix_ppl.cli import coloc
 from susiemix_ppl.cli.flags import Once, Switch
-from susiemix_ppl.thresholds import MIN_PRESENCE, MIN_PRESENCE_WITH_COHORTS
+from susiemix_ppl.thresholds import MIN_PRESENCE
 from susiemix_ppl.version import __version__
 
 COLUMN_ROLES = (
@@ -37,6 +37,14 @@ _QTL_INPUTS = """input is one of:
 _COHORTS = (
     "several cohorts or ancestries, which must not share people: a column 'name', and one for "
     "each input flag, with paths relative to the table"
+)
+_TRAITS = (
+    "several traits in the same people: columns of --phenotype or traits of --sumstats, or in "
+    "place of those a file for each, or a table like that of --cohorts"
+)
+_TISSUES = (
+    "several tissues or cell types in the same people: in place of --phenotypes or --sumstats, a "
+    "file for each, or a table with a column 'name' and one for each input flag"
 )
 _GENOTYPES = ".bed, .pgen, .bgen, VCF or BCF"
 _SAMPLE = "a BGEN's .sample file, if not beside it under the same name"
@@ -106,6 +114,8 @@ def _one_locus(command: ArgumentParser) -> None:
 def _inputs(command: ArgumentParser, phenotype: str, is_study: bool) -> None:
     each = "; may hold {chrom}" * is_study
     command.add_argument("--trait", metavar="NAME", help="which one, if the file has several")
+    several = _TISSUES if phenotype == "--phenotypes" else _TRAITS
+    command.add_argument("--traits", nargs="+", metavar="TRAIT", help=several)
     add = command.add_argument_group("filters").add_argument
     add("--min-maf", type=float, metavar="X", help="drop rarer variants (0)")
     add("--min-info", type=float, metavar="X", help="drop variants that are imputed worse (0)")
@@ -204,12 +214,7 @@ def _model(command: ArgumentParser) -> None:
     add("--residual-variance", type=float, metavar="X", help="(learned)")
     add("--coverage", type=float, metavar="X", help="of credible sets (0.95)")
     add("--min-purity", type=float, metavar="X", help="of credible sets (0.5)")
-    add(
-        "--min-presence",
-        type=float,
-        metavar="X",
-        help=f"of credible sets ({MIN_PRESENCE}; with cohorts, {MIN_PRESENCE_WITH_COHORTS})",
-    )
+    add("--min-presence", type=float, metavar="X", help=f"of credible sets ({MIN_PRESENCE})")
     add("--refine", action=Switch, help="off is one run with point estimates, as in susieR (on)")
     add("--tol", type=float, metavar="X", help="(1e-3; with --no-refine, 1e-5)")
     add("--max-iter", type=int, metavar="N", help="(1000)")

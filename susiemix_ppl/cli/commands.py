@@ -42,7 +42,7 @@ def run(arguments: Namespace) -> bool:
     else:
         settings = _settings(flags, "auto" if command == "finemap" else command)
         inputs, files = _inputs(flags), PriorFiles.read(**flags.take(*_PRIOR_FILES))
-        options = flags.take("out", "cohorts", "region", "name", "overwrite")
+        options = flags.take("out", "cohorts", "traits", "region", "name", "overwrite")
         analysis = partial(analyse_files, inputs, settings, files, **options)
     flags.refuse_the_rest()
     _show(analysis(), arguments)
@@ -86,10 +86,12 @@ def _study(flags: Flags, command: str) -> Callable[[], pd.DataFrame]:
     common = {**flags.take("out"), "batch": batch, "settings": _settings(flags, method)}
     common |= flags.take(*_PRIOR_FILES) | {"learn_prior": not flags.take("no_learn_prior")}
     if command == "qtl":
-        return partial(smx.qtl, **flags.take("phenotypes", "window"), **_inputs(flags), **common)
+        return partial(
+            smx.qtl, **flags.take("phenotypes", "traits", "window"), **_inputs(flags), **common
+        )
     if flags.peek("regions"):
         flags.refuse("threshold", "window", "max_width", when="with --regions")
-    options = flags.take("cohorts", "regions") | _inputs(flags)
+    options = flags.take("cohorts", "traits", "regions") | _inputs(flags)
     return partial(smx.gwas, **options, rules=flags.build(smx.LocusRules), **common)
 
 

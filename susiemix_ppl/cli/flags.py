@@ -4,7 +4,7 @@ from argparse import Action, ArgumentError, BooleanOptionalAction, Namespace
 from dataclasses import fields
 from typing import Any
 
-_FOR_SEVERAL = ". For several cohorts that share no people, finemap and gwas take --cohorts TABLE"
+_FOR_SEVERAL = ". Several cohorts go in --cohorts TABLE, and several traits after --traits"
 
 
 class Once(Action):

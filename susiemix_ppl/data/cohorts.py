@@ -3,16 +3,21 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from susiemix_ppl.data.joining import joined
-from susiemix_ppl.data.locus import Data, locus_of
-from susiemix_ppl.errors import InputError
+import numpy as np
+
+from susiemix_ppl.arrays import Floats, spread
+from susiemix_ppl.corrections.noise import noise_variance
+from susiemix_ppl.data.joining import Joined, alone, joined, named_loci
+from susiemix_ppl.data.lacking import with_lacking
+from susiemix_ppl.data.locus import Data, Locus
+from susiemix_ppl.data.shared_people import refuse_shared_people
 
 
 class Cohorts(Data):
     """Cohorts or ancestries, to be fine-mapped together. They must not share people.
 
-    Causal variants are shared, and effect sizes are correlated. Each cohort keeps its own n, LD
-    and noise. The variants are all that any cohort has, matched by `chromosome` and `position`
+    Causal variants are shared, and their effects and the background are correlated. Each cohort
+    keeps its own n, LD and noise. The variants are all that any cohort has, matched by `chromosome` and `position`
     or by name, and by `effect_allele` and `other_allele` where the data have those.
 
     Parameters
@@ -30,15 +35,63 @@ class Cohorts(Data):
     """
 
     def __init__(self, cohorts: Mapping[str, Data]) -> None:
-        if not isinstance(cohorts, Mapping) or not cohorts:
-            raise InputError('Cohorts takes a dict of names and data, such as {"EUR": data}.')
-        # In the order of their names, so that the order in which they come changes nothing.
-        loci = {str(name): locus_of(cohorts[name]) for name in sorted(cohorts, key=str)}
-        for name, locus in loci.items():
-            if len(locus.cohorts) > 1 or (locus.ld.status == "no LD" and len(loci) > 1):
-                raise InputError(f"Cohort {name} must be one cohort's data, with its own LD.")
-        if len(loci) > 1:
-            self.locus = joined(loci)
-        else:
-            name, locus = loci.popitem()
-            self.locus = replace(locus, cohorts=(replace(locus.cohorts[0], name=name),))
+        loci = named_loci(cohorts, "Cohort", "EUR")
+        self.locus = _together(joined(loci)) if len(loci) > 1 else alone(loci)
+
+
+def _together(union: Joined) -> Locus:
+    noises = np.array([noise_variance(cohort.moments) for cohort in union.locus.cohorts])
+    refuse_shared_people(union, noises)
+    locus = _with_one_noise(union.locus, noises)
+    everyone, plausibility, cohorts = np.arange(len(locus.kept)), np.zeros(len(locus.kept)), []
+    for c, (cohort, scale) in enumerate(zip(locus.cohorts, _scales(locus), strict=True)):
+        moments, lacking = cohort.moments, np.flatnonzero(~(cohort.has_ld | union.is_absent[c]))
+        if len(lacking):
+            moments, own = with_lacking(locus, c, lacking)
+            plausibility[lacking] += own
+        factor = spread(scale, locus.kept, len(locus.variants))
+        cohorts.append(cohort.with_units(moments.select(everyone, scale), factor))
+
+    sizes = np.array([cohort.n for cohort in cohorts])
+    with np.errstate(invalid="ignore"):
+        z = (union.z.fillna(0) @ np.sqrt(sizes) / np.sqrt(union.z.notna() @ sizes)).to_numpy()
+    note = (
+        f"z is pooled over the {len(cohorts)} cohorts, with weights of √n. They were taken to "
+        "share no people."
+    )
+    return replace(
+        locus,
+        variants=locus.variants.assign(z=locus.expand(z, np.nan)),
+        cohorts=tuple(cohorts),
+        notes=(note, *locus.notes),
+        log_plausibility=plausibility,
+    )
+
+
+def _with_one_noise(locus: Locus, noises: Floats) -> Locus:
+    """Each trait in units that give all the same σ², and a mean variance of 1."""
+    variances = np.array([cohort.moments.trait_variance for cohort in locus.cohorts])
+    weights = [cohort.moments.degrees_of_freedom for cohort in locus.cohorts]
+    sds = np.sqrt(noises * np.average(variances / noises, weights=weights))
+    cohorts = (
+        cohort.with_units(cohort.moments.in_units_of(sd), sd)
+        for cohort, sd in zip(locus.cohorts, sds, strict=True)
+    )
+    return replace(locus, cohorts=tuple(cohorts))
+
+
+def _scales(locus: Locus) -> Floats:
+    """(cohort, kept variant) its SD there over that in all cohorts, or 1 where that is unknown.
+
+    It is the effect of an allele that cohorts share, and that does less where the allele is rare.
+    """
+    unknown = np.full(len(locus.variants), np.nan)
+    sds = np.array([(unknown if c.sds is None else c.sds)[locus.kept] for c in locus.cohorts])
+    is_known, sizes = sds > 0, np.array([[cohort.n] for cohort in locus.cohorts])
+    # SDs from standard errors are in each trait's own units, so typical variants are made alike.
+    is_common = is_known[is_known.any(axis=1)].all(axis=0) & is_known.any(axis=0)
+    if not is_common.any():
+        return np.ones(sds.shape)
+    sds /= np.sqrt(np.mean(sds[:, is_common] ** 2, axis=1, keepdims=True))
+    pooled = np.nansum(sizes * sds**2, axis=0) / np.maximum((sizes * is_known).sum(axis=0), 1)
+    return np.where(is_known, sds / np.sqrt(pooled + 1e-300), 1)

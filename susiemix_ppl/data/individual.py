@@ -13,7 +13,7 @@ from susiemix_ppl.corrections.people.kinship import Kinship, labelled_alike
 from susiemix_ppl.corrections.people.leads import with_clear_effects
 from susiemix_ppl.corrections.people.null_model import Binary, NullModel, Participants, Quantitative
 from susiemix_ppl.corrections.people.tails import corrected_for_tails, saddlepoint_z
-from susiemix_ppl.data.locus import Cohort, Data, Locus, count_real_dimensions, marginal_z
+from susiemix_ppl.data.locus import Cohort, Data, Locus, Sample, count_real_dimensions, marginal_z
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.ld.adjustment import Adjustment, covariate_basis
 from susiemix_ppl.ld.dosages import Dosages, as_matrix
@@ -177,6 +177,7 @@ class IndividualData(Data):
             null.intercept,
             is_log_odds=isinstance(null, Binary),
             kinship_share=None if self._people.kinship is None else null.kinship_share,
+            sample=Sample(self._dosages, genotypes, trait),
         )
         return Locus(
             self._variants.assign(**{k: spread(v, *places, np.nan) for k, v in columns.items()}),

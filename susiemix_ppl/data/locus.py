@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,26 @@ import pandas as pd
 from susiemix_ppl.arrays import Bools, Floats, Ints
 from susiemix_ppl.checks import as_floats, labels_of, order_by_labels
 from susiemix_ppl.corrections.panel.verdict import LDVerdict
+from susiemix_ppl.corrections.unmeasured import Unmeasured
 from susiemix_ppl.errors import InputError
+from susiemix_ppl.ld.dosages import Dosages
+from susiemix_ppl.ld.genotypes import Genotypes
+from susiemix_ppl.model.hyperprior import Hyperprior, hyperprior_for
 from susiemix_ppl.model.model import Model
 from susiemix_ppl.model.moments import Moments
 from susiemix_ppl.model.prior import Prior
+from susiemix_ppl.model.sharing import Turning
 from susiemix_ppl.model.whitening import has_few_people
 from susiemix_ppl.thresholds import SIGNIFICANT_Z
 from susiemix_ppl.variants.reasons import Reason
+
+
+class Sample(NamedTuple):
+    """The dosages as given, and X and y as the moments have them."""
+
+    dosages: Dosages
+    genotypes: Genotypes
+    trait: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +46,13 @@ class Cohort:
         The means of the genotypes, NaN if unknown, and what is predicted at those.
     is_log_odds, kinship_share
         Whether effects are log odds ratios, and what kinship explains, if it was modelled.
-    is_measured, is_per_allele
-        Among several cohorts: which usable variants this one has, and whether `per_allele` is
-        that, or leaves effects per standard deviation.
+    has_ld, is_per_allele
+        Among several cohorts: which usable variants this one's own LD describes, and whether
+        `per_allele` is that, or leaves effects per standard deviation.
+    sds, unmeasured
+        The SDs of the genotypes in its panel, and the other variants that its LD has.
+    sample
+        Its people, if it has genotypes.
     """
 
     moments: Moments
@@ -45,10 +62,28 @@ class Cohort:
     intercept: float = 0.0
     ld: LDVerdict = field(default_factory=lambda: LDVerdict("in-sample"))
     name: str = ""
-    is_measured: Bools | bool = True
+    has_ld: Bools | bool = True
     is_per_allele: bool = True
     is_log_odds: bool = False
+    is_summary: bool = False
     kinship_share: float | None = None
+    sds: Floats | None = None
+    unmeasured: Unmeasured | None = None
+    sample: Sample | None = None
+
+    def with_units(self, moments: Moments, factor: Floats | float) -> "Cohort":
+        """With other moments, whose effects must be multiplied by `factor` to give these ones'."""
+        assert self.per_allele is not None
+        return replace(self, moments=moments, per_allele=self.per_allele * factor)
+
+    def units(self, rows: Ints) -> Floats:
+        """What turns fitted effects at these of the locus's variants into reported ones."""
+        return np.ones(len(rows)) if self.per_allele is None else self.per_allele[rows]
+
+
+class TurnedTraits(NamedTuple):
+    moments: Moments
+    turning: Turning
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +100,14 @@ class Locus:
         Row → why it is not in `kept`, or why it is doubted although it is.
     dropped
         Name → reason, for variants of the user's files that did not get this far.
+    lost
+        With several cohorts, each (variant, reason, cohort) that one of them left out.
+    measured
+        The locus before any unmeasured variants were added to it.
+    traits
+        If `cohorts` are traits in the same people, those as the model reads them.
+    log_plausibility
+        For each kept variant, of the columns that it was given in cohorts whose LD lacks it.
     """
 
     variants: pd.DataFrame
@@ -75,10 +118,28 @@ class Locus:
     dropped: tuple[tuple[str, str], ...] = ()
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    lost: tuple[tuple[str, str, str], ...] = ()
+    measured: "Locus | None" = None
+    traits: TurnedTraits | None = None
+    log_plausibility: Floats | float = 0.0
 
     @property
     def n(self) -> float:
-        return sum(cohort.n for cohort in self.cohorts)
+        return (max if self.traits else sum)(cohort.n for cohort in self.cohorts)
+
+    @property
+    def kind(self) -> str:
+        """What each of `cohorts` is."""
+        return "trait" if self.traits else "cohort"
+
+    @property
+    def moments(self) -> list[Moments]:
+        """What the model reads: those of each cohort, or of all traits at once."""
+        return [self.traits.moments] if self.traits else [each.moments for each in self.cohorts]
+
+    @property
+    def _turning(self) -> Turning | None:
+        return self.traits and self.traits.turning
 
     @property
     def ld(self) -> LDVerdict:
@@ -90,14 +151,21 @@ class Locus:
         return bool(np.nanmax(np.abs(self.variants["z"])) > SIGNIFICANT_Z)
 
     def model(self, prior: Prior) -> Model:
-        return Model.of([c.moments for c in self.cohorts], prior, self.log_weights(prior))
+        return Model.of(self.moments, prior, self.log_weights(prior), self._turning)
+
+    def hyperprior(self, prior: Prior) -> Hyperprior:
+        return hyperprior_for(self.moments, prior, self._turning)
+
+    def by_name(self, by_channel: Floats) -> Floats:
+        """From the model's channels to the cohorts or traits, along the last axis but one."""
+        return self._turning.back @ by_channel if self._turning else by_channel
 
     def correlation(self, rows: Ints, columns: Ints) -> Floats:
         """The LD between kept variants: the mean, by n, over the cohorts in which both vary."""
-        each = np.array([c.moments.gram.correlation(rows, columns) for c in self.cohorts])
+        each = np.array([each.gram.correlation(rows, columns) for each in self.moments])
         if len(each) == 1:
             return each[0]
-        has = np.array([cohort.is_measured for cohort in self.cohorts])
+        has = np.array([cohort.has_ld for cohort in self.cohorts])
         sizes = np.array([cohort.n for cohort in self.cohorts])[:, None, None]
         weights = sizes * (has[:, rows, None] & has[:, None, columns])
         with np.errstate(invalid="ignore"):
@@ -128,11 +196,14 @@ class Locus:
         if callable(prior.weights):
             return own * prior.weights(self.variants)
         weights, size = as_floats("weights", prior.weights, 1, finite=False), len(self.variants)
-        if len(weights) != size:
+        if len(weights) not in {size, len((self.measured or self).variants)}:
             raise InputError(
                 f"weights has length {len(weights):,}, but there are {size:,} variants."
             )
-        return weights[order_by_labels("weights", labels_of(prior.weights), self.variants.index)]
+        order = order_by_labels(
+            "weights", labels_of(prior.weights), self.variants.index[: len(weights)]
+        )
+        return np.append(weights[order], np.full(size - len(weights), np.nan))
 
     def log_weights(self, prior: Prior) -> Floats:
         """log π over the kept variants. One without a weight gets the median of the others."""
@@ -144,6 +215,7 @@ class Locus:
                 "weights must be finite and not be negative, and some usable variant needs one."
             )
         weights = np.nan_to_num(weights, nan=float(np.median(known[known > 0])))
+        weights = weights * np.exp(self.log_plausibility)
         with np.errstate(divide="ignore"):
             return np.log(weights / weights.sum())
 
@@ -191,7 +263,7 @@ class Data:
 def locus_of(data: Data) -> Locus:
     if not isinstance(data, Data):
         raise InputError(
-            f"data must be IndividualData, SufficientStats, SummaryStats or Cohorts, not a "
+            f"data must be IndividualData, SufficientStats, SummaryStats, Cohorts or Traits, not a "
             f"{type(data).__name__}."
         )
     return data.locus

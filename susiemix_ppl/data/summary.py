@@ -1,8 +1,9 @@
 """z-scores with LD, which may come from other people."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,8 @@ from susiemix_ppl.corrections.missing_people import MissingPeople
 from susiemix_ppl.corrections.panel.check import correct_for_panel
 from susiemix_ppl.corrections.panel.squared import SQUARED, looks_squared
 from susiemix_ppl.corrections.panel.verdict import LDVerdict
+from susiemix_ppl.corrections.unmeasured import Unmeasured
+from susiemix_ppl.data.imputed import with_likely
 from susiemix_ppl.data.locus import Cohort, Data, Locus
 from susiemix_ppl.data.sample_sizes import CaseControl, per_variant, usual_size
 from susiemix_ppl.data.statistic import UNKNOWN, Chances, Statistic, decide, usually, z_per_r
@@ -32,7 +35,8 @@ class SummaryStats(Data):
         (variant,) beta/se. pandas inputs are matched by label.
     R
         (variant, variant) signed correlations, for the same alleles as z, or an `LD`. Without R
-        or a panel, one signal is fitted.
+        or a panel, one signal is fitted. If both have labels, the LD may have more variants than
+        z. Those that may be causal are then added.
     n
         The number of people, or one number per variant. For a binary trait, `CaseControl`.
     panel
@@ -72,7 +76,7 @@ class SummaryStats(Data):
             raise InputError("n is needed: the number of people in the association study.")
         scores, labels = checks.as_floats("z", z, 1), checks.labels_of(z)
         p = len(scores)
-        ld, kept, labels = _correlations(R, panel, labels, p)
+        ld, kept, labels, sds, unmeasured = _correlations(R, panel, labels, p)
         table = checks.variant_table(variants, labels, p).assign(z=scores)
 
         is_binary = isinstance(n, CaseControl)
@@ -92,7 +96,15 @@ class SummaryStats(Data):
             # Only an `LD` outlives this trait, and is worth a copy of each spectrum.
             gram = ld.scaled(dof, is_sharing=isinstance(R, LD))
             moments = Moments(gram, dof * r[kept], dof, dof)
-        cohort = Cohort(moments, usual, None, np.full(p, np.nan), ld=LDVerdict("no LD"))
+        cohort = Cohort(
+            moments,
+            usual,
+            None,
+            np.full(p, np.nan),
+            ld=LDVerdict("no LD"),
+            is_summary=True,
+            sds=sds,
+        )
         constant = dict.fromkeys(np.setdiff1d(range(p), kept).tolist(), Reason(Cause.CONSTANT))
         self.locus = Locus(table, kept, (cohort,), constant, notes=(note,) * bool(note))
         if (
@@ -103,6 +115,14 @@ class SummaryStats(Data):
             raise InputError(SQUARED)
         if ld is not None:
             self.locus = _checked(self.locus, sizes / usual, in_sample)
+        self.locus = self.beside(unmeasured).locus
+
+    def beside(self, unmeasured: Unmeasured | None) -> Self:
+        """A copy that knows of the other variants that its LD has."""
+        data = copy(self)
+        cohort = replace(self.locus.cohorts[0], unmeasured=unmeasured)
+        data.locus = with_likely(replace(self.locus, cohorts=(cohort,)))
+        return data
 
     @classmethod
     def from_effects(
@@ -121,25 +141,57 @@ class SummaryStats(Data):
         if "frequency" in variants and "se" not in variants:
             variants = variants.assign(se=errors)
         data = cls(z, R, n, variants=variants, **options)
-        cohort = replace(data.locus.cohorts[0], per_allele=errors * data._z_per_r)
-        data.locus = replace(data.locus, cohorts=(cohort,))
-        return data
+        measured = data.locus.measured or data.locus
+        cohort = replace(measured.cohorts[0], per_allele=errors * data._z_per_r)
+        data.locus = replace(measured, cohorts=(cohort,))
+        return data.beside(cohort.unmeasured)
 
 
-def _correlations(
-    R: Any, panel: Any, labels: pd.Index | None, p: int
-) -> tuple[Gram | None, Ints, pd.Index | None]:
-    """The LD of the variants that have any, in the order of z; those variants; all labels."""
+class _Correlations(NamedTuple):
+    """The LD of the `kept` variants, which are those that have any, in the order of z."""
+
+    gram: Gram | None
+    kept: Ints
+    labels: pd.Index | None
+    sds: Floats | None = None
+    unmeasured: Unmeasured | None = None
+
+
+def _correlations(R: Any, panel: Any, labels: pd.Index | None, p: int) -> _Correlations:
     if R is None and panel is None:
-        return None, np.arange(p), labels
+        return _Correlations(None, np.arange(p), labels)
     ld = R if isinstance(R, LD) and panel is None else LD(R, panel=panel)
     name = "panel" if R is None else "R"
-    if ld.n_variants != p:
+    # pandas' own numbering does not say which variants z is for.
+    if ld.n_variants > p and not (
+        labels is None or ld.labels is None or isinstance(labels, pd.RangeIndex)
+    ):
+        order: Any = checks.rows_by_labels(name, ld.labels, labels)
+    elif ld.n_variants == p:
+        order = checks.order_by_labels(name, ld.labels, labels)
+    else:
         raise InputError(f"z has {p:,} variants, but {name} has {ld.n_variants:,}.")
-    order = checks.order_by_labels(name, ld.labels, labels)
-    rows = pd.Index(ld.varying).get_indexer(np.arange(p)[order])
-    gram = ld.gram if isinstance(order, slice) else ld.gram.select(rows[rows >= 0])
-    return gram, np.flatnonzero(rows >= 0), checks.common_labels(labels, ld.labels)
+    in_gram = pd.Index(ld.varying).get_indexer(np.arange(ld.n_variants))
+    rows = in_gram[order]
+    return _Correlations(
+        ld.gram if isinstance(order, slice) else ld.gram.select(rows[rows >= 0]),
+        np.flatnonzero(rows >= 0),
+        checks.common_labels(labels, ld.labels),
+        None if ld.sds is None else ld.sds[order],
+        _others(ld, in_gram, order) if ld.n_variants > p else None,
+    )
+
+
+def _others(ld: LD, in_gram: Ints, measured: Ints) -> Unmeasured:
+    assert ld.labels is not None
+    others = np.setdiff1d(np.arange(ld.n_variants), measured)
+    sds = np.full(ld.n_variants, np.nan) if ld.sds is None else ld.sds
+
+    def look_up(rows: Ints, columns: Ints) -> tuple[Floats, Floats]:
+        r = ld.gram.correlation(in_gram[others[rows]], in_gram[measured[columns]])
+        return np.where(in_gram[others[rows], None] < 0, np.nan, r), sds[others[rows]]
+
+    return Unmeasured(pd.DataFrame(index=ld.labels[others]), np.full(len(others), True), look_up)
 
 
 def _checked(locus: Locus, share_of_n: Floats, in_sample: bool | None) -> Locus:

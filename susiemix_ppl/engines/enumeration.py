@@ -4,11 +4,11 @@ Variances that the prior leaves open are integrated on a grid in their logs.
 """
 
 from collections.abc import Iterator
-from itertools import product
-from math import comb, prod
+from math import comb
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from susiemix_ppl.arrays import Floats, Ints, chunks
 from susiemix_ppl.engines.estimates import (
@@ -19,6 +19,7 @@ from susiemix_ppl.engines.estimates import (
     count_frequencies,
 )
 from susiemix_ppl.errors import InputError
+from susiemix_ppl.ld.stacked import root_of
 from susiemix_ppl.model.hyperprior import Hyperprior
 from susiemix_ppl.model.likelihood import Likelihood, Noise
 from susiemix_ppl.model.model import Model
@@ -39,7 +40,7 @@ class Enumeration(NamedTuple):
 
 
 class _Given(NamedTuple):
-    """The posterior at one noise: each placement's probability, and E[b] and E[bb'] by cohort."""
+    """The posterior at one noise: each placement's probability, E[b] and E[bb']."""
 
     log_evidence: float
     probabilities: Floats
@@ -49,8 +50,8 @@ class _Given(NamedTuple):
 
 def refuse_if_too_large(p: int, hyperprior: Hyperprior, residual_nodes: int | None = None) -> None:
     counts = _possible_counts(hyperprior)
-    nodes = _EFFECT_NODES if hyperprior.activity else 1
-    least = prod(_FEWEST_RESIDUAL_NODES for residual in hyperprior.residuals if residual.log_sd)
+    nodes = (_EFFECT_NODES if hyperprior.activity else 1) * len(hyperprior.sharing.spreads)
+    least = _FEWEST_RESIDUAL_NODES if hyperprior.residual.log_sd else 1
     terms = sum((p * nodes) ** k for k in counts) * len(hyperprior.background.grid(_RATIO_STEP)[0])
     terms *= residual_nodes or least
     if p > MOST_VARIANTS or sum(p**k for k in counts) > MOST_PLACEMENTS or terms > MOST_TERMS:
@@ -63,9 +64,8 @@ def refuse_if_too_large(p: int, hyperprior: Hyperprior, residual_nodes: int | No
 def enumerate_posterior(model: Model, rough: Noise) -> Enumeration:
     """`rough` is an estimate of the noise, which says how far down the grid of σ² must reach."""
     p, hyperprior = model.n_variants, model.hyperprior
-    cohorts = zip(model.likelihoods, hyperprior.residuals, rough.residuals, strict=True)
-    residuals = [_residual_grid(*cohort) for cohort in cohorts]
-    refuse_if_too_large(p, hyperprior, prod(map(len, residuals)))
+    residuals = _residual_grid(model.likelihood, hyperprior.residual, rough.residual)
+    refuse_if_too_large(p, hyperprior, len(residuals))
     groups: list[Ints] = [
         np.indices((p,) * k).reshape(k, p**k).T for k in _possible_counts(hyperprior)
     ]
@@ -79,7 +79,7 @@ def enumerate_posterior(model: Model, rough: Noise) -> Enumeration:
         averages = [old + share * (new - old) for old, new in pairs]
 
     assert averages is not None
-    weights, weighted_ratios, effects, residual, background_variances, chance, explained = averages
+    weights, weighted_ratios, effects, residual, background_variance, chance, explained = averages
     variants = np.concatenate(
         [np.pad(g, ((0, 0), (0, model.L - g.shape[1])), constant_values=OFF) for g in groups]
     )
@@ -91,7 +91,7 @@ def enumerate_posterior(model: Model, rough: Noise) -> Enumeration:
         placements=placements,
         effects=EffectMoments(*effects),
         noise=Noise(residual, float(weighted_ratios.sum())),
-        background_variances=background_variances,
+        background_variance=background_variance,
         explained=explained,
         background_probability=float(chance),
     )
@@ -100,29 +100,26 @@ def enumerate_posterior(model: Model, rough: Noise) -> Enumeration:
 
 def _at_noise(model: Model, noise: Noise, groups: list[Ints]) -> tuple[float, tuple[Any, ...]]:
     """The log evidence, and all that is to be averaged over the noise."""
-    everyone, whitened = np.arange(model.n_variants), model.whitened(noise.ratio)
-    residuals = noise.residuals[:, None]
-    G = np.array([cohort.rows(everyone) for cohort in whitened])
-    score = np.array(
-        [cohort.score(np.zeros(cohort.likelihood.projection_size)) for cohort in whitened]
+    likelihood, whitened = model.likelihood, model.whitened(noise.ratio)
+    everyone, shape = np.arange(model.n_variants), (model.n_channels, model.n_variants)
+    G, score = (
+        block_diag(*whitened.rows(everyone)),
+        whitened.score(likelihood.project(np.zeros(shape))),
     )
-    given = _given_noise(model, G / residuals[..., None], score / residuals, groups)
+    given = _given_noise(model, G / noise.residual, score.ravel() / noise.residual, groups)
 
-    pull, diagonal = model.background.mean(noise.ratio, G), np.diagonal(G, axis1=1, axis2=2)
-    background = model.background.mean(noise.ratio, score - np.einsum("cij,cj->ci", G, given.mean))
-    covariance = given.second_moment - given.mean[:, None] * given.mean[..., None]
-    spread = model.background.variance(noise.ratio, residuals, diagonal)
-    spread += np.sum(pull @ covariance * pull, axis=2)
-    square = np.diagonal(given.second_moment, axis1=1, axis2=2)
-
-    log_evidence, explained = given.log_evidence, np.empty(len(G))
-    for c, likelihood in enumerate(model.likelihoods):
-        log_evidence += likelihood.null_log_density(noise.residuals[c], noise.ratio)
-        explained[c] = np.vdot(likelihood.moments.gram.rows(everyone), given.second_moment[c])
-    return log_evidence, (
+    pull = model.background.mean(noise.ratio, G.reshape(-1, *shape)).reshape(G.shape)
+    background = model.background.mean(noise.ratio, score) - (given.mean @ pull).reshape(shape)
+    covariance = given.second_moment - np.outer(given.mean, given.mean)
+    inherited = np.sum(covariance @ pull * pull, axis=0).reshape(shape)
+    spread = model.background.variance(noise, whitened) + inherited
+    sparse = given.mean.reshape(shape), np.diagonal(given.second_moment).reshape(shape)
+    xtx = block_diag(*(gram.rows(everyone) for gram in model.grams))
+    return given.log_evidence + likelihood.null_log_density(*noise), (
         *(given.probabilities, given.probabilities * noise.ratio),
-        np.array([given.mean, square, background, spread + background**2]),
-        *(noise.residuals, noise.residuals * noise.ratio, float(noise.ratio > 0), explained),
+        np.array([*sparse, background, spread + background**2]),
+        *(noise.residual, noise.residual * noise.ratio, float(noise.ratio > 0)),
+        np.vdot(xtx, given.second_moment),
     )
 
 
@@ -131,45 +128,53 @@ def _possible_counts(hyperprior: Hyperprior) -> range:
 
 
 def _given_noise(model: Model, G: Floats, score: Floats, groups: list[Ints]) -> _Given:
-    hyperprior, (cohorts, p) = model.hyperprior, score.shape
-    correlations = np.eye(cohorts) + hyperprior.correlation * (1 - np.eye(cohorts))
-    log_weights, parts = [], []
+    """G and the score have a column for each variant, in one channel after the other."""
+    hyperprior, log_weights, parts = model.hyperprior, [], []
+    offsets = model.n_variants * np.arange(model.n_channels)
     for group in groups:
         k = group.shape[1]
-        grids = [_nodes(v, _EFFECT_NODES, -3.5, 5.5) for v in hyperprior.effect_variances[:k]]
-        nodes = np.reshape(list(product(*grids)), (prod(map(len, grids)), k, 2))
-        # (node, cohort × effect, cohort × effect) the prior covariance of the sizes.
-        priors = np.kron(correlations, nodes[:, None, :, 0] * np.eye(k))
-        log_masses = nodes[..., 1].sum(axis=1) + hyperprior.log_pattern_probability[k]
-        for rows in chunks(len(group), 100_000 // len(nodes)):
+        roots, log_masses = _size_priors(hyperprior, k)
+        for rows in chunks(len(group), 100_000 // len(roots)):
             placed = group[rows]
-            log_weight, mean, square = _given_placement(G, score, placed, priors, log_masses)
+            columns = np.add.outer(placed, offsets).reshape(len(placed), -1)
+            log_weight, mean, square = _given_placement(G, score, columns, roots, log_masses)
             log_weight += np.log(comb(model.L, k)) + model.log_weights[placed].sum(axis=1)
-            log_weights.append(log_weight)
-            parts.append((placed, mean, square))
+            log_weights.append(log_weight + hyperprior.log_activity_probability[k])
+            parts.append((columns, mean, square))
 
     log_evidence = float(np.logaddexp.reduce(np.concatenate(log_weights)))
     probabilities = [np.exp(log_weight - log_evidence) for log_weight in log_weights]
-    first, second = np.zeros((cohorts, p)), np.zeros((cohorts, p, p))
-    for weight, (placed, mean, square) in zip(probabilities, parts, strict=True):
-        for c, own in enumerate(np.arange(mean.shape[1]).reshape(cohorts, placed.shape[1])):
-            np.add.at(first[c], placed, weight[:, None] * mean[:, own])
-            pairs = placed[:, :, None], placed[:, None]
-            np.add.at(second[c], pairs, weight[:, None, None] * square[:, own[:, None], own])
+    first, second = np.zeros_like(score), np.zeros_like(G)
+    for weight, (columns, mean, square) in zip(probabilities, parts, strict=True):
+        np.add.at(first, columns, weight[:, None] * mean)
+        np.add.at(second, (columns[:, :, None], columns[:, None]), weight[:, None, None] * square)
     return _Given(log_evidence, np.concatenate(probabilities), first, second)
 
 
+def _size_priors(hyperprior: Hyperprior, k: int) -> tuple[Floats, Floats]:
+    """For each way to give k effects a pattern and a σₗ²: a root of their covariance, and its mass."""
+    sharing, width = hyperprior.sharing, hyperprior.sharing.n_channels
+    roots, log_masses = np.zeros((1, k * width, k * width)), np.zeros(1)
+    patterns = np.array(list(map(root_of, sharing.covariances)))
+    for effect, variance in enumerate(hyperprior.effect_variances[:k]):
+        values, masses = grid_over(variance, _EFFECT_NODES, -3.5, 5.5)
+        own, at = np.kron(np.sqrt(values)[:, None, None], patterns), effect * width
+        roots = np.repeat(roots[:, None], len(own), axis=1)
+        roots[..., at : at + width, at : at + width] = own
+        roots, masses = np.concatenate(roots), np.add.outer(masses, np.log(sharing.probabilities))
+        log_masses = np.add.outer(log_masses, masses).ravel()
+    return roots, log_masses
+
+
 def _given_placement(
-    G: Floats, score: Floats, placed: Ints, priors: Floats, log_masses: Floats
+    G: Floats, score: Floats, columns: Ints, roots: Floats, log_masses: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """Each placement's log Bayes factor, E[b] and E[bb'], with the σₗ² integrated out."""
-    size = priors.shape[-1]
-    blocks = np.einsum("cxij,cd->xcidj", G[:, placed[:, :, None], placed[:, None]], np.eye(len(G)))
-    scores = np.moveaxis(score[:, placed], 0, 1).reshape(len(placed), size)
-    precision = blocks.reshape(len(placed), 1, size, size) + np.linalg.inv(priors)
-    covariance = np.linalg.inv(precision)
+    """Each placement's log Bayes factor, E[b] and E[bb'], with patterns and σₗ² integrated out."""
+    blocks, scores = G[columns[:, :, None], columns[:, None]], score[columns]
+    precision = np.eye(columns.shape[1]) + roots @ blocks[:, None] @ roots
+    covariance = roots @ np.linalg.inv(precision) @ roots
     mean = np.einsum("xnij,xj->xni", covariance, scores)
-    log_determinant = np.linalg.slogdet(precision)[1] + np.linalg.slogdet(priors)[1]
+    log_determinant = np.linalg.slogdet(precision)[1]
     terms = log_masses + 0.5 * (np.einsum("xni,xi->xn", mean, scores) - log_determinant)
     total = np.logaddexp.reduce(terms, axis=1)
     shares = np.exp(terms - total[:, None])
@@ -187,7 +192,7 @@ def _residual_grid(likelihood: Likelihood, residual: LogNormal, rough: float) ->
     if not residual.log_sd:
         return _nodes(residual, 1, 0, 0)
     moments = likelihood.moments
-    gram = moments.gram.rows(np.arange(likelihood.n_variants))
+    gram = moments.gram.rows(np.arange(len(moments.gram)))
     explained = moments.xty @ np.linalg.lstsq(gram, moments.xty, rcond=1e-8)[0]
     least = max(float(moments.yty - explained) / moments.degrees_of_freedom, rough / 50)
     spacing = min(np.sqrt(2 / moments.degrees_of_freedom), residual.log_sd)
@@ -197,8 +202,7 @@ def _residual_grid(likelihood: Likelihood, residual: LogNormal, rough: float) ->
     return _nodes(residual, size, low / residual.log_sd, high / residual.log_sd)
 
 
-def _noise_grid(hyperprior: Hyperprior, residuals: list[Floats]) -> Iterator[tuple[Noise, float]]:
+def _noise_grid(hyperprior: Hyperprior, residuals: Floats) -> Iterator[tuple[Noise, float]]:
     for ratio, log_mass in zip(*hyperprior.background.grid(_RATIO_STEP), strict=True):
-        for rows in product(*residuals):
-            values, log_masses = np.transpose(rows)
-            yield Noise(values, float(ratio)), log_mass + log_masses.sum()
+        for residual, log_residual_mass in residuals:
+            yield Noise(float(residual), float(ratio)), log_mass + log_residual_mass

@@ -35,7 +35,7 @@ class Placements(NamedTuple):
 
 
 class EffectMoments(NamedTuple):
-    """(cohort, variant) E[b] and E[b²] of the sparse and of the background effects."""
+    """(channel, variant) E[b] and E[b²] of the sparse and of the background effects."""
 
     sparse_mean: Floats
     sparse_square: Floats
@@ -49,8 +49,8 @@ class Estimates:
 
     Attributes
     ----------
-    noise, background_variances, explained
-        Posterior means; the last two are each cohort's σ₀² and b'X'Xb.
+    noise, background_variance, explained
+        Posterior means; the last two are σ₀² and b'X'Xb.
     failure, convergence
         Why the engine did not finish its job, if it did not, and the figures behind that.
     fitted_pip
@@ -62,8 +62,8 @@ class Estimates:
     placements: Placements
     effects: EffectMoments
     noise: Noise
-    background_variances: Floats
-    explained: Floats
+    background_variance: float
+    explained: float
     background_probability: float
     failure: str | None = None
     convergence: dict[str, Any] = field(default_factory=dict)
@@ -83,14 +83,10 @@ def count_frequencies(variants: Ints, weights: Floats) -> Floats:
     return np.bincount(counts, weights, minlength=variants.shape[1] + 1).astype(float)
 
 
-def background_moments(
-    model: Model, noise: Noise, projections: list[Floats]
-) -> tuple[Floats, Floats]:
-    """(cohort, variant) E[b₀] and E[b₀²] at one noise, over each cohort's (draw, ·) projections."""
-    shape = len(model.likelihoods), model.n_variants
-    means, squares = np.zeros(shape), np.zeros(shape)
-    for c, whitened in enumerate(model.whitened(noise.ratio) if noise.ratio else ()):
-        drawn = model.background.mean(noise.ratio, whitened.score(projections[c]))
-        spread = model.background.variance(noise.ratio, noise.residuals[c], whitened.diagonal)
-        means[c], squares[c] = drawn.mean(axis=0), (drawn**2).mean(axis=0) + spread
-    return means, squares
+def background_moments(model: Model, noise: Noise, projections: Floats) -> tuple[Floats, Floats]:
+    """(channel, variant) E[b₀] and E[b₀²] at one noise, over some draws' projections."""
+    if not noise.ratio:
+        return (np.zeros((model.n_channels, model.n_variants)),) * 2
+    whitened = model.whitened(noise.ratio)
+    drawn = model.background.mean(noise.ratio, whitened.score(projections))
+    return drawn.mean(axis=0), (drawn**2).mean(axis=0) + model.background.variance(noise, whitened)

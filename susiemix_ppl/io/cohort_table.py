@@ -1,4 +1,4 @@
-"""A table with a row for each cohort: its `name`, and a column for each input flag."""
+"""A table with a row for each cohort or trait: its `name`, and a column for each input flag."""
 
 import re
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from susiemix_ppl.io.table.text import without_trailing_blanks
 
 PATHS = (
     *("sumstats", "ld", "ld_variants", "panel"),
-    *("genotypes", "phenotype", "covariates", "kinship", "sample", "keep"),
+    *("genotypes", "phenotype", "phenotypes", "covariates", "kinship", "sample", "keep"),
 )
 
 # Any other column is refused, since it may be a flag that is misspelt.
@@ -32,14 +32,14 @@ def read_cohort_table(path: Path, flags: Sequence[str]) -> dict[str, dict[str, A
     found = find_header(rows, _is_header)
     if found is None or found.row == len(rows) - 1:
         raise InputError(
-            f"{path} needs a header, such as 'name sumstats panel n', and a row for each cohort."
+            f"{path} needs a header, such as 'name sumstats panel n', and a row for each cohort or trait."
         )
     header, rows = list(map(_flag, without_trailing_blanks(found.names))), rows[found.row + 1 :]
     for row in rows:
         if len(row) < len(header) or any(row[len(header) :]):
             raise InputError(
                 f"In {path}, the row that starts '{' '.join(row[:2])}' has {len(row)} field(s), "
-                f"but the header has {len(header)}. Write NA where a cohort has no value."
+                f"but the header has {len(header)}. Write NA where there is no value."
             )
     table = pd.DataFrame([row[: len(header)] for row in rows], columns=header, dtype=object)
     table = table.drop(columns=list(_IGNORED), errors="ignore")
@@ -47,7 +47,7 @@ def read_cohort_table(path: Path, flags: Sequence[str]) -> dict[str, dict[str, A
         raise InputError(f"{path} has two columns {table.columns[table.columns.duplicated()][0]}.")
     names = table.pop("name")
     if (names == "").any() or names.duplicated().any():
-        raise InputError(f"Every cohort in {path} needs a name of its own.")
+        raise InputError(f"Every row of {path} needs a name of its own.")
     for flag in table.columns.difference([*flags, *(f"{role}_column" for role in ORDINARY)]):
         raise InputError(
             f"{path} has a column '{flag}', which is no input flag. Its columns may be name, "

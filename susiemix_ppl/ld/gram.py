@@ -1,6 +1,7 @@
 """X'X, stored in whichever way is smallest, with its spectra cached for the next trait."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -35,9 +36,14 @@ class Gram(ABC):
     def __len__(self) -> int:
         return len(self.diagonal)
 
+    @property
+    def parts(self) -> "Sequence[Gram]":
+        """One for each cohort whose columns X has, one after the other."""
+        return [self]
+
     @abstractmethod
     def times(self, coefficients: Floats) -> Floats:
-        """X'X b."""
+        """X'X b, for each b along the last axis."""
 
     @abstractmethod
     def block(self, rows: Ints, columns: Ints) -> Floats:
@@ -175,7 +181,7 @@ class FactorGram(Gram):
         self.diagonal = np.einsum("ji,ji->j", self.factor, self.factor)
 
     def times(self, coefficients: Floats) -> Floats:
-        return self.factor @ combine_rows(coefficients, self.factor)
+        return combine_rows(coefficients, self.factor) @ self.factor.T
 
     def block(self, rows: Ints, columns: Ints) -> Floats:
         return self.factor[rows] @ self.factor[columns].T

@@ -13,14 +13,14 @@ _MOST_COPIED_ROWS = 600
 
 def combine_rows(coefficients: Floats, matrix: Floats, negligible: float = 0.0) -> Floats:
     """`coefficients @ matrix`, reading only the rows that matter: a strong effect has few."""
-    size = np.abs(coefficients)
+    size = np.abs(coefficients).reshape(-1, len(matrix)).max(axis=0)
     unit = size.max()
     matters = size > max(_NEGLIGIBLE * unit, negligible)
     rows = np.flatnonzero(matters)
-    if len(rows) > min(len(coefficients) // 4, _MOST_COPIED_ROWS):
+    if len(rows) > min(len(matrix) // 4, _MOST_COPIED_ROWS):
         coefficients = coefficients * matters
     else:
-        coefficients, matrix = coefficients[rows], matrix[rows]
+        coefficients, matrix = coefficients[..., rows], matrix[rows]
     # A matrix in single precision must not be promoted, and has little range.
     return unit * ((coefficients / (unit or 1)).astype(matrix.dtype, copy=False) @ matrix)
 
@@ -45,4 +45,5 @@ class Loadings:
             return np.zeros((*vectors.shape[:-1], len(self.array)))
         # Single precision has little range, and traits come in any units.
         unit = np.abs(vectors).max()
-        return unit * ((vectors / unit).astype(self.array.dtype, copy=False) @ self.array.T)
+        rows = (vectors / unit).astype(self.array.dtype, copy=False).reshape(-1, vectors.shape[-1])
+        return unit * (rows @ self.array.T).reshape(*vectors.shape[:-1], -1)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from susiemix_ppl import checks
-from susiemix_ppl.arrays import Ints
+from susiemix_ppl.arrays import Floats, Ints, spread
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.files import replacing
 from susiemix_ppl.ld.adjustment import Adjustment, covariate_basis
@@ -40,6 +40,8 @@ class LD:
         The correlations of the variants that vary, and which those are.
     labels
         The names of all variants, if the input had any.
+    sds
+        The SDs of a panel's genotypes.
 
     Examples
     --------
@@ -49,6 +51,7 @@ class LD:
 
     gram: Gram
     varying: Ints
+    sds: Floats | None = None
 
     def __init__(self, R: Any = None, *, panel: Any = None) -> None:
         if (R is None) == (panel is None):
@@ -58,6 +61,7 @@ class LD:
             centring = Adjustment(covariate_basis(np.empty((matrix.shape[0], 0))))
             genotypes = Genotypes(Dosages("panel", matrix), centring)
             gram, self.varying = genotypes.gram, genotypes.kept
+            self.sds = spread(1 / genotypes.scale, self.varying, matrix.shape[1])
         else:
             matrix, self.labels = checks.symmetric_matrix("R", R)
             if np.abs(np.diagonal(matrix) - 1).max() > 0.02:

@@ -82,7 +82,7 @@ class Spectrum:
         """U'y from X'y."""
         if self.dual is None:
             return xty @ self.loadings / self.values
-        return np.einsum("kj,j->k", self.dual[0], xty) @ self.dual[1]
+        return np.einsum("kj,...j->...k", self.dual[0], xty) @ self.dual[1]
 
     def head(self, rank: int) -> "Spectrum":
         """A complete spectrum, with what lies past `rank` taken to be zero."""
@@ -92,6 +92,7 @@ class Spectrum:
             self,
             values=self.values[:rank],
             loadings=np.ascontiguousarray(self.loadings[:, :rank]),
+            dual=self.dual and (self.dual[0], self.dual[1][:, :rank]),
         )
 
 

@@ -9,10 +9,10 @@ from susiemix_ppl.data.locus import Locus
 from susiemix_ppl.engines.variational.grid import FINE
 from susiemix_ppl.inference import Inference
 from susiemix_ppl.learning import parameters
+from susiemix_ppl.learning.correlations import log_evidences
 from susiemix_ppl.learning.parameters import Parameters
+from susiemix_ppl.learning.patterns import ClearEffects
 from susiemix_ppl.learning.weights import Annotations
-from susiemix_ppl.model.background import inflation_per_ratio
-from susiemix_ppl.model.moments import effective_n
 from susiemix_ppl.model.prior import Prior
 
 DRAWS = 400
@@ -33,6 +33,10 @@ class Evidence(NamedTuple):
         For each effect, its draw and its row of `annotations`.
     annotations, controls
         (row, annotation) values, NaN if unknown, and each row's share of the locus's prior weight.
+    correlations
+        With several cohorts, the log evidence for each value of their two correlations.
+    names, back, precisions, scores
+        With several traits, the locus's `ClearEffects`.
     """
 
     fitted_under: Floats
@@ -42,12 +46,21 @@ class Evidence(NamedTuple):
     effect_rows: Ints
     annotations: Floats
     controls: Floats
+    correlations: Floats
+    names: np.ndarray
+    back: Floats
+    precisions: Floats
+    scores: Floats
+
+    @property
+    def clear_effects(self) -> ClearEffects:
+        return ClearEffects(self.names, self.back, self.precisions, self.scores)
 
 
 def evidence_of(locus: Locus, prior: Prior, annotations: Annotations | None) -> Evidence:
     grid, rng = Inference(locus, locus.feasible(prior)).grid, np.random.default_rng(0)
-    model, cohorts = grid.model, [cohort.moments for cohort in locus.cohorts]
-    per_ratio, unit = inflation_per_ratio(cohorts), effective_n(cohorts) / cohorts[0].trait_variance
+    model = grid.model
+    per_ratio, unit = model.background.per_ratio, model.hyperprior.per_variance
     grid.explore(FINE)
     posterior = grid.posterior
     runs, nodes = np.unravel_index(_spread(posterior.ravel(), DRAWS), posterior.shape)
@@ -60,8 +73,8 @@ def evidence_of(locus: Locus, prior: Prior, annotations: Annotations | None) -> 
                 _spread(np.append(effect.alpha, 1 - effect.presence), len(own))
             )
             is_on = places < model.n_variants
-            mean, square = (moment[:, places[is_on]] for moment in effect.sizes[1:])
-            sizes = rng.normal(mean, np.sqrt(np.maximum(square - mean**2, 0)))
+            mean, square = (moment[:, places[is_on]] for moment in effect.sizes[1:3])
+            sizes = rng.normal(mean, np.sqrt(np.maximum(square[: len(mean)] - mean**2, 0)))
             found.append((own[is_on], places[is_on], unit * (sizes**2).mean(axis=0)))
     effect_draws, variants, chi_squares = map(np.concatenate, zip(*found, strict=True))
 
@@ -72,7 +85,9 @@ def evidence_of(locus: Locus, prior: Prior, annotations: Annotations | None) -> 
     if model.hyperprior.activity and model.L == prior.L:
         counts = np.bincount(effect_draws, minlength=DRAWS)
         pairs.append((everyone, parameters.count_outcomes(counts)))
-        pairs.append((effect_draws, parameters.size_outcomes(chi_squares, prior.L)))
+        # With several traits, each pattern has its own scale.
+        if not locus.traits:
+            pairs.append((effect_draws, parameters.size_outcomes(chi_squares, prior.L)))
 
     weights = np.exp(model.log_weights)
     if len(weights) > _MOST_CONTROLS:
@@ -88,6 +103,8 @@ def evidence_of(locus: Locus, prior: Prior, annotations: Annotations | None) -> 
         np.searchsorted(rows, variants),
         annotations.of(table).astype(np.float32) if annotations else np.empty((len(rows), 0)),
         weights[rows] / weights.sum(),
+        log_evidences(locus, prior, grid),
+        *ClearEffects.of(locus, grid),
     )
 
 

@@ -11,9 +11,11 @@ from scipy.optimize import minimize
 from susiemix_ppl.arrays import Floats
 from susiemix_ppl.data.locus import Data, locus_of
 from susiemix_ppl.errors import InputError
+from susiemix_ppl.learning.correlations import with_correlations
 from susiemix_ppl.learning.evidence import Evidence, evidence_of
 from susiemix_ppl.learning.likelihood import N_PARAMETERS, StudyLikelihood
 from susiemix_ppl.learning.parameters import LEEWAY, Parameters
+from susiemix_ppl.learning.patterns import with_patterns
 from susiemix_ppl.learning.weights import ENRICHMENT_COLUMNS, Annotations, ByName, EnrichedWeights
 from susiemix_ppl.model.prior import Prior
 
@@ -27,6 +29,7 @@ def learn_prior(
 ) -> Prior:
     """Learn from many loci how much background they have, and how many and how large effects.
 
+    From `Cohorts` it also learns their two correlations, and from `Traits` their `patterns`.
     With few loci the result is close to the default prior. Every engine takes it.
 
     Parameters
@@ -61,6 +64,8 @@ def learn_prior(
 def learned(loci: Sequence[Evidence], prior: Prior, annotations: Annotations | None) -> Prior:
     if not loci:
         raise InputError("There are no loci to learn from.")
+    prior = with_correlations(prior, [locus.correlations for locus in loci])
+    prior = with_patterns(prior, [locus.clear_effects for locus in loci])
     likelihood = StudyLikelihood(loci, prior.L)
     default = np.mean([locus.fitted_under for locus in loci], axis=0)
     used: list[int] = []

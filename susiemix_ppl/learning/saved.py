@@ -19,7 +19,7 @@ from susiemix_ppl.learning.weights import (
 )
 from susiemix_ppl.model.prior import LogNormal, Prior
 
-_MARK, _VERSION = "susiemix_prior", 2
+_MARK, _VERSION = "susiemix_prior", 3
 
 
 def save_prior(prior: Prior, path: str | PathLike[str]) -> None:

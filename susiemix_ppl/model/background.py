@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from susiemix_ppl.arrays import Floats
-from susiemix_ppl.model.moments import Moments, effective_n
+from susiemix_ppl.model.likelihood import Noise, Whitened
+from susiemix_ppl.model.moments import Moments, pooled
 from susiemix_ppl.model.prior import LogNormal, Prior, grid_over, times
 
 # What a background adds to a locus's mean χ².
@@ -18,18 +19,29 @@ _LEAST_LD_SCORE = 20
 
 
 class Background(NamedTuple):
-    """Its prior: the probability that there is one, and ρ if there is."""
+    """Its prior: the probability that there is one, ρ if there is, and C between the channels.
+
+    `per_ratio` is what ρ = 1 adds to a locus's mean χ²: n times the mean LD score.
+    """
 
     probability: float
     ratio: LogNormal
+    covariance: Floats
+    per_ratio: float = 1.0
 
     @classmethod
     def of(cls, cohorts: Sequence[Moments], prior: Prior) -> "Background":
-        """Several cohorts have a background if any of them does."""
-        if prior.background_ratio is not None:
-            return cls(float(prior.background_ratio > 0), LogNormal(float(prior.background_ratio)))
-        chance = 1 - (1 - prior.background_probability) ** len(cohorts)
-        return cls(chance, _ratio(cohorts, prior) if chance else LogNormal(0.0))
+        # The joint spectrum needs a C that can be inverted.
+        shared, size = min(prior.background_correlation, 0.999), len(cohorts)
+        between = shared + (1 - shared) * np.eye(size)
+        covariance = np.kron(np.diag(cohorts[0].strengths), between)
+        if (given := prior.background_ratio) is not None or not prior.background_probability:
+            return cls(float(bool(given)), LogNormal(float(given or 0)), covariance)
+        per_ratio = pooled([each.gram.typical_eigenvalue for each in cohorts], between)
+        n = pooled([each.effective_n for each in cohorts], between)
+        dof = pooled([each.degrees_of_freedom for each in cohorts], between)
+        ratio = _ratio(prior, n, dof, per_ratio)
+        return cls(prior.background_probability, ratio, covariance, per_ratio)
 
     @property
     def is_free(self) -> bool:
@@ -46,29 +58,20 @@ class Background(NamedTuple):
         return np.append(0, ratios)[possible], log_masses[possible]
 
     def mean(self, ratio: float, score: Floats) -> Floats:
-        """E[b₀] = ρ(c − Gb), given that score of the sparse effects b."""
-        return ratio * score
+        """E[b₀] = ρC(c − Gb), given that (channel, variant) score of the sparse effects b."""
+        return ratio * self.covariance @ score
 
-    def variance(self, ratio: float, residual: Floats | float, diagonal: Floats) -> Floats:
-        """Var(b₀) = ρσ²(1 − ρ diag G), whatever the sparse effects are."""
-        return np.maximum(ratio * residual * (1 - ratio * diagonal), 0)
-
-    def share(self, moments: Moments) -> float:
-        """The share of y'y that it is expected to explain, for each unit of its variance."""
-        return float(moments.gram.diagonal.sum()) / moments.yty
+    def variance(self, noise: Noise, whitened: Whitened) -> Floats:
+        """Var(b₀) = ρσ² diag(C − ρCGC), whatever the sparse effects are."""
+        learned = whitened.likelihood.pairs.forms(self.covariance) @ whitened.diagonal
+        left = np.diagonal(self.covariance)[:, None] - noise.ratio * learned
+        return np.maximum(noise.ratio * noise.residual * left, 0)
 
 
-def inflation_per_ratio(cohorts: Sequence[Moments]) -> float:
-    """What a background of ρ = 1 adds to a locus's mean χ²: n times the mean LD score."""
-    return float(np.mean([moments.gram.typical_eigenvalue for moments in cohorts]))
-
-
-def _ratio(cohorts: Sequence[Moments], prior: Prior) -> LogNormal:
-    n, per_ratio = effective_n(cohorts), inflation_per_ratio(cohorts)
+def _ratio(prior: Prior, n: float, dof: float, per_ratio: float) -> LogNormal:
     if prior.background_chi_square:
         return times(prior.background_chi_square, 1 / n)
     if prior.background_inflation:
         return times(prior.background_inflation, 1 / per_ratio)
-    dof = float(np.mean([moments.degrees_of_freedom for moments in cohorts]))
     shrinkage = min(1, dof / _SMALL_SAMPLE) ** 2
     return times(_USUAL_INFLATION, shrinkage / max(per_ratio, n * _LEAST_LD_SCORE))

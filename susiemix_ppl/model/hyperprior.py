@@ -8,8 +8,9 @@ from scipy.special import betaln, gammaln
 
 from susiemix_ppl.arrays import Floats
 from susiemix_ppl.model.background import Background
-from susiemix_ppl.model.moments import Moments, effective_n
+from susiemix_ppl.model.moments import Moments, pooled
 from susiemix_ppl.model.prior import LogNormal, Prior, times
+from susiemix_ppl.model.sharing import Sharing, Turning
 
 
 class Beta(NamedTuple):
@@ -26,24 +27,25 @@ class Hyperprior(NamedTuple):
         σₗ² for each of the L effects.
     activity
         The chance that an effect is active. None if all are.
-    correlation
-        Of an effect's sizes in two cohorts; 0 for one cohort.
-    residuals
-        σ² for each cohort.
+    per_variance
+        What turns σₗ² into the z² that an effect is expected to have.
+    residual
+        σ².
     """
 
     effect_variances: tuple[LogNormal, ...]
     activity: Beta | None
-    correlation: float
+    per_variance: float
+    sharing: Sharing
     background: Background
-    residuals: tuple[LogNormal, ...]
+    residual: LogNormal
 
     @property
     def L(self) -> int:
         return len(self.effect_variances)
 
     @property
-    def log_pattern_probability(self) -> Floats:
+    def log_activity_probability(self) -> Floats:
         """The log probability that one given set of 0, 1, ..., L effects is the active one."""
         k = np.arange(self.L + 1)
         if self.activity is None:
@@ -57,27 +59,26 @@ class Hyperprior(NamedTuple):
         return gammaln(self.L + 1) - gammaln(self.L + 1 - np.arange(self.L + 1))
 
 
-def hyperprior_for(cohorts: Sequence[Moments], prior: Prior) -> Hyperprior:
-    """Several cohorts have their traits in the same units."""
-    n, L = effective_n(cohorts), prior.L
+def hyperprior_for(
+    cohorts: Sequence[Moments], prior: Prior, turning: Turning | None = None
+) -> Hyperprior:
+    """Several cohorts have their traits in units that give them one σ²."""
+    sharing, L = Sharing.of_cohorts(len(cohorts), prior.effect_correlation), prior.L
+    n = pooled([each.effective_n for each in cohorts], sharing.covariances[0])
+    dofs = [each.degrees_of_freedom for each in cohorts]
+    variance = float(np.average([each.trait_variance for each in cohorts], weights=dofs))
+    residual = times(prior.residual_share, variance)
+    if held := prior.residual_variance or max(each.held_noise or 0 for each in cohorts):
+        residual = LogNormal(float(held))
+    if turning:
+        sharing, variance = Sharing.of_traits(turning, prior.patterns), 1.0
+
     if prior.effect_variance is None:
-        effect_variances = (times(prior.effect_chi_square, cohorts[0].trait_variance / n),) * L
+        effect_variances = (times(prior.effect_chi_square, variance / n),) * L
         mean = prior.mean_effects or L / (1 + max(1, 0.4 * L))
         activity = Beta(prior.count_shape, prior.count_shape * (L / mean - 1)) if L else None
     else:
         given = np.full(L, prior.effect_variance, dtype=float).tolist()
         effect_variances, activity = tuple(map(LogNormal, given)), None
-
-    residuals = tuple(_residual(moments, prior) for moments in cohorts)
-    correlation = prior.effect_correlation if len(cohorts) > 1 else 0.0
     background = Background.of(cohorts, prior)
-    return Hyperprior(effect_variances, activity, correlation, background, residuals)
-
-
-def _residual(moments: Moments, prior: Prior) -> LogNormal:
-    if given := prior.residual_variance or moments.known_noise:
-        return LogNormal(float(given))
-    # Statistics with errors of their own cannot say how much of y the effects explain.
-    if moments.corrected is not None:
-        return LogNormal(moments.trait_variance)
-    return times(prior.residual_share, moments.trait_variance)
+    return Hyperprior(effect_variances, activity, n / variance, sharing, background, residual)

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.errors import InconsistentDataError
-from susiemix_ppl.ld.gram import Gram
+from susiemix_ppl.ld.gram import FactorGram, Gram
 from susiemix_ppl.ld.spectrum import Spectrum
+from susiemix_ppl.ld.stacked import StackedGram
 
 
 class Corrected(NamedTuple):
@@ -25,26 +26,83 @@ class Moments:
 
     `corrected` is what the likelihood reads instead, if X'y has errors that X'X does not explain.
     `known_noise` is σ², if that is not left to the fit.
+
+    Several traits with independent noise give X'y and y'y a first axis. Their backgrounds have
+    variances in proportion to their `strengths`.
     """
 
     gram: Gram
     xty: Floats
-    yty: float
+    yty: Any
     degrees_of_freedom: float
     corrected: Corrected | None = None
     known_noise: float | None = None
+    strengths: tuple[float, ...] = (1.0,)
 
     @property
     def trait_variance(self) -> float:
-        return self.yty / self.degrees_of_freedom
+        return float(np.mean(self.yty)) / self.degrees_of_freedom
 
-    def select(self, variants: Ints) -> "Moments":
-        return replace(self, gram=self.gram.select(variants), xty=self.xty[variants])
+    @property
+    def effective_n(self) -> float:
+        """x'x of a typical variant: n − 1 if the columns are standardised."""
+        return float(self.gram.diagonal[self.gram.diagonal > 0].mean())
+
+    @property
+    def held_noise(self) -> float | None:
+        """Statistics with errors of their own cannot say how much of y the effects explain."""
+        return self.known_noise or (None if self.corrected is None else self.trait_variance)
+
+    def select(self, variants: Ints, scale: Floats | float = 1.0) -> "Moments":
+        """Those of these columns of X, each times its `scale`.
+
+        Any `corrected` directions are then no longer orthogonal, and serve only `as_ideal`.
+        """
+        if np.array_equal(variants, np.arange(len(self.gram))) and np.all(scale == 1):
+            return self
+        corrected, xty = self.corrected, self.xty[..., variants] * scale
+        if corrected is not None:
+            loadings = corrected.spectrum.loadings[variants] * np.reshape(scale, (-1, 1))
+            corrected = corrected._replace(spectrum=replace(corrected.spectrum, loadings=loadings))
+        return replace(self, gram=self.gram.select(variants, scale), xty=xty, corrected=corrected)
+
+    def in_units_of(self, sd: float) -> "Moments":
+        """With y divided by this."""
+        corrected = self.corrected and self.corrected._replace(rotated=self.corrected.rotated / sd)
+        noise = self.known_noise and self.known_noise / sd**2
+        xty, yty = self.xty / sd, self.yty / sd**2
+        return replace(self, xty=xty, yty=yty, corrected=corrected, known_noise=noise)
+
+    def as_ideal(self) -> "Moments":
+        """Those of the ideal study that `corrected` describes, in as many people."""
+        if self.corrected is None:
+            return self
+        (spectrum, rotated), noise = self.corrected, self.held_noise or 1.0
+        spare = max(self.degrees_of_freedom - spectrum.rank, 0)
+        xty, yty = spectrum.loadings @ rotated, rotated @ rotated + spare * noise
+        return Moments(FactorGram(spectrum.loadings), xty, yty, spectrum.rank + spare, None, noise)
 
 
-def effective_n(cohorts: Sequence[Moments]) -> float:
-    """x'x of a typical variant in a typical cohort: n − 1 if the columns are standardised."""
-    return float(np.mean([m.gram.diagonal[m.gram.diagonal > 0].mean() for m in cohorts]))
+def stacked(cohorts: Sequence[Moments], correlation: Floats) -> Moments:
+    """Cohorts with one σ² as one regression, for backgrounds that have this correlation."""
+    if len(cohorts) == 1:
+        return cohorts[0]
+    ideal = [each.as_ideal() for each in cohorts]
+    return Moments(
+        StackedGram([each.gram for each in ideal], correlation),
+        np.concatenate([each.xty for each in ideal]),
+        sum(each.yty for each in ideal),
+        sum(each.degrees_of_freedom for each in ideal),
+    )
+
+
+def pooled(amounts: Sequence[float], correlation: Floats) -> float:
+    """What the best meta-analysis makes of each cohort's n, or of what grows with it.
+
+    >>> [round(pooled([100, 100], np.array([[1, r], [r, 1]]))) for r in (0, 1)]
+    [100, 200]
+    """
+    return float(np.linalg.eigvalsh(np.sqrt(np.outer(amounts, amounts)) * correlation)[-1])
 
 
 def impossible_fit() -> InconsistentDataError:

@@ -1,5 +1,6 @@
 """What is assumed before seeing the data, as users state it."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -46,10 +47,13 @@ class Prior:
         effect is active with probability q ~ Beta(count_shape, b), with b set by the mean.
     effect_chi_square
         The hyperprior of nσₗ²/var(y), the z² that an effect is expected to have.
-    effect_correlation
-        The correlation of an effect's sizes in two cohorts.
+    effect_correlation, background_correlation
+        The correlation between two cohorts of an effect's sizes, and of the background.
+    patterns
+        How an effect may be shared among `Traits`: a list of dicts. Each has a `probability`,
+        relative `sizes` by trait, and a `spread` about those. `learn_prior` finds them.
     background_probability
-        The probability that a cohort has a background. Several have one if any does.
+        The probability that a locus has a background.
     background_inflation
         The hyperprior of what a background, if there is one, adds to the locus's mean χ². That is
         nρ times the mean LD score, and hardly depends on the window. docs/model.md has the default.
@@ -73,6 +77,8 @@ class Prior:
     count_shape: float = 5.0
     effect_chi_square: LogNormal = LogNormal(25.0, 1.5)  # noqa: RUF009
     effect_correlation: float = 0.8
+    background_correlation: float = 0.9
+    patterns: Sequence[Mapping[str, Any]] | None = None
     background_probability: float = 0.6
     background_inflation: LogNormal | None = None
     background_chi_square: LogNormal | None = None
@@ -136,10 +142,11 @@ class Prior:
         if self.L and self.mean_effects is not None:
             _require(_is_between(self.mean_effects, 0, self.L), "mean_effects", "between 0 and L")
         _require(_is_between(self.count_shape, 0, np.inf), "count_shape", "positive")
-        chance, correlation = self.background_probability, self.effect_correlation
-        _require(chance in (0, 1) or _is_between(chance, 0, 1), "background_probability", "0 to 1")
-        is_valid = correlation == 0 or _is_between(correlation, 0, 1)
-        _require(is_valid, "effect_correlation", "at least 0 and under 1")
+        for name in ("background_probability", "effect_correlation", "background_correlation"):
+            value = getattr(self, name)
+            _require(value in (0, 1) or _is_between(value, 0, 1), name, "0 to 1")
+        example = "a list of dicts like {'probability': 1, 'spread': 0, 'sizes': {'LDL': 1}}"
+        _require(all(map(_is_pattern, self.patterns or ())), "patterns", example)
 
 
 _NO_BACKGROUND = ("background_ratio", 0)
@@ -147,6 +154,17 @@ _NO_BACKGROUND = ("background_ratio", 0)
 
 def _is_between(value: object, low: float, high: float) -> bool:
     return isinstance(value, Real) and low < float(value) < high
+
+
+def _is_pattern(given: Any) -> bool:
+    if not isinstance(given, Mapping) or given.keys() != {"probability", "spread", "sizes"}:
+        return False
+    return (
+        _is_between(given["probability"], 0, np.inf)
+        and (given["spread"] == 0 or _is_between(given["spread"], 0, np.inf))
+        and isinstance(given["sizes"], Mapping)
+        and all(_is_between(size, -np.inf, np.inf) for size in given["sizes"].values())
+    )
 
 
 def _require(holds: bool, name: str, allowed: str) -> None:

@@ -46,22 +46,22 @@ class _Parts(NamedTuple):
 class Truncated(Likelihood):
     """The last group of directions holds part of X, which is reached through X'X."""
 
-    @cached_property
-    def eigenvalues(self) -> Floats:
-        """The last group has the mean of all that the spectrum misses."""
-        values = self.spectrum.values
-        missed = max(self.moments.gram.diagonal.sum() - values.sum(), 0)
-        return np.append(values, missed / self.spare if self.spectrum.tail else 0.0)
+    @property
+    def _last_eigenvalue(self) -> float:
+        """The mean of all that the spectrum misses."""
+        missed = max(self.moments.gram.diagonal.sum() - self.spectrum.values.sum(), 0)
+        return missed / self.spare if self.spectrum.tail and self.spare else 0.0
 
     def whitened(self, precisions: Floats) -> "TruncatedWhitened":
-        return TruncatedWhitened(self, precisions)
+        return TruncatedWhitened(self, precisions.reshape((self.n_traits, -1)))
 
     @property
-    def projection_size(self) -> int:
-        return 2 * self.spectrum.rank + self.n_variants
+    def projection_shape(self) -> tuple[int, int]:
+        return self.n_traits, 2 * self.spectrum.rank + len(self.moments.gram)
 
     def project(self, coefficients: Floats) -> Floats:
         loadings, least = self.spectrum.products, self._least_large_coefficient
+        coefficients = coefficients.reshape(self.n_traits, -1)
         large = np.where(np.abs(coefficients) > least, coefficients, 0)
         small = loadings.to_directions(coefficients - large, negligible=1e-5 * least)
         rotated = small + loadings.to_directions(large)
@@ -69,25 +69,25 @@ class Truncated(Likelihood):
 
     def project_draws(self, variants: Ints, coefficients: Floats) -> Floats:
         rotated = super().project_draws(variants, coefficients)
-        crossed = coefficients @ self.moments.gram.rows(variants)
+        rows = self.moments.gram.rows(self.columns(variants))
+        crossed = coefficients.reshape(*rotated.shape[:2], len(rows)) @ rows
         return _Parts(rotated, np.zeros_like(rotated), crossed).joined()
 
     def expected_rss(self, means: Floats, squares: Floats, projections: Floats) -> Floats:
         """The last group has what the others leave of the total."""
         moments, own = self.moments, _Parts.of(projections, self.spectrum.rank)
         others = _Parts.of(projections.sum(axis=0) - projections, self.spectrum.rank)
-        rss = super().expected_rss(means, squares, own.rotated)
-        between = np.vdot(own.rotated, others.small) + np.vdot(means, others.crossed)
-        total = moments.yty - 2 * means.sum(axis=0) @ moments.xty + between
-        rss[-1] = total + squares.sum(axis=0) @ moments.gram.diagonal - rss[:-1].sum()
-        return rss
+        means, rss = means.reshape(own.crossed.shape), self._rss_by_direction(squares, own.rotated)
+        total = moments.yty + np.einsum("etk,etk->t", own.rotated, others.small)
+        total += np.einsum("etj,etj->t", means, others.crossed - 2 * moments.xty)
+        total += squares[: self.n_channels].reshape(self.n_traits, -1) @ moments.gram.diagonal
+        return self._grouped(rss, total - rss.sum(axis=1))
 
-    def blocks(self, variants: Ints, precisions: Floats) -> Iterator[tuple[Floats, Floats]]:
-        xtx, xty = self.moments.gram.block(variants, variants), self.moments.xty[variants]
-        bases = precisions[:, -1]
+    def blocks(self, variants: Ints, precisions: Floats) -> Iterator[Floats]:
+        columns, bases = self.columns(variants), precisions[:, -1]
+        xtx = self.moments.gram.block(columns, columns)
         shortfalls = super().blocks(variants, bases[:, None] - precisions)
-        for base, (G, c) in zip(bases, shortfalls, strict=True):
-            yield base * xtx - G, base * xty - c
+        return (base * xtx - G for base, G in zip(bases, shortfalls, strict=True))
 
     @cached_property
     def _least_large_coefficient(self) -> float:
@@ -98,19 +98,22 @@ class Truncated(Likelihood):
 
 class TruncatedWhitened(Whitened):
     def __init__(self, likelihood: Truncated, precisions: Floats) -> None:
-        self.base = precisions[-1]
+        self.base = precisions[:, -1:]
         super().__init__(likelihood, precisions - self.base)
 
     @cached_property
     def diagonal(self) -> Floats:
-        leading = self.loadings.squared.to_variants(self.weights)
-        return np.maximum(self.base * self.likelihood.moments.gram.diagonal + leading, 0)
+        entries = self._by_channel(self.likelihood.paired_loadings.to_variants(self.weights))
+        own = self._by_channel(self.base * self.likelihood.moments.gram.diagonal)
+        return np.concatenate([np.maximum(own + entries[: len(own)], 0), entries[len(own) :]])
 
     def score(self, projection: Floats) -> Floats:
         likelihood = self.likelihood
         rotated, small, crossed = _Parts.of(projection, likelihood.spectrum.rank)
         along = self.weights * (likelihood.rotated - rotated) - self.base * small
-        return self.base * (likelihood.moments.xty - crossed) + self.loadings.to_variants(along)
+        everywhere = self.base * (likelihood.moments.xty - crossed)
+        return self._by_channel(everywhere + self.loadings.to_variants(along))
 
     def rows(self, variants: Ints) -> Floats:
-        return super().rows(variants) + self.base * self.likelihood.moments.gram.rows(variants)
+        xtx = self.likelihood.moments.gram.rows(self.likelihood.columns(variants))
+        return super().rows(variants) + self.base[:, None] * xtx

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from susiemix_ppl.errors import InconsistentDataError
 from susiemix_ppl.ld.gram import FEW_PEOPLE, DenseGram, UnknownGram
 from susiemix_ppl.ld.spectrum import Spectrum
@@ -25,7 +27,7 @@ def likelihood_for(moments: Moments, ratio: float | None) -> Likelihood:
     if ratio == 0:
         return _in_sample(moments, Spectrum.empty(len(gram)))
     if len(gram) > _FEW_VARIANTS:
-        spectrum = _leading_spectrum(moments, ratio or 0.0)
+        spectrum = _leading_spectrum(moments, (ratio or 0.0) * max(moments.strengths))
         if spectrum is not None:
             return _in_sample(moments, spectrum)
     # Products still go through X'X, so that a dropped eigenvalue loses nothing.
@@ -35,7 +37,12 @@ def likelihood_for(moments: Moments, ratio: float | None) -> Likelihood:
 
 def is_accurate(likelihood: Likelihood, ratio: float) -> bool:
     """Whether the likelihood has enough of the spectrum for this ρ."""
-    return ratio == 0 or ratio * likelihood.spectrum.tail <= TAIL_TOLERANCE
+    strongest = ratio * max(likelihood.moments.strengths)
+    return (
+        ratio == 0
+        or not likelihood.spectrum.tail
+        or strongest * likelihood.spectrum.tail <= TAIL_TOLERANCE
+    )
 
 
 def has_few_people(moments: Moments) -> bool:
@@ -79,9 +86,9 @@ def _in_sample(moments: Moments, spectrum: Spectrum) -> Likelihood:
             "declare it in-sample, which repairs it."
         )
     rotated = spectrum.rotate(moments.xty)
-    leftover = moments.yty - float(rotated @ rotated)
+    leftover = moments.yty - (rotated**2).sum(axis=-1)
     spare = moments.degrees_of_freedom - spectrum.rank
-    if leftover < -0.01 * moments.yty or spare < 0:
+    if np.any(leftover < -0.01 * moments.yty) or spare < 0:
         raise impossible_fit()
     kind = Likelihood if spectrum.complete else Truncated
-    return kind(moments, spectrum, rotated, max(leftover, 0) if spare else 0.0, spare)
+    return kind(moments, spectrum, rotated, np.maximum(leftover, 0) if spare else 0.0, spare)

@@ -7,17 +7,17 @@ in all others. That is the same likelihood as person by person, and every input 
 """
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 
-from susiemix_ppl.arrays import Floats
 from susiemix_ppl.data.locus import Data, Locus, locus_of
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.inference import Inference
+from susiemix_ppl.ld.gram import Storage
+from susiemix_ppl.ld.stacked import root_of
 from susiemix_ppl.model.likelihood import Likelihood
 from susiemix_ppl.model.model import Model
 from susiemix_ppl.model.prior import Prior
@@ -75,92 +75,102 @@ def build_model(
 
 
 def _explicit(stock: Model, drawn: Unknowns, locus: Locus) -> None:
-    model = pm.modelcontext(None)
+    model, channels = pm.modelcontext(None), stock.n_channels
     by_effect, by_variant = dimension(model, "effect"), dimension(model, "variant")
-    sizes: list[Tensor] = []
-    if stock.L and len(locus.cohorts) == 1:
-        sizes = [pm.Normal("effect_size", 0, pt.sqrt(drawn.variances), dims=by_effect)]
+    b = pt.zeros((channels, stock.n_variants))
+    if stock.L and channels == 1:
+        sizes = pm.Normal("effect_size", 0, pt.sqrt(drawn.variances), dims=by_effect)
+        b = pt.inc_subtensor(b[0, drawn.gamma], drawn.active * sizes)
     elif stock.L:
-        standard = pm.Normal("effect_size_standardised", shape=(len(locus.cohorts), stock.L))
-        sizes = _correlation_factor(stock) @ standard * pt.sqrt(drawn.variances)
+        standard = pm.Normal("effect_size_standardised", shape=(channels, stock.L))
+        sizes = pt.sum(_roots(stock, drawn) * standard.T[:, None], axis=2)
+        b = pt.inc_subtensor(b[:, drawn.gamma], sizes.T)
+    b = _named("sparse", b, locus)
+    if stock.background.probability:
+        # Not centred, because σ₀² can be zero.
+        names = (f"background_standardised{suffix}" for suffix in suffixes(locus))
+        standard = pt.stack([pm.Normal(name, 0, 1, dims=by_variant) for name in names])
+        root = root_of(stock.background.covariance)
+        scale = pt.sqrt(drawn.ratio * drawn.residual + 1e-300)
+        b += _named("background", scale * _times(root, standard), locus)
 
+    for c, moments in enumerate(stock.cohorts):
+        suffix = suffixes(locus)[c] if len(stock.cohorts) > 1 else ""
+        _observe(suffix, complete_likelihood(moments), b if locus.traits else b[c], drawn.residual)
+
+
+def _named(name: str, by_channel: Tensor, locus: Locus) -> Tensor:
+    """Record effects under the name of each cohort or trait."""
+    by_name = _times(locus.by_name(np.eye(len(locus.cohorts))), by_channel)
     for c, suffix in enumerate(suffixes(locus)):
-        likelihood, residual = complete_likelihood(stock.likelihoods[c].moments), drawn.residuals[c]
-        b = pt.zeros(likelihood.n_variants)
-        if stock.L:
-            b = pt.inc_subtensor(b[drawn.gamma], drawn.active * sizes[c])
-        b = pm.Deterministic(f"sparse{suffix}", b, dims=by_variant)
-        if stock.background.probability:
-            # Not centred, because σ₀² can be zero.
-            standard = pm.Normal(f"background_standardised{suffix}", 0, 1, dims=by_variant)
-            background = pt.sqrt(drawn.ratio * residual + 1e-300) * standard
-            b += pm.Deterministic(f"background{suffix}", background, dims=by_variant)
-
-        by_direction = dimension(model, f"direction{suffix}")
-        model.add_coord(by_direction, range(likelihood.spectrum.rank))
-        mean = pt.constant(likelihood.spectrum.loadings.T) @ b
-        pm.Normal(
-            f"y{suffix}", mean, pt.sqrt(residual), observed=likelihood.rotated, dims=by_direction
+        pm.Deterministic(
+            name + suffix, by_name[c], dims=dimension(pm.modelcontext(None), "variant")
         )
-        if likelihood.spare:
-            squares = max(likelihood.leftover, 1e-300)
-            pm.Gamma(
-                f"other_squares{suffix}", likelihood.spare / 2, 0.5 / residual, observed=squares
-            )
+    return by_channel
 
 
-class _AtEffects(NamedTuple):
-    """G and c at the effects' variants, and the log likelihood with no effect."""
-
-    G: Tensor
-    score: Tensor
-    null: Tensor
+def _observe(suffix: str, likelihood: Likelihood, b: Tensor, residual: Tensor) -> None:
+    model = pm.modelcontext(None)
+    by_direction = dimension(model, f"direction{suffix}")
+    model.add_coord(by_direction, range(likelihood.rotated.size))
+    mean = (b @ pt.constant(likelihood.spectrum.loadings)).ravel()
+    observed = likelihood.rotated.ravel()
+    pm.Normal(f"y{suffix}", mean, pt.sqrt(residual), observed=observed, dims=by_direction)
+    if spare := likelihood.spare * likelihood.n_traits:
+        squares = max(float(np.sum(likelihood.leftover)), 1e-300)
+        pm.Gamma(f"other_squares{suffix}", spare / 2, 0.5 / residual, observed=squares)
 
 
 def _collapsed(stock: Model, drawn: Unknowns) -> Tensor:
     """The log likelihood with no effect, plus ½ c'(G + Φ⁻¹)⁻¹c − ½ log|I + ΦG|."""
-    cohorts = [_at_effects(likelihood, drawn, c) for c, likelihood in enumerate(stock.likelihoods)]
-    density = sum(cohort.null for cohort in cohorts)
+    likelihood = stock.likelihood
+    precisions = 1 / (drawn.residual * (1 + drawn.ratio * likelihood.eigenvalues))
+    density = 0.5 * pt.sum(
+        likelihood.counts * pt.log(precisions / (2 * np.pi)) - likelihood.null_rss * precisions
+    )
     if not stock.L:
         return density
-    sd = drawn.active * pt.sqrt(drawn.variances)
-    size = stock.L * len(cohorts)
-    precision, score = pt.eye(size), 0
-    # Products are written out, because PyTensor warns of a missing BLAS for even the smallest.
-    for mixing, cohort in zip(_correlation_factor(stock), cohorts, strict=True):
-        root = mixing[:, None] * sd
-        precision += (root[:, :, None, None] * cohort.G[:, None] * root).reshape((size, size))
-        score += (root * cohort.score).ravel()
-    factor = pt.linalg.cholesky(precision)
-    solved = pt.linalg.solve_triangular(factor, score, lower=True)
+    G, score = _at_effects(likelihood, precisions, drawn.gamma)
+    # (trait, column, effect × term) what each independent term adds to each effect's sizes.
+    size, by_channel = stock.L * stock.n_channels, _roots(stock, drawn).transpose(1, 0, 2)
+    root = by_channel[:, :, None] * np.eye(stock.L)[:, :, None]
+    root = root.reshape((likelihood.n_traits, -1, size))
+    turned = root.transpose(0, 2, 1)
+    factor = pt.linalg.cholesky(pt.eye(size) + _times(turned, _times(G, root)).sum(axis=0))
+    solved = pt.linalg.solve_triangular(factor, (root * score[..., None]).sum((0, 1)), lower=True)
     return density + 0.5 * pt.sum(solved**2) - pt.sum(pt.log(pt.diagonal(factor)))
 
 
-def _at_effects(likelihood: Likelihood, drawn: Unknowns, cohort: int) -> _AtEffects:
-    precisions = 1 / (drawn.residuals[cohort] * (1 + drawn.ratio * likelihood.eigenvalues))
-    null = 0.5 * pt.sum(
-        likelihood.counts * pt.log(precisions / (2 * np.pi)) - likelihood.null_rss * precisions
-    )
-    gamma = drawn.gamma
-    if gamma is None:
-        return _AtEffects(None, None, null)
-    whitened = likelihood.whitened(precisions)
-    loadings = _uncopied(likelihood.spectrum.loadings)[gamma]
-    weighted = loadings * whitened.weights
-    G = pt.sum(weighted[:, None] * loadings, axis=2)
-    score = pt.sum(weighted * likelihood.rotated, axis=1)
+def _at_effects(likelihood: Likelihood, precisions: Tensor, gamma: Tensor) -> tuple[Tensor, Tensor]:
+    """By trait, G and c at the effects' variants, in one cohort after the other."""
+    whitened, moments = likelihood.whitened(precisions), likelihood.moments
+    columns = (likelihood.columns(np.zeros(1, int))[:, None] + gamma).ravel()
+    loadings = _uncopied(likelihood.spectrum.loadings)[columns]
+    weighted = loadings * whitened.weights[:, None]
+    G = _times(weighted, loadings.T)
+    score = pt.sum(weighted * np.atleast_2d(likelihood.rotated)[:, None], axis=2)
     if isinstance(whitened, TruncatedWhitened):
-        matrix, scale, is_factor = likelihood.moments.gram.storage
-        rows, scale = _uncopied(matrix)[gamma], pt.constant(scale)[gamma]
-        block = pt.sum(rows[:, None] * rows, axis=2) if is_factor else rows[:, gamma]
-        G += whitened.base * scale[:, None] * block * scale
-        score += whitened.base * pt.constant(likelihood.moments.xty)[gamma]
-    return _AtEffects(G, score, null)
+        blocks = pt.stack([_xtx(part.storage, gamma) for part in moments.gram.parts])
+        xtx = blocks[:, :, None] * np.eye(likelihood.n_cohorts)[:, None, :, None]
+        G += whitened.base[:, None] * xtx.reshape(G.shape[1:], ndim=2)
+        score += whitened.base * pt.constant(np.atleast_2d(moments.xty))[:, columns]
+    return G, score
 
 
-def _correlation_factor(stock: Model) -> Floats:
-    identity = np.eye(len(stock.likelihoods))
-    return np.linalg.cholesky(identity + stock.hyperprior.correlation * (1 - identity))
+def _xtx(storage: Storage, gamma: Tensor) -> Tensor:
+    rows, scale = _uncopied(storage.matrix)[gamma], pt.constant(storage.scale)[gamma]
+    return scale[:, None] * (_times(rows, rows.T) if storage.is_factor else rows[:, gamma]) * scale
+
+
+def _roots(stock: Model, drawn: Unknowns) -> Tensor:
+    """(effect, channel, term) a root of the covariance of each effect's sizes."""
+    roots = pt.constant(np.array(list(map(root_of, stock.hyperprior.sharing.covariances))))
+    return roots[drawn.patterns] * (drawn.active * pt.sqrt(drawn.variances))[:, None, None]
+
+
+def _times(left: Tensor, right: Tensor) -> Tensor:
+    """Written out, because PyTensor warns of a missing BLAS for even the smallest product."""
+    return pt.sum(left[..., None] * right[..., None, :, :], axis=-2)
 
 
 def _uncopied(matrix: np.ndarray) -> Tensor:

@@ -16,13 +16,14 @@ from susiemix_ppl.ppl.site import Tensor, reading
 
 
 class Unknowns(NamedTuple):
-    """σ² by cohort and ρ; and by effect, its variant, whether it is on, and its σₗ² there."""
+    """σ² and ρ; and by effect, its variant, whether it is on, its σₗ² there, and its pattern."""
 
-    residuals: Tensor
+    residual: Tensor
     ratio: Tensor
     gamma: Tensor = None
     active: Tensor = None
     variances: Tensor = None
+    patterns: Tensor = None
 
 
 def dimension(model: pm.Model, name: str) -> str:
@@ -37,16 +38,15 @@ def suffixes(locus: Locus) -> list[str]:
 def unknowns(stock: Model, locus: Locus, expressions: Mapping[str, Tensor]) -> Unknowns:
     hyperprior, model = stock.hyperprior, pm.modelcontext(None)
     if "residual_variance" in expressions:
-        residuals = pt.broadcast_to(expressions["residual_variance"], (len(locus.cohorts),))
+        residual = _checked("residual_variance", expressions["residual_variance"], [(), (1,)]).sum()
     else:
-        named = zip(suffixes(locus), hyperprior.residuals, strict=True)
-        residuals = pt.stack([_positive(f"residual_variance{s}", prior) for s, prior in named])
+        residual = _positive("residual_variance", hyperprior.residual)
     ratio = (
         expressions["background_ratio"] if "background_ratio" in expressions else _ratio(hyperprior)
     )
     if model.name_for("background_variance") not in model.named_vars:
-        pm.Deterministic("background_variance", ratio * residuals.mean())
-    noise = reading("residuals", residuals), reading("ratio", ratio)
+        pm.Deterministic("background_variance", ratio * residual)
+    noise = reading("residual", residual), reading("ratio", ratio)
     return Unknowns(*noise, *(_effects(stock, locus, expressions) if stock.L else ()))
 
 
@@ -86,7 +86,15 @@ def _effects(stock: Model, locus: Locus, expressions: Mapping[str, Tensor]) -> t
         table = pt.constant(medians[:, None])
     table = reading("variances", table)
     variances = table[np.arange(stock.L) % table.shape[0], gamma % table.shape[1]]
-    return reading("gamma", gamma), reading("active", active), variances
+    patterns = pt.zeros(stock.L, dtype="int64")
+    if len(chances := hyperprior.sharing.probabilities) > 1:
+        patterns = pm.Categorical("pattern", chances, dims=by_effect)
+    return (
+        reading("gamma", gamma),
+        reading("active", active),
+        variances,
+        reading("pattern", patterns),
+    )
 
 
 def _by_effect_and_variant(variance: Tensor, L: int, locus: Locus) -> Tensor:

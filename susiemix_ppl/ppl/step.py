@@ -9,10 +9,16 @@ from pymc.step_methods.compound import BlockedStep
 from scipy.special import logit
 
 from susiemix_ppl.engines.estimates import OFF
-from susiemix_ppl.engines.gibbs.kernels import IS_ON, LOG_RATIO, Chain, Draw, PriorArrays
-from susiemix_ppl.engines.gibbs.sampler import NEVER, Sampler
+from susiemix_ppl.engines.gibbs.kernels import (
+    IS_ON,
+    LOG_RATIO,
+    LOG_RESIDUAL,
+    Chain,
+    Draw,
+    PriorArrays,
+)
+from susiemix_ppl.engines.gibbs.sampler import NEVER, Sampler, drawn_patterns
 from susiemix_ppl.errors import InputError
-from susiemix_ppl.ppl.priors import suffixes
 from susiemix_ppl.ppl.site import Site, Tensor, dependents, sites_in
 
 Point = dict[str, np.ndarray]
@@ -91,7 +97,6 @@ class LocusStep:
         self.site, self.sampler = site, Sampler(site.inference.grid)
         self.variables = _updatable(model, site, likelihood, wanted)
         self._values = {name: model.rvs_to_values[v].name for name, v in self.variables.items()}
-        self._residuals = [f"residual_variance{s}" for s in suffixes(site.inference.locus)]
         readings = dict(readings)
         if "ratio_if_background" in self.variables:
             readings["ratio_if_background"] = self.variables["ratio_if_background"]
@@ -114,12 +119,14 @@ class LocusStep:
         model, is_active = self.sampler.model, draw.variants != OFF
         cumulative = np.cumsum(np.exp(model.log_weights) if weights is None else weights)
         idle = np.searchsorted(cumulative, cumulative[-1] * rng.random(model.L), side="right")
-        values = dict(zip(self._residuals, np.exp(draw.log_residuals), strict=True)) | {
+        values = {
+            "residual_variance": np.exp(draw.noise[LOG_RESIDUAL]),
+            "pattern": np.where(is_active, draw.patterns, drawn_patterns(model, model.L, rng)),
             "gamma": np.where(is_active, draw.variants, idle),
             "active": is_active.astype(np.int64),
             "effect_variance": np.exp(draw.log_variances),
-            "ratio_if_background": np.exp(draw.background[LOG_RATIO]),
-            "has_background": np.int64(draw.background[IS_ON]),
+            "ratio_if_background": np.exp(draw.noise[LOG_RATIO]),
+            "has_background": np.int64(draw.noise[IS_ON]),
         }
         if activity := model.hyperprior.activity:
             count = is_active.sum()
@@ -138,36 +145,35 @@ class LocusStep:
         by_variant = table.shape[1] > 1
         log_variances = np.full(model.L, 0.0 if by_variant else np.log(table[:, 0]))
         ratio = float(values.get("ratio_if_background", values["ratio"]))
-        background = np.array([np.log(max(ratio, 1e-300)), values["ratio"] > 0], float)
-        draw = Draw(variants, log_variances, np.log(values["residuals"]), background)
+        noise = np.array(
+            [np.log(max(ratio, 1e-300)), values["ratio"] > 0, np.log(values["residual"])], float
+        )
+        draw = Draw(variants, np.array(values.get("pattern", variants)), log_variances, noise)
 
-        def unless_free(names: list[str], priors: np.ndarray, logs: np.ndarray) -> np.ndarray:
-            is_free = np.array([name in free for name in names])[:, None]
-            return np.where(is_free, priors, np.column_stack([logs, np.zeros(len(logs))]))
+        def unless_free(name: str, prior: np.ndarray, logs: np.ndarray) -> np.ndarray:
+            return prior if name in free else np.stack([logs, np.zeros_like(logs)], axis=-1)
 
         with np.errstate(divide="ignore"):
             log_weights = np.log(values["weights"]) if "weights" in values else model.log_weights
         return draw, stock._replace(
             log_weights=np.array(log_weights),
-            log_pattern=self._log_pattern(variants, values),
-            effect_variances=unless_free(
-                ["effect_variance"], stock.effect_variances, log_variances
-            ),
+            log_activity=self._log_activity(variants, values),
+            effect_variances=unless_free("effect_variance", stock.effect_variances, log_variances),
             variant_scales=np.array(table, order="C") if by_variant else stock.variant_scales,
-            residuals=unless_free(self._residuals, stock.residuals, draw.log_residuals),
-            ratio=unless_free(["ratio_if_background"], stock.ratio[None], background[:1])[0],
+            residual=unless_free("residual_variance", stock.residual, noise[LOG_RESIDUAL]),
+            ratio=unless_free("ratio_if_background", stock.ratio, noise[LOG_RATIO]),
             background_probability=float(
-                stock.background_probability if "has_background" in free else background[IS_ON]
+                stock.background_probability if "has_background" in free else noise[IS_ON]
             ),
         )
 
-    def _log_pattern(self, variants: np.ndarray, values: Mapping[str, np.ndarray]) -> np.ndarray:
+    def _log_activity(self, variants: np.ndarray, values: Mapping[str, np.ndarray]) -> np.ndarray:
         counts = np.arange(len(variants) + 1)
         if "active" not in self.variables:
             return NEVER * np.abs(counts - np.sum(variants != OFF))
         if "active_probability" not in self.variables:
             return counts * logit(values["chance"])
-        return self.sampler.priors.log_pattern
+        return self.sampler.priors.log_activity
 
 
 def _updatable(
@@ -181,7 +187,7 @@ def _updatable(
         if wanted is not None and variable.name not in wanted:
             continue
         others = dependents(model, variable, [likelihood, own.get("active")])
-        if others and (wanted is not None or name in {"gamma", "active"}):
+        if others and (wanted is not None or name in {"gamma", "active", "pattern"}):
             raise InputError(
                 f"CollapsedGibbs cannot see {', '.join(others)}, which depends on {variable.name}. "
                 "State it through Prior's weights or variances, or update that variable with "
@@ -191,4 +197,6 @@ def _updatable(
         if not others and transform in _TRANSFORMS:
             chosen[name] = variable
     chosen = {name: v for name, v in chosen.items() if _NEEDS.get(name, name) in chosen}
+    if "gamma" in chosen and "pattern" in own.keys() - chosen.keys():
+        raise InputError("CollapsedGibbs updates gamma only together with pattern. Give it both.")
     return chosen if "gamma" in chosen or not site.inference.prior.L else {}

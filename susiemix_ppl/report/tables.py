@@ -8,17 +8,15 @@ import pandas as pd
 from susiemix_ppl.arrays import Floats
 from susiemix_ppl.results.comparison import Comparison
 from susiemix_ppl.results.leftovers import leftovers
-from susiemix_ppl.results.result import EFFECT_COLUMNS, VARIANCES, Result
+from susiemix_ppl.results.result import EFFECT_COLUMNS, MARGINAL, VARIANCES, Result
 from susiemix_ppl.results.sets import CredibleSet, listed
 
 _PLACE = ["variant", "chromosome", "position"]
 _EFFECTS = ["sparse_mean", "sparse_sd", "background_mean", "background_sd"]
-_MARGINAL = ["beta", "se", "p", "frequency", "info"]
-_OF_COHORT = ["z", *_EFFECTS]
 _OF_SET = ["lead", "size", "coverage", "purity", "mean_r2", "log10_bf"]
 _OF_MEMBER = [
     *("locus", "set", *_PLACE, "effect_allele", "other_allele", "z", "probability", "pip"),
-    *(*_OF_SET, "max_r_with_other_set", "presence", *_MARGINAL),
+    *(*_OF_SET, "max_r_with_other_set", "presence", *MARGINAL),
 ]
 
 COLUMNS = {
@@ -44,15 +42,15 @@ COLUMNS = {
         *("no_set_reason", "tentative_sets", "sets_without_background", "expected_false_sets"),
         "kinship_share",
     ],
-    "dropped": ["locus", "variant", "reason"],
+    "dropped": ["locus", "variant", "reason", "name"],
 }
 
 
 def columns_of(name: str, L: int, cohorts: Iterable[str] = ()) -> list[str]:
     if name == "lbf":
         return ["locus", *_PLACE, *(f"lbf_variable{effect + 1}" for effect in range(L))]
-    own = _OF_COHORT if name == "variants" else [*_OF_COHORT, *_MARGINAL] * name.endswith("_sets")
-    return [*COLUMNS[name], *(f"{column}_{cohort}" for cohort in cohorts for column in own)]
+    has_z = name == "variants" or name.endswith("_sets")
+    return [*COLUMNS[name], *(f"z_{cohort}" for cohort in cohorts if has_z)]
 
 
 def locus_tables(
@@ -62,14 +60,13 @@ def locus_tables(
     summary, L = result.summary(), result.provenance["prior"]["L"]
     cohorts = list(result.provenance.get("cohorts", ()))
     if len(cohorts) == 1:
-        summary = summary.assign(
-            **{f"{own}_{cohorts[0]}": summary.get(own) for own in (*_OF_COHORT, *_MARGINAL)}
-        )
+        summary[f"z_{cohorts[0]}"] = summary["z"]
     by_signal = np.zeros((L, len(summary)))
     for signal in result.signals:
         by_signal[signal.effect] = signal.lbf_variable
     lbf = pd.DataFrame(by_signal.T, summary.index, columns_of("lbf", L)[4:])
     set_aside = pd.DataFrame(result.diagnostics.set_aside, columns=["variant", "reason"])
+    lost = pd.DataFrame(result.diagnostics.lost, columns=COLUMNS["dropped"][1:])
     is_used = ~summary.index.astype(str).isin(set_aside["variant"])
     ld = {signal.name: signal.r_with_lead for signal in result.signals}
     sets = [(found, ld[found.name], "") for found in result.credible_sets]
@@ -79,7 +76,7 @@ def locus_tables(
         "tentative_sets": _members(result, summary, leftovers(result)),
         "effects": result.effects(),
         "loci": pd.DataFrame([_status(result, comparison, int(is_used.sum()))]),
-        "dropped": set_aside,
+        "dropped": lost if len(cohorts) > 1 else set_aside.assign(name="".join(cohorts)),
         "lbf": pd.concat([summary.filter(_PLACE), lbf], axis=1)[is_used].reset_index(),
     }
     return {

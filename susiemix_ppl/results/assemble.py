@@ -31,7 +31,7 @@ def assemble(
     """What all results share. `plain_signals` are those at ρ = 0; `columns` follow the PIP."""
     variances = variance_parts(
         estimates.model,
-        *(estimates.noise.residuals, estimates.background_variances),
+        *(estimates.noise.residual, estimates.background_variance),
         *(estimates.noise.ratio, estimates.explained),
     )
     result = Result(
@@ -47,14 +47,14 @@ def assemble(
 
 
 def variance_parts(
-    model: Model, residuals: Floats, backgrounds: Floats, ratio: Floats | float, explained: Floats
+    model: Model, residual: Any, background: Any, ratio: Any, explained: Any
 ) -> dict[str, Any]:
-    """`VARIANCES` from values with a last axis of cohorts, which count by their sizes."""
-    totals = np.array([likelihood.moments.yty for likelihood in model.likelihoods])
-    shares = totals / totals.sum()
-    per_variance = np.array([model.background.share(each.moments) for each in model.likelihoods])
-    parts = residuals @ shares, backgrounds @ shares, ratio, explained @ (shares / totals)
-    return dict(zip(VARIANCES, (*parts, backgrounds @ (shares * per_variance)), strict=True))
+    """`VARIANCES`, from numbers or from draws. Several cohorts count by their sizes."""
+    total = sum(np.sum(cohort.yty) for cohort in model.cohorts)
+    traces = [gram.diagonal.sum() for gram in model.grams]
+    per_variance = np.diagonal(model.background.covariance) @ traces / total
+    parts = residual, background, ratio, explained / total, background * per_variance
+    return dict(zip(VARIANCES, parts, strict=True))
 
 
 def _variant_table(
@@ -68,13 +68,16 @@ def _variant_table(
         "sparse": (effects.sparse_mean, effects.sparse_square),
         "background": (effects.background_mean, effects.background_square),
     }
+    means = {kind: locus.by_name(mean) for kind, (mean, _) in moments.items()}
     for c, cohort in enumerate(locus.cohorts):
-        unit = 1.0 if cohort.per_allele is None else cohort.per_allele
+        unit = cohort.units(np.arange(len(locus.variants)))
         suffix = f"_{cohort.name}" if len(locus.cohorts) > 1 else ""
         for kind, (mean, square) in moments.items():
-            sd = np.sqrt(np.maximum(square[c] - mean[c] ** 2, 0))
-            columns[f"{kind}_mean{suffix}"] = unit * locus.expand(mean[c])
-            columns[f"{kind}_sd{suffix}"] = np.abs(unit) * locus.expand(sd)
+            columns[f"{kind}_mean{suffix}"] = unit * locus.expand(means[kind][c])
+            # The engines keep no products between traits, which their SDs would need.
+            if locus.traits is None:
+                sd = np.sqrt(np.maximum(square[c] - mean[c] ** 2, 0))
+                columns[f"{kind}_sd{suffix}"] = np.abs(unit) * locus.expand(sd)
     columns["genotype_mean"] = locus.cohorts[0].centres
     given = locus.variants.drop(columns=list(columns), errors="ignore")
     return pd.concat([given, pd.DataFrame(columns, given.index)], axis=1)
@@ -91,9 +94,11 @@ def provenance(locus: Locus, prior: Prior, method: str, **settings: Any) -> dict
         "prior": {name: np.asarray(value).tolist() for name, value in chosen.items()},
         **{name: np.asarray(value).tolist() for name, value in settings.items()},
         "n": float(locus.n),
-        "degrees_of_freedom": float(sum(c.moments.degrees_of_freedom for c in cohorts)),
+        "degrees_of_freedom": float(sum(each.degrees_of_freedom for each in locus.moments)),
         "per_allele": EffectUnit.SD not in units,
         "cohorts": {cohort.name: float(cohort.n) for cohort in cohorts if cohort.name},
+        "trait_correlation": locus.traits and locus.traits.turning.correlation.tolist(),
+        "summary_statistics": any(cohort.is_summary for cohort in cohorts),
         "intercept": cohorts[0].intercept,
         "effect_units": [unit.value for unit in units],
         "kinship_share": max(shares, default=None),

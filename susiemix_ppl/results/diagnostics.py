@@ -31,6 +31,8 @@ class Diagnostics:
         Whether z and the LD agree.
     convergence
         The figures behind `converged`.
+    lost
+        With several cohorts or traits, (variant, reason, name) for all that each one left out.
     """
 
     converged: bool
@@ -41,6 +43,7 @@ class Diagnostics:
     no_set: dict[str, str] = field(default_factory=dict)
     convergence: dict[str, float] = field(default_factory=dict)
     no_set_reason: str = ""
+    lost: tuple[tuple[str, str, str], ...] = ()
 
     def __str__(self) -> str:
         lines = [f"Warning: {text}" for text in self.warnings]
@@ -81,4 +84,5 @@ def diagnose(
         (*set_aside, *locus.dropped),
         replace(locus.ld, suspects=suspects),
         convergence=convergence,
+        lost=locus.lost,
     )

@@ -8,8 +8,9 @@ import pandas as pd
 from susiemix_ppl.arrays import Floats
 from susiemix_ppl.data.locus import Locus
 from susiemix_ppl.engines.estimates import OFF
-from susiemix_ppl.engines.gibbs.chains import ratios_of
+from susiemix_ppl.engines.gibbs.chains import ratios_of, residuals_of
 from susiemix_ppl.engines.gibbs.kernels import IS_ON, LOG_RATIO, Chain
+from susiemix_ppl.engines.gibbs.sampler import drawn_patterns
 from susiemix_ppl.model.model import Model
 from susiemix_ppl.results.assemble import variance_parts
 
@@ -18,8 +19,8 @@ if TYPE_CHECKING:
 
 
 def variance_traces(draws: Chain, explained: Floats, model: Model) -> dict[str, Floats]:
-    residuals, ratios = np.exp(draws.log_residuals), ratios_of(draws)
-    return variance_parts(model, residuals, residuals * ratios[..., None], ratios, explained)
+    residuals, ratios = residuals_of(draws), ratios_of(draws)
+    return variance_parts(model, residuals, residuals * ratios, ratios, explained)
 
 
 def intervals(traces: dict[str, Floats]) -> pd.DataFrame:
@@ -40,16 +41,19 @@ def as_tree(
     variables["n_effects"] = by_draw, counts
     coords: dict[str, Any] = dict(zip(by_draw, map(np.arange, counts.shape), strict=True))
     if hyperprior.background.is_free:
-        variables["has_background"] = by_draw, draws.background[..., IS_ON].astype(int)
-        variables["ratio_if_background"] = by_draw, np.exp(draws.background[..., LOG_RATIO])
+        variables["has_background"] = by_draw, draws.noise[..., IS_ON].astype(int)
+        variables["ratio_if_background"] = by_draw, np.exp(draws.noise[..., LOG_RATIO])
     if model.L:
         coords["effect"] = np.arange(1, model.L + 1)
         idle = rng.choice(model.n_variants, is_active.shape, p=np.exp(model.log_weights))
         variables["gamma"] = by_effect, np.where(is_active, draws.variants, idle)
         variables["effect_size"] = by_effect, draws.sizes[:, :, 0]
     if model.L and len(locus.cohorts) > 1:
-        coords["cohort"] = [cohort.name for cohort in locus.cohorts]
-        variables["effect_size"] = (*by_draw, "cohort", "effect"), draws.sizes
+        coords[locus.kind] = [cohort.name for cohort in locus.cohorts]
+        variables["effect_size"] = (*by_draw, locus.kind, "effect"), locus.by_name(draws.sizes)
+    if model.L and locus.traits:
+        idle = drawn_patterns(model, is_active.shape, rng)
+        variables["pattern"] = by_effect, np.where(is_active, draws.patterns, idle)
     if hyperprior.activity:
         a, b = hyperprior.activity
         variables["active"] = by_effect, is_active.astype(int)

@@ -11,6 +11,9 @@ from susiemix_ppl.thresholds import SIGNIFICANT_Z
 
 # A panel of 500 people of the right ancestry keeps more of the resolution than this.
 _POOR_RESOLUTION = 0.1
+# A signal of this |z| can put echoes of itself on variants that have this |r| with its lead.
+_ECHO_Z, _ECHO_R = 10.0, 0.25
+_SURE_SIGN = 0.01
 _FOR_A_PANEL = "That is usual for a panel: a larger one, or the study's own LD, would find more."
 _FOR_POOR_LD = "That is more than a panel's size explains: check its ancestry, the alleles and n."
 
@@ -23,6 +26,7 @@ def explained(result: Result) -> Diagnostics:
     in_use = sum(s.presence > 0.5 and s.log_bayes_factor > 2 for s in result.signals)
     if is_a_limit and 0 < L == in_use < np.count_nonzero(result.pip):
         warnings += (f"All L = {L} effects are in use, so there may be more. Try a larger L.",)
+    warnings += (*_echoes(result), *_disagreements(result))
     if not result.credible_sets:
         top = float(np.nanmax(np.abs(result.variants["z"])))
         reason = " ".join(_causes(result, top)) if L else "L = 0 allows no effect."
@@ -31,6 +35,36 @@ def explained(result: Result) -> Diagnostics:
     return replace(
         diagnostics, warnings=warnings, no_set=result.reasons_for_no_set, no_set_reason=reason
     )
+
+
+def _echoes(result: Result) -> list[str]:
+    """No fit to the variants at hand can tell several signals from one on a variant that is not."""
+    z, leads = result.variants["z"].to_numpy(), {s.name: s.indices[0] for s in result.credible_sets}
+    signals = [signal for signal in result.signals if signal.name in leads]
+    if len(signals) < 2 or not result.provenance["summary_statistics"]:
+        return []
+    top = max(signals, key=lambda signal: signal.strength(z))
+    linked = [s.name for s in signals if abs(top.r_with_lead[leads[s.name]]) >= _ECHO_R]
+    if len(linked) < 2 or top.strength(z) < _ECHO_Z:
+        return []
+    return [
+        f"Sets {', '.join(linked)} are in LD, and may be one signal: a causal variant that was not "
+        "measured, or was left out, would look like this. Denser data or a denser panel would tell."
+    ]
+
+
+def _disagreements(result: Result) -> list[str]:
+    if len(result.provenance["cohorts"]) < 2 or result.provenance.get("trait_correlation"):
+        return []
+    warnings = []
+    for name, rows in result.effects().query(f"lfsr < {_SURE_SIGN}").groupby("set", sort=False):
+        up, down = (", ".join(rows["name"][sign * rows["effect"] > 0]) for sign in (1, -1))
+        if up and down:
+            warnings.append(
+                f"The cohorts disagree on the direction of {name}: its lead raises the trait in "
+                f"{up}, and lowers it in {down}. Check their effect alleles and trait coding."
+            )
+    return warnings
 
 
 def _causes(result: Result, top: float) -> list[str]:

@@ -30,7 +30,7 @@ def unaccounted(z: Floats, signals: Sequence[Signal]) -> Bools:
     Once there is a signal, one whose LD is unknown does not count.
     """
     size = np.abs(z)
-    owed = sum(np.abs(s.r_with_lead) * size[s.probabilities.argmax()] for s in signals)
+    owed = sum(np.abs(signal.r_with_lead) * signal.strength(z) for signal in signals)
     return (size > SIGNIFICANT_Z) & (owed < size / 2)
 
 

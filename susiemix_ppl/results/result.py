@@ -26,7 +26,17 @@ VARIANCES = (
     "sparse_share",
     "background_share",
 )
-EFFECT_COLUMNS = ("set", "name", *EffectSize._fields, "lead", "effect_allele", "unit")
+MARGINAL = ("beta", "se", "p", "frequency", "info")
+EFFECT_COLUMNS = (
+    "set",
+    "name",
+    *EffectSize._fields,
+    "lead",
+    "effect_allele",
+    "unit",
+    "z",
+    *MARGINAL,
+)
 _SET_COLUMNS = (
     *("set", "lead", "size", "coverage", "purity", "mean_r2", "log10_bf", "lead_pip", "presence"),
 )
@@ -170,20 +180,22 @@ class Result:
         return pd.DataFrame(rows, columns=_SET_COLUMNS).set_index("set")
 
     def effects(self) -> pd.DataFrame:
-        """A row for each credible set and cohort: the size of its effect, given that it exists.
+        """A row for each credible set and cohort or trait: the size of its effect, given that it exists.
 
         `effect` is for the effect allele of the `lead`, in the `unit` shown, with a 95% interval
         from `lower` to `upper`. `lfsr`, the local false sign rate, is the chance that its sign is
-        wrong. `name` is the cohort's.
+        wrong. `name` is the cohort's or trait's. `z` and what follows are the lead's own statistics there.
         """
         names, units = self.provenance.get("cohorts") or [""], self.provenance["effect_units"]
         sizes = {signal.name: signal.sizes for signal in self.signals}
         alleles = self.variants.get("effect_allele", pd.Series("", self.variants.index))
-        rows = [
-            (found.name, name, *size, found.lead, alleles.iloc[found.indices[0]], unit)
-            for found in self.credible_sets
-            for name, size, unit in zip(names, sizes[found.name], units, strict=True)
-        ]
+        rows = []
+        for found in self.credible_sets:
+            lead, allele = self.variants.iloc[found.indices[0]], alleles.iloc[found.indices[0]]
+            for name, size, unit in zip(names, sizes[found.name], units, strict=True):
+                suffix = f"_{name}" * (len(names) > 1)
+                marginal = (lead.get(column + suffix, np.nan) for column in ("z", *MARGINAL))
+                rows.append((found.name, name, *size, found.lead, allele, unit, *marginal))
         return pd.DataFrame(rows, columns=EFFECT_COLUMNS)
 
     def predict(self, X: Any) -> Floats:
@@ -206,9 +218,12 @@ class Result:
             means = table.mean()
         centred = (table - means) / (1 if self.provenance["per_allele"] else table.std())
         if "sparse_mean" not in self.variants:
-            raise InputError("Each cohort has its own effects. They are in summary().")
+            raise InputError("Each cohort or trait has its own effects. They are in summary().")
         effects = self.variants["sparse_mean"] + self.variants["background_mean"]
-        linear = self.provenance["intercept"] + centred.fillna(0).to_numpy() @ effects.to_numpy()
+        linear = (
+            self.provenance["intercept"]
+            + centred.fillna(0).to_numpy() @ effects.fillna(0).to_numpy()
+        )
         return expit(linear) if EffectUnit.LOG_ODDS in self.provenance["effect_units"] else linear
 
     def parts(self) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Signals, and the credible sets that they give at any coverage."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.model.single_effect import most_probable
 from susiemix_ppl.results.effects import EffectSize
-from susiemix_ppl.thresholds import MIN_PRESENCE, MIN_PRESENCE_WITH_COHORTS
+from susiemix_ppl.thresholds import MIN_PRESENCE
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +80,11 @@ class Signal:
     def name(self) -> str:
         return f"L{self.effect + 1}"
 
+    def strength(self, z: Floats) -> float:
+        """The |z| of its lead or, if that was not measured, the most that it can be seen to give."""
+        size = abs(z[self.probabilities.argmax()])
+        return float(np.nan_to_num(np.abs(z * self.r_with_lead)).max() if np.isnan(size) else size)
+
 
 @dataclass(frozen=True)
 class SetRules:
@@ -90,17 +95,14 @@ class SetRules:
     min_presence: Any = None
 
     def __post_init__(self) -> None:
-        floors = self.min_purity, self.min_presence or 0
+        if self.min_presence is None:
+            object.__setattr__(self, "min_presence", MIN_PRESENCE)
+        floors = self.min_purity, self.min_presence
         if not (0 < self.coverage < 1 and all(0 <= floor <= 1 for floor in floors)):
             raise InputError(
                 "coverage, min_purity and min_presence must lie between 0 and 1, such as 0.95 and "
                 "0.5."
             )
-
-    def for_cohorts(self, count: int) -> "SetRules":
-        """With the default presence, if none was asked for."""
-        default = MIN_PRESENCE if count == 1 else MIN_PRESENCE_WITH_COHORTS
-        return replace(self, min_presence=default) if self.min_presence is None else self
 
 
 class Selection(NamedTuple):

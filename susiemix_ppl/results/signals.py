@@ -7,9 +7,12 @@ import numpy as np
 from susiemix_ppl.arrays import Bools, Floats
 from susiemix_ppl.data.locus import Locus
 from susiemix_ppl.engines.estimates import Estimates
+from susiemix_ppl.model.conditional import Covariates
+from susiemix_ppl.model.likelihood import Noise
 from susiemix_ppl.model.model import Model
-from susiemix_ppl.model.single_effect import Regression, conditional, most_probable
-from susiemix_ppl.results.effects import EffectSize, LocatedSignal, given_the_others
+from susiemix_ppl.model.prior import LogNormal
+from susiemix_ppl.model.single_effect import Regression, most_probable
+from susiemix_ppl.results.effects import EffectSize, as_regressed
 from susiemix_ppl.results.sets import Signal
 from susiemix_ppl.results.ties import pooled_share, with_ties_settled
 
@@ -59,8 +62,7 @@ def signals_of(estimates: Estimates, locus: Locus) -> tuple[Signal, ...]:
 
     groups = [_purified(group, locus) for group in groups]
     order = sorted(range(len(groups)), key=lambda i: (-round(groups[i].presence, 1), -evidence[i]))
-    placed = [LocatedSignal(group.place, group.presence, group.ratio) for group in groups]
-    sizes = given_the_others(placed, estimates, locus)
+    sizes = _sizes(groups, estimates, locus)
     return tuple(
         describe(
             locus,
@@ -131,31 +133,41 @@ def _purified(group: Group, locus: Locus) -> Group:
     return group
 
 
+def _covariates(groups: list[Group], model: Model) -> Covariates:
+    """A signal's covariate is the mean of its variants, each turned to agree with the lead."""
+    return Covariates(model, np.array([group.place * np.sign(group.r) for group in groups]))
+
+
+def _regression(
+    index: int, group: Group, others: list[int], covariates: Covariates, noise: Noise
+) -> tuple[Regression, LogNormal, Floats]:
+    """A signal's, with the others as covariates; the prior of its σₗ²; and its scores."""
+    hyperprior = covariates.model.hyperprior
+    others = [other for other in others if other != index]
+    precision, score = covariates.given(others, noise._replace(ratio=group.ratio))
+    variance = hyperprior.effect_variances[min(index, hyperprior.L - 1)]
+    return Regression(precision, hyperprior.sharing), variance, score
+
+
 def _log_bayes_factors(groups: list[Group], estimates: Estimates) -> list[Floats]:
-    """For each signal, by variant, with the others as covariates."""
-    model, residuals = estimates.model, estimates.noise.residuals[:, None]
-    if not groups:
-        return []
-    # A signal's covariate is the mean of its variants, each turned to agree with the lead.
-    mixes = np.array([group.place * np.sign(group.r) for group in groups])
-    projections = [
-        np.array([0 * likelihood.project(mixes[0]), *map(likelihood.project, mixes)])
-        for likelihood in model.likelihoods
-    ]
-    lbfs = []
+    """For each signal, by variant."""
+    covariates, everyone, lbfs = _covariates(groups, estimates.model), [*range(len(groups))], []
     for index, group in enumerate(groups):
-        others = np.delete(np.arange(len(groups)), index)
-        precision, score = np.empty((2, len(projections), model.n_variants))
-        for c, whitened in enumerate(model.whitened(group.ratio)):
-            scores = whitened.score(projections[c])
-            products = scores[0] - scores[1 + others]
-            precision[c], score[c] = conditional(
-                whitened.diagonal, scores[0], mixes[others], products
-            )
-        variance = model.hyperprior.effect_variances[min(index, model.L - 1)]
-        regression = Regression.under(variance, precision / residuals, model.hyperprior.correlation)
-        lbfs.append(regression.sizes(score / residuals).lbf)
+        regression, variance, score = _regression(
+            index, group, everyone, covariates, estimates.noise
+        )
+        lbfs.append(regression.under(variance).lbf(score))
     return lbfs
+
+
+def _sizes(groups: list[Group], estimates: Estimates, locus: Locus) -> list[tuple[EffectSize, ...]]:
+    """Only the signals that are more likely there than not are covariates."""
+    covariates = _covariates(groups, estimates.model)
+    likely = [index for index, group in enumerate(groups) if group.presence > 0.5]
+    return [
+        as_regressed(locus, each.place, *_regression(k, each, likely, covariates, estimates.noise))
+        for k, each in enumerate(groups)
+    ]
 
 
 def _consistent(lbf: Floats, place: Floats, model: Model) -> Floats:

@@ -20,10 +20,8 @@ def pooled_share(
 
     Among hundreds of them, each has only a few draws of its own, or none.
     """
-    diagonals = np.array(
-        [likelihood.moments.gram.diagonal for likelihood in estimates.model.likelihoods]
-    )
-    squares = (1 / estimates.noise.residuals) @ (estimates.effects.sparse_square * diagonals)
+    diagonals = np.array([gram.diagonal for gram in estimates.model.grams])
+    squares = (estimates.effects.sparse_square * diagonals).sum(axis=0) / estimates.noise.residual
     visited, pooled = variants[visits[variants] > 0], np.empty(len(variants))
     # The z² of all effects here together, so that a faint signal takes nothing from a strong one.
     chi_square = squares[visited].sum() / min(visits[visited].sum(), 1)

@@ -142,9 +142,9 @@ def publish(
     name = name or _region_of(result.variants) or "locus"
     plain = None
     if result.background_ratio:
-        # One run from zero, as in susieR.
+        # For one cohort, one run from zero, as in susieR.
         without = replace(settings.prior, background_ratio=0)
-        options = {**settings.fit_options, "refine": False, "tol": 1e-3}
+        options = {**settings.fit_options, "refine": len(data.locus.cohorts) > 1, "tol": 1e-3}
         plain = analysed(data, Settings(prior=without, fit_options=options)).result
 
     with publishing(out, overwrite) as draft:

@@ -13,9 +13,10 @@ from susiemix_ppl.run.loci import LocusRules, find_loci, read_regions
 from susiemix_ppl.run.peaks import least_own_z, peaks
 from susiemix_ppl.run.prior_files import Paths, PriorFiles
 from susiemix_ppl.run.sources.base import Source
-from susiemix_ppl.run.sources.cohorts import CohortsSource, cohort_inputs
 from susiemix_ppl.run.sources.genotypes import GenotypeSource
 from susiemix_ppl.run.sources.inputs import Inputs
+from susiemix_ppl.run.sources.joint import JointSource
+from susiemix_ppl.run.sources.members import TraitList, members_of
 from susiemix_ppl.run.sources.statistics import StatisticsSource
 from susiemix_ppl.run.sources.surveys import RegionSurvey
 from susiemix_ppl.run.study.batch import Batch
@@ -28,6 +29,7 @@ def gwas(  # noqa: PLR0913
     out: str | Path | None = None,
     *,
     cohorts: str | Path | None = None,
+    traits: TraitList | None = None,
     regions: str | Path | None = None,
     rules: LocusRules | None = None,
     settings: Settings | None = None,
@@ -48,6 +50,8 @@ def gwas(  # noqa: PLR0913
         The summary statistics, and reference genotypes for their LD.
     cohorts
         A table of cohorts that share no people, as for `read_cohorts`.
+    traits
+        Several traits in the same people, as for `read_traits`.
     regions
         A BED file to use in place of the loci that `rules` would find. Genotypes need one.
     learn_prior
@@ -64,14 +68,15 @@ def gwas(  # noqa: PLR0913
     """
     out, rules = require_out(out), rules or LocusRules()
     inputs |= {name: path for name, path in {"sumstats": sumstats, "panel": panel}.items() if path}
-    named = cohort_inputs(Path(cohorts), inputs) if cohorts else {"": Inputs(**inputs)}
+    members = members_of(cohorts, traits, inputs)
+    named = members.inputs if members else {"": Inputs(**inputs)}
     if not regions and any(each.genotypes for each in named.values()):
         raise InputError(
             "Loci are found from summary statistics. With genotypes, give them as --regions BED."
         )
     prior_files = PriorFiles.read(prior, annotations, weights)
     found = read_regions(Path(regions), rules.keep_mhc) if regions else []
-    least_z = np.inf if regions else least_own_z(rules.least_z, len(named))
+    least_z = np.inf if regions else least_own_z(rules.least_z, len(named) if cohorts else 1)
     surveys: list[RegionSurvey] = []
 
     def open_one(each: Inputs) -> Source:
@@ -82,13 +87,16 @@ def gwas(  # noqa: PLR0913
         surveys[-1].notes += [] if regions else _about_filtered(surveys[-1], rules.least_z)
         return source.with_survey(surveys[-1])
 
-    source = CohortsSource.open(named, open_one) if cohorts else open_one(named[""])
-    found = found if regions else find_loci(peaks(surveys, rules.least_z), rules)
+    source = JointSource.open(members, open_one) if members else open_one(named[""])
+    found = (
+        found if regions else find_loci(peaks(surveys, rules.least_z, pools=bool(cohorts)), rules)
+    )
     study = Study(
         source,
         [replace(task, index=index) for index, task in enumerate(found)],
         is_one_trait=True,
-        cohorts=sorted(named) if cohorts else [],
+        cohorts=sorted(named) if members else [],
+        has_separate_people=bool(cohorts),
         files=[Path(regions)] if regions else [],
         options={"regions": bool(regions), **asdict(rules)},
     )

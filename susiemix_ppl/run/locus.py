@@ -10,6 +10,7 @@ from susiemix_ppl.data.individual import IndividualData
 from susiemix_ppl.data.sample_sizes import CaseControl
 from susiemix_ppl.data.statistic import Statistic
 from susiemix_ppl.data.summary import SummaryStats
+from susiemix_ppl.data.traits import Traits
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.people.values import Names
 from susiemix_ppl.run.analysis import Analysis, Settings, analyse
@@ -17,19 +18,18 @@ from susiemix_ppl.run.folder import locus_files, require_free, require_spared
 from susiemix_ppl.run.manifest import results_in
 from susiemix_ppl.run.prior_files import PriorFiles
 from susiemix_ppl.run.sources.base import Source
-from susiemix_ppl.run.sources.cohorts import CohortsSource, cohort_inputs
 from susiemix_ppl.run.sources.genotypes import GenotypeSource
 from susiemix_ppl.run.sources.inputs import Inputs
+from susiemix_ppl.run.sources.joint import JointSource
+from susiemix_ppl.run.sources.members import Members, TraitList, members_of
 from susiemix_ppl.run.sources.statistics import StatisticsSource
 from susiemix_ppl.run.sources.tasks import Request
 from susiemix_ppl.variants.region import Region
 
 
-def open_source(cohorts: str | Path | None, inputs: Mapping[str, Any]) -> Source:
-    """`inputs` are the keywords of `Inputs`. With a table of `cohorts`, they are for each."""
-    if cohorts:
-        return CohortsSource.open(cohort_inputs(Path(cohorts), inputs), _open_one)
-    return _open_one(Inputs(**inputs))
+def open_source(members: Members | None, inputs: Mapping[str, Any]) -> Source:
+    """`inputs` are the keywords of `Inputs`, which any `members` have taken in already."""
+    return JointSource.open(members, _open_one) if members else _open_one(Inputs(**inputs))
 
 
 def _open_one(inputs: Inputs) -> Source:
@@ -160,16 +160,27 @@ def read_cohorts(
     `read_individual_data`, for every cohort that can use them and has no value of its own.
     `region` is as in `read_summary_stats`.
     """
-    return load_locus(open_source(table, shared), region)
+    return load_locus(open_source(members_of(table, None, shared), shared), region)
 
 
-def analyse_files(
+def read_traits(traits: TraitList, *, region: str | Region | None = None, **shared: Any) -> Traits:
+    """One locus of several traits in the same or overlapping people.
+
+    `traits` are columns of the `phenotype` or traits of the `sumstats`, if either is given, and
+    otherwise a file of either kind for each. They may also be a table, as for `read_cohorts`.
+    `shared` and `region` are as there.
+    """
+    return load_locus(open_source(members_of(None, traits, shared), shared), region)
+
+
+def analyse_files(  # noqa: PLR0913
     inputs: Mapping[str, Any],
     settings: Settings,
     prior_files: PriorFiles,
     out: str | Path,
     *,
     cohorts: str | Path | None = None,
+    traits: TraitList | None = None,
     region: str | None = None,
     name: str | None = None,
     overwrite: bool = False,
@@ -179,8 +190,9 @@ def analyse_files(
     prior_files.refuse_idle(prior, "one locus is too little to learn from")
     if inputs.get("no_ld") and prior_files.saved:
         prior = replace(prior, L=min(prior.L, 1), mean_effects=None)
-    source = open_source(cohorts, inputs)
-    files = [*map(Path, filter(None, [cohorts])), *source.files(), *prior_files.paths()]
+    members = members_of(cohorts, traits, inputs)
+    source = open_source(members, inputs)
+    files = [*(members.files if members else ()), *source.files(), *prior_files.paths()]
     require_spared(files, results_in(Path(out)))
     require_free(Path(out), locus_files(settings.method), overwrite)
     data = load_locus(source, region)

@@ -18,11 +18,14 @@ def least_own_z(least_z: float, n_cohorts: int) -> float:
     return least_z / np.sqrt(n_cohorts)
 
 
-def peaks(surveys: Sequence[RegionSurvey], least_z: float) -> pd.DataFrame:
+def peaks(surveys: Sequence[RegionSurvey], least_z: float, pools: bool) -> pd.DataFrame:
+    """`pools` is for cohorts. Several traits' z are not added up."""
     model = surveys[0].peaks()
     if len(surveys) == 1:
         return model
     own = pd.concat([named_like(survey.peaks(), model) for survey in surveys], ignore_index=True)
+    if not pools:
+        return own
     positions = own["position"][own["z"].abs() > least_own_z(least_z, len(surveys))]
     found = [(survey.at(positions), total_of(survey.size)) for survey in surveys]
     usable = [

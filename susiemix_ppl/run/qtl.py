@@ -1,9 +1,11 @@
 """Every phenotype of a QTL study, against its cis window."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from susiemix_ppl.errors import InputError
@@ -15,6 +17,8 @@ from susiemix_ppl.run.sources.all_pairs import PairsSurvey
 from susiemix_ppl.run.sources.base import Source
 from susiemix_ppl.run.sources.genotypes import GenotypeSource
 from susiemix_ppl.run.sources.inputs import Inputs, refuse
+from susiemix_ppl.run.sources.joint import JointSource
+from susiemix_ppl.run.sources.members import Members, TraitList, members_of
 from susiemix_ppl.run.sources.people import with_phenotypes
 from susiemix_ppl.run.sources.statistics import StatisticsSource
 from susiemix_ppl.run.sources.tasks import Task
@@ -30,6 +34,7 @@ def qtl(  # noqa: PLR0913
     phenotypes: str | Path | None = None,
     out: str | Path | None = None,
     *,
+    traits: TraitList | None = None,
     window: int | None = None,
     settings: Settings | None = None,
     batch: Batch | None = None,
@@ -47,6 +52,9 @@ def qtl(  # noqa: PLR0913
     ----------
     phenotypes
         A BED file. Each has the variants within `window` bases (1 Mb) of its start and end.
+    traits
+        In place of `phenotypes` or `sumstats`, one such file for each tissue or cell type, or a
+        table as for `read_cohorts`. Phenotypes of one name are fine-mapped together.
     learn_prior, prior, annotations, weights
         As in `gwas`. The distance to the gene's start is an annotation too, where it is known.
     settings, batch
@@ -56,22 +64,55 @@ def qtl(  # noqa: PLR0913
         those of `read_summary_stats`, where `sumstats` has all pairs of phenotype and variant.
     """
     out, prior_files = require_out(out), PriorFiles.read(prior, annotations, weights)
-    source: Source
-    if genotypes and phenotypes:
-        window = _WINDOW if window is None else window
-        source, tasks = _from_genotypes(
-            Inputs(genotypes=genotypes, phenotype=phenotypes, **inputs), window
-        )
-    elif inputs.get("sumstats"):
-        idle = {"genotypes": genotypes, "phenotypes": phenotypes, "window": window}
-        refuse(
-            {name: value for name, value in idle.items() if value is not None}, "with --sumstats"
-        )
-        source, tasks = _from_all_pairs(Inputs(**inputs))
-    else:
+    files = {"genotypes": genotypes, "phenotype": phenotypes}
+    if traits:
+        given = {"phenotypes": phenotypes, "sumstats": inputs.get("sumstats")}
+        refuse({name: file for name, file in given.items() if file}, "with --traits")
+    elif inputs.get("sumstats") and not (genotypes and phenotypes):
+        idle = {"genotypes": genotypes, "phenotypes": phenotypes}
+        refuse({name: file for name, file in idle.items() if file}, "with --sumstats")
+    elif not (genotypes and phenotypes):
         raise InputError("Give --genotypes with --phenotypes, or --sumstats with --panel or --ld.")
-    study = Study(source, tasks, is_one_trait=False, options={"window": window})
+    inputs |= {name: file for name, file in files.items() if file}
+    members = members_of(None, traits, inputs)
+    source, tasks = _together(members, window) if members else _one(Inputs(**inputs), window)
+    options = {"window": _WINDOW if window is None and genotypes else window}
+    names = sorted(members.inputs) if members else []
+    study = Study(source, tasks, is_one_trait=False, cohorts=names, options=options)
     return run_study(study, out, settings, batch, prior_files, learn_prior)
+
+
+def _one(inputs: Inputs, window: int | None) -> tuple[Source, list[Task]]:
+    if inputs.genotypes:
+        return _from_genotypes(inputs, _WINDOW if window is None else window)
+    refuse({} if window is None else {"window": window}, "with --sumstats")
+    return _from_all_pairs(inputs)
+
+
+def _together(members: Members, window: int | None) -> tuple[Source, list[Task]]:
+    """A phenotype's window covers those that it has in every trait."""
+    each: list[list[Task]] = []
+
+    def open_one(inputs: Inputs) -> Source:
+        source, tasks = _one(inputs, window)
+        each.append(tasks)
+        return source
+
+    source, union = JointSource.open(members, open_one), dict[str, Task]()
+    for task in (task for tasks in each for task in tasks):
+        first = union.setdefault(task.name, replace(task, index=len(union)))
+        (chromosome, start, end), own = first.region, task.region
+        if first.excluded:
+            union[task.name] = replace(task, index=first.index)
+        elif chromosome == own.chromosome and not task.excluded:
+            region = Region(chromosome, min(start, own.start), max(end, own.end))
+            union[task.name] = replace(first, region=region)
+    if len(each) > 1 and len(union) == sum(map(len, each)):
+        raise InputError("No phenotype is in two of the --traits. Do they name them in one way?")
+    indices = {name: np.full(len(union), -1) for name in source.sources}
+    for own_indices, tasks in zip(indices.values(), each, strict=True):
+        own_indices[[union[task.name].index for task in tasks]] = [task.index for task in tasks]
+    return replace(source, indices=indices), in_genome_order(list(union.values()))
 
 
 def _from_all_pairs(inputs: Inputs) -> tuple[StatisticsSource, list[Task]]:

@@ -19,6 +19,7 @@ class Cause(StrEnum):
     CONFLICT = "listed more than once, with different statistics"
     FLIPPED = "likely flipped allele"
     SMALL_N = "much smaller N"
+    NOT_SHARED = "the trait with the most variants lacks it"
     OUTLIER = "outlier"
 
 

@@ -26,7 +26,7 @@ CHAINS = {"draws": 1500, "tune": 300, "chains": 2, "cores": 1, "random_seed": 1}
 def summed(weights_at, variances_at):
     """PIPs and E[θ] for θ ~ N(0, 1), from the n × n likelihood of every placement on a grid."""
     design, y = twins.reduced(X, Y)
-    pattern = DATA.locus.model(smx.Prior(**FIXED)).hyperprior.log_pattern_probability
+    pattern = DATA.locus.model(smx.Prior(**FIXED)).hyperprior.log_activity_probability
     logs, rows = [], []
     for theta, placed in product(np.linspace(-4, 4, 25), product(range(-1, 5), repeat=2)):
         on = [j for j in placed if j >= 0]
@@ -63,7 +63,7 @@ def test_a_changed_prior_matches_a_sum_over_every_placement(change):
 def test_expressions_that_equal_the_stock_prior_give_the_stock_answer(tmp_path):
     stock = DATA.locus.model(smx.Prior(L=2)).hyperprior
     with pm.Model() as model:
-        (median, sd), (residual, _) = stock.effect_variances[0], stock.residuals[0]
+        (median, sd), (residual, _) = stock.effect_variances[0], stock.residual
         prior = smx.Prior(
             L=2,
             effect_variance=pm.LogNormal("variance", np.log(median), sd, shape=2),

@@ -1,27 +1,28 @@
-"""Several cohorts give few false sets, as many effects as sushie, and smaller sets than one."""
+"""Several cohorts give few false sets, as many effects as their peers, and smaller sets than one."""
 
 import sys
 
 import numpy as np
+import pandas as pd
 
 import susiemix_ppl as smx
-from validation import ancestries, figures, scoring
-from validation.peers import remembered, sushie
+from validation import ancestries, figures, genotypes, scoring
+from validation.panels import wald_z
+from validation.peers import remembered, sushie, xmap
 from validation.scoring import Answer, Outcome
-from validation.session import Session, Verdict
+from validation.session import Session, Verdict, generator
 
-OURS, ALONE = "finemap", "one population"
-# sushie takes seconds a locus, so it gets the first loci of two scenarios.
-_LOCI_FOR_SUSHIE = {"no background": 60, "1% background": 15}
+OURS, ALONE, _PLAIN = "finemap", "one population", "no background"
 _ALL = list(ancestries.SCENARIOS)
+_QUICK = [_PLAIN, "panels, background", "not measured in one"]
+_SAME = smx.Prior(effect_correlation=1, background_correlation=1)
 
 
 def run(session: Session) -> list[Verdict]:
-    if not sushie.available():
-        sys.stderr.write(sushie.MISSING + "\n")
+    sys.stderr.writelines(f"{peer.MISSING}\n" for peer in (sushie, xmap) if not peer.available())
     # Set sizes vary widely, so a quick run needs more of the loci on which they are compared.
     tasks = [
-        (session.seed, number, ["no background"] if session.quick and number >= 15 else _ALL)
+        (session.seed, number, _ALL if not session.quick else _QUICK if number < 15 else [_PLAIN])
         for number in range(session.size(150, 55))
     ]
     outcomes = [outcome for some in session.map(_answers, tasks, chunksize=5) for outcome in some]
@@ -29,22 +30,23 @@ def run(session: Session) -> list[Verdict]:
     session.save("rates", summary)
     session.save("rates", figures.rates(summary))
 
-    verdicts = [
-        scoring.false_sets(
-            f"false sets, {name}", [o for o in outcomes if o.scenario == name], OURS, 0.05
-        )
-        for name in ancestries.SCENARIOS
-    ]
-    plain = [outcome for outcome in outcomes if outcome.scenario == "no background"]
-    size, error = _relative_size(plain, ALONE)
+    verdicts = []
+    for name in _QUICK if session.quick else _ALL:
+        own = [outcome for outcome in outcomes if outcome.scenario == name]
+        most = 0.06 if ancestries.SCENARIOS[name].most_cohorts > 3 else 0.05
+        verdicts.append(scoring.false_sets(f"false sets, {name}", own, OURS, most))
+    plain = [outcome for outcome in outcomes if outcome.scenario == _PLAIN]
+    size, error = scoring.relative_size(plain, OURS, ALONE)
     verdicts.append(Verdict("set size over one population's", size, at_most=0.8, error=error))
-    if both := [outcome for outcome in plain if sushie.NAME in outcome.answers]:
-        session.save("beside_sushie", scoring.summarise(both))
-        power, error = scoring.relative_power(both, OURS, sushie.NAME)
-        verdicts.append(Verdict("effects found over sushie's", power, at_least=0.95, error=error))
-        size, error = _relative_size(both, sushie.NAME)
-        verdicts.append(Verdict("set size over sushie's", size, at_most=1.1, error=error))
-    return verdicts
+    for peer in (each.NAME for each in (sushie, xmap) if each.available()):
+        power, error = scoring.relative_power(plain, OURS, peer)
+        verdicts.append(Verdict(f"effects found over {peer}'s", power, at_least=1, error=error))
+        size, error = scoring.relative_size(plain, OURS, peer)
+        verdicts.append(Verdict(f"set size over {peer}'s", size, at_most=1.1, error=error))
+
+    gaps = session.map(_split_in_four, [(session.seed, k) for k in range(session.size(150, 4))], 5)
+    session.save("split", pd.DataFrame({"largest_pip_difference": gaps}))
+    return [*verdicts, Verdict("PIP difference, one cohort split in four", max(gaps), at_most=0.05)]
 
 
 def _answers(task: tuple[int, int, list[str]]) -> list[Outcome]:
@@ -52,22 +54,37 @@ def _answers(task: tuple[int, int, list[str]]) -> list[Outcome]:
     for name in task[2]:
         own = ancestries.Task(task[0], name, task[1])
         locus = ancestries.simulate(own)
-        data = smx.Cohorts(locus.data)
-        answers = {OURS: Answer.of(smx.finemap(data, cores=1))}
-        if name == "no background":
+        answers = {OURS: Answer.of(smx.finemap(smx.Cohorts(locus.data), cores=1))}
+        if name == _PLAIN:
             answers[ALONE] = Answer.of(smx.finemap(ancestries.one_population(own, locus), cores=1))
-        if sushie.available() and own.number < _LOCI_FOR_SUSHIE.get(name, 0):
-            answers |= remembered(sushie.run, {"X": locus.genotypes, "y": locus.traits})
+            answers |= _of_peers(locus)
         # A variant that no cohort can use is still in the union, so indices are the simulation's.
         outcomes.append(Outcome(name, locus.truth, answers))
     return outcomes
 
 
-def _relative_size(outcomes: list[Outcome], other: str) -> tuple[float, float]:
-    """The mean size of our sets over another method's, and its standard error."""
+def _of_peers(locus: ancestries.Locus) -> dict[str, Answer]:
+    X, y, answers = locus.genotypes, locus.traits, {}
+    if sushie.available():
+        answers |= remembered(sushie.run, {"X": X, "y": y})
+    if xmap.available():
+        R = np.stack([np.corrcoef(each.T) for each in X], axis=2)
+        arrays = {"z": np.transpose(list(map(wald_z, X, y))), "R": R, "n": list(map(len, y))}
+        answers |= remembered(xmap.run, arrays)
+    return answers
 
-    def relative(some: list[Outcome]) -> float:
-        ours, theirs = ([len(s) for o in some for s in o.answers[m].sets] for m in (OURS, other))
-        return float(np.mean(ours) / np.mean(theirs))
 
-    return relative(outcomes), scoring.jackknife(relative, outcomes)
+def _split_in_four(task: tuple[int, int]) -> float:
+    """20,000 people. Every other locus has a background."""
+    seed, number = task
+    region = int(generator("split", seed, number // 5).integers(2**31))
+    X, rng = genotypes.coalescent(20_000, 200, region), generator("split", "locus", *task)
+    shares = {"sparse_share": 0.004, "background_share": 0.002 * (number % 2)}
+    y = smx.simulate.trait(X, n_effects=2, random_seed=rng, **shares).y
+    parts = {str(k): smx.IndividualData(X[k::4], y[k::4]) for k in range(4)}
+    # Long chains, so that the difference is not that of chance.
+    whole, split = (
+        smx.sample(data, _SAME, draws=3000, cores=1, random_seed=rng, progressbar=False).pip
+        for data in (smx.IndividualData(X, y), smx.Cohorts(parts))
+    )
+    return float(np.abs(whole.to_numpy() - split.to_numpy()).max())

@@ -10,7 +10,7 @@ from scipy.stats import chisquare
 import susiemix_ppl as smx
 from susiemix_ppl.arrays import Floats
 from susiemix_ppl.engines.estimates import OFF
-from susiemix_ppl.engines.gibbs.kernels import IS_ON, LOG_RATIO, Draw
+from susiemix_ppl.engines.gibbs.kernels import IS_ON, LOG_RATIO, LOG_RESIDUAL, Draw
 from susiemix_ppl.engines.gibbs.sampler import Sampler
 from susiemix_ppl.engines.variational.grid import search
 from susiemix_ppl.model.whitening import complete_likelihood
@@ -79,12 +79,12 @@ def _ranks(task: tuple[int, int, bool]) -> Floats:
     for _ in range(100):
         truth = source.from_prior(rng)
         moments = data.with_trait(_trait(standardised, truth, rng)).locus.cohorts[0].moments
-        grid = search(replace(model, likelihoods=(complete_likelihood(moments),)), None, 100)
+        grid = search(replace(model, likelihood=complete_likelihood(moments)), None, 100)
         # With only some variants as candidates, every kind of move takes part.
         sampler = Sampler(grid, n_candidates=20)
         if broken:
             # An effect's conditional now gives being on twice the odds that the prior does.
-            sampler.priors.log_pattern[:] += np.log(2) * np.arange(prior.L + 1)
+            sampler.priors.log_activity[:] += np.log(2) * np.arange(prior.L + 1)
         draw, drawn = sampler.from_prior(rng), []
         for _ in range(_DRAWS + 10):
             sampler.run(draw, _THINNING, int(rng.integers(2**32)))
@@ -94,8 +94,8 @@ def _ranks(task: tuple[int, int, bool]) -> Floats:
 
 
 def _trait(X: Floats, draw: Draw, rng: np.random.Generator) -> Floats:
-    residual, ratio = np.exp([draw.log_residuals[0], draw.background[LOG_RATIO]])
-    b = rng.normal(size=X.shape[1]) * np.sqrt(ratio * residual * draw.background[IS_ON])
+    residual, ratio = np.exp(draw.noise[[LOG_RESIDUAL, LOG_RATIO]])
+    b = rng.normal(size=X.shape[1]) * np.sqrt(ratio * residual * draw.noise[IS_ON])
     for variant, log_variance in zip(draw.variants, draw.log_variances, strict=True):
         b[variant] += (variant != OFF) * rng.normal() * np.exp(log_variance / 2)
     return X @ b + rng.normal(size=len(X)) * np.sqrt(residual)
@@ -104,8 +104,8 @@ def _trait(X: Floats, draw: Draw, rng: np.random.Generator) -> Floats:
 def _quantities(draw: Draw, rng: np.random.Generator) -> Floats:
     """A trace of noise breaks ties at random."""
     active = draw.variants != OFF
-    ratio = np.exp(draw.background[LOG_RATIO]) * draw.background[IS_ON]
-    values = draw.log_residuals[0], ratio, np.exp(draw.log_variances[active]).sum(), active.sum()
+    ratio = np.exp(draw.noise[LOG_RATIO]) * draw.noise[IS_ON]
+    values = draw.noise[LOG_RESIDUAL], ratio, np.exp(draw.log_variances[active]).sum(), active.sum()
     return np.array(values) + 1e-12 * rng.random(len(values))
 
 

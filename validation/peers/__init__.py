@@ -4,6 +4,8 @@ SUSIEMIX_RSCRIPT      the Rscript of an R that has susieR 0.16 and jsonlite
 SUSIEMIX_SPATEST      the Rscript of an R that has SPAtest
 SUSIEMIX_SUSIE_INF    a checkout of FinucaneLab/fine-mapping-inf
 SUSIEMIX_SUSHIE       the Python of an environment that has sushie
+SUSIEMIX_XMAP         the Rscript of an R that has XMAP
+SUSIEMIX_MVSUSIER     the Rscript of an R that has mvsusieR
 SUSIEMIX_PEER_CACHE   a folder in which to keep their answers between runs (optional)
 """
 
@@ -35,8 +37,9 @@ def remembered(
     if not file.exists():
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(json.dumps(run(arrays, *modes), default=np.ndarray.tolist))
-    return {name: as_answer(*fields[:3]) for name, fields in json.loads(file.read_text()).items()}
+    return {name: as_answer(*fields[:4]) for name, fields in json.loads(file.read_text()).items()}
 
 
-def as_answer(pip: list[float], sets: list[list[int]], seconds: float) -> Answer:
-    return Answer(np.array(pip, dtype=float), [np.array(s, dtype=int) for s in sets], seconds)
+def as_answer(pip: list[float], sets: list[list[int]], seconds: float, lfsr: Any = ()) -> Answer:
+    members = [np.array(each, dtype=int) for each in sets]
+    return Answer(np.array(pip, dtype=float), members, seconds, np.array(lfsr, dtype=float))

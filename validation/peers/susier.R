@@ -1,4 +1,3 @@
-# Reads lines of FOLDER MODE..., fits the arrays in that folder, and writes answers.json there.
 suppressMessages({
   library(susieR)
   library(Matrix)
@@ -23,23 +22,9 @@ answer <- function(mode, d) {
     finite = list(R_finite = d[["B"]]),
     eb = list(R_finite = d[["B"]], R_mismatch = "eb")
   )
-  started <- Sys.time()
-  fit <- try(suppressWarnings(suppressMessages(do.call(method, c(data, options)))), silent = TRUE)
-  seconds <- as.numeric(Sys.time() - started, units = "secs")
-  if (inherits(fit, "try-error")) {
+  done <- timed(do.call(method, c(data, options)))
+  if (inherits(done$fit, "try-error")) {
     return(list(pip = numeric(ncol(data[[1]])), sets = list(), seconds = -1))
   }
-  sets <- unname(lapply(fit$sets$cs, function(members) I(members - 1)))
-  list(pip = I(unname(fit$pip)), sets = sets, seconds = seconds)
-}
-
-requests <- file("stdin", "r")
-while (length(line <- readLines(requests, 1))) {
-  words <- strsplit(line, "\t")[[1]]
-  files <- list.files(words[1], full.names = TRUE)
-  d <- setNames(lapply(files, function(f) readBin(f, "double", file.size(f) / 8)), basename(files))
-  answers <- sapply(words[-1], answer, d, simplify = FALSE)
-  jsonlite::write_json(answers, file.path(words[1], "answers.json"), auto_unbox = TRUE, digits = NA)
-  cat("done\n")
-  flush(stdout())
+  list(pip = I(unname(done$fit$pip)), sets = from_zero(done$fit$sets$cs), seconds = done$seconds)
 }

@@ -1,15 +1,9 @@
 """susieR, through Rscript."""
 
-import json
 import os
 import subprocess
-from functools import cache
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import numpy as np
-
-from validation.peers import Arrays, as_answer
+from validation.peers import Arrays, as_answer, r
 from validation.scoring import Answer
 
 MISSING = "susieR is skipped: set SUSIEMIX_RSCRIPT to an Rscript that has susieR 0.16."
@@ -24,14 +18,6 @@ def rscript(*arguments: object) -> str:
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
-@cache
-def _server() -> "subprocess.Popen[str]":
-    """R takes seconds to start, so one process serves every locus. It ends when we do."""
-    command = [os.environ["SUSIEMIX_RSCRIPT"], str(Path(__file__).with_suffix(".R"))]
-    pipe = subprocess.PIPE
-    return subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, bufsize=1)
-
-
 def version() -> str:
     return rscript("-e", 'cat(format(packageVersion("susieR")))')
 
@@ -41,13 +27,5 @@ def run(arrays: Arrays, *modes: str) -> dict[str, Answer]:
 
     The modes are those of susier.R. A mode in which susieR stops with an error finds nothing.
     """
-    with TemporaryDirectory() as folder:
-        for name, array in arrays.items():
-            np.asarray(array, dtype=float).T.tofile(Path(folder, name))
-        server = _server()
-        assert server.stdin and server.stdout
-        server.stdin.write("\t".join([folder, *modes]) + "\n")
-        if "done\n" not in server.stdout:
-            raise RuntimeError("R stopped. Is susieR 0.16 installed there?")
-        answers = json.loads(Path(folder, "answers.json").read_text())
+    answers = r.answers("SUSIEMIX_RSCRIPT", "susier.R", arrays, *modes)
     return {f"susieR {mode}": as_answer(**answer) for mode, answer in answers.items()}

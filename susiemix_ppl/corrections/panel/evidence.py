@@ -14,11 +14,10 @@ from susiemix_ppl.corrections.panel.error_model import (
     ErrorModel,
     best_errors,
 )
-from susiemix_ppl.corrections.panel.rotated import Probe, RotatedZ, uniform_model
-from susiemix_ppl.engines.variational.noise import Profile
-from susiemix_ppl.engines.variational.placement import placement_for
-from susiemix_ppl.engines.variational.sweep import State, ascend
+from susiemix_ppl.corrections.panel.rotated import Probe, RotatedZ
+from susiemix_ppl.engines.variational.rough import rough_fit
 from susiemix_ppl.errors import InconsistentDataError
+from susiemix_ppl.model.model import Model
 from susiemix_ppl.model.moments import Moments
 from susiemix_ppl.model.prior import Prior
 from susiemix_ppl.model.whitening import likelihood_for
@@ -59,16 +58,11 @@ def _rough_effects(moments: Moments) -> Floats:
     """A background outside a block would pass for error within it, so it is included."""
     ratio = 0 if len(moments.gram) <= _BLOCK else None
     prior = Prior(background_ratio=ratio, residual_variance=moments.trait_variance)
-    model = uniform_model(likelihood_for(moments, ratio), prior).as_sketch()
-    placement, state = placement_for(model.hyperprior, model.log_weights), State.empty(model)
-    for ratios in (np.zeros(1), model.background.grid(step=0.3)[0]):
-        update_noise = Profile(model, ratios).best_noise
-        state = ascend(state, model, placement, update_noise, tol=0.05, max_iter=2).state
-    (whitened,) = model.whitened(state.noise.ratio)
-    background = model.background.mean(
-        state.noise.ratio, whitened.score(state.projections[0].sum(axis=0))
-    )
-    return background + sum(effect.mean[0] for effect in state.active)
+    model = Model.uniform(likelihood_for(moments, ratio), prior).as_sketch()
+    state = rough_fit(model)
+    score = model.whitened(state.noise.ratio).score(state.projections.sum(axis=0))
+    background = model.background.mean(state.noise.ratio, score)
+    return sum((effect.mean for effect in state.active), background)[0]
 
 
 def evidence_in_full(rotated_z: RotatedZ, probe: Probe) -> float:

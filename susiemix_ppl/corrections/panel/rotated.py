@@ -16,7 +16,6 @@ from susiemix_ppl.corrections.panel.error_model import (
 )
 from susiemix_ppl.engines.variational.placement import placement_for
 from susiemix_ppl.engines.variational.sweep import State, expected_rss, update_effects
-from susiemix_ppl.model.hyperprior import hyperprior_for
 from susiemix_ppl.model.likelihood import Likelihood
 from susiemix_ppl.model.model import Model
 from susiemix_ppl.model.moments import Moments
@@ -88,7 +87,7 @@ class RotatedZ:
 
     def probe(self, least_scatter: float) -> Probe:
         """Take the strong signals out of z, learning the errors as it goes."""
-        model = uniform_model(self.likelihood, Prior(residual_variance=1.0)).as_sketch()
+        model = Model.uniform(self.likelihood, Prior(residual_variance=1.0)).as_sketch()
         placement, state = placement_for(model.hyperprior, model.log_weights), State.empty(model)
         least, free = ErrorModel(1.0, scatter=least_scatter), ("background", *PANEL_TERMS)
         # The errors are estimated first, since otherwise they would be fitted as effects.
@@ -96,13 +95,8 @@ class RotatedZ:
         errors = best_errors(self.directions, expected, least, free, ErrorModel(1.0, scatter=1.0))
         errors = errors._replace(background=0.0)
         for _ in range(6):
-            whitened = model.likelihoods[0].whitened(1 / self.directions.variances(errors))
-            state = update_effects(state, model, placement, [whitened])
-            (expected,) = expected_rss(state, model)
+            whitened = model.likelihood.whitened(1 / self.directions.variances(errors))
+            state = update_effects(state, model, placement, whitened)
+            expected = expected_rss(state, model)
             errors = best_errors(self.directions, expected, least, free, errors)
-        return Probe(errors, expected, state.projections[0].sum(axis=0))
-
-
-def uniform_model(likelihood: Likelihood, prior: Prior) -> Model:
-    log_weights = np.full(likelihood.n_variants, -np.log(likelihood.n_variants))
-    return Model((likelihood,), log_weights, hyperprior_for([likelihood.moments], prior))
+        return Probe(errors, expected, state.projections.sum(axis=0)[0])

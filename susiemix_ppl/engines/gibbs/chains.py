@@ -9,7 +9,7 @@ import numpy as np
 from susiemix_ppl.arrays import Floats
 from susiemix_ppl.engines.estimates import OFF, distinct
 from susiemix_ppl.engines.gibbs.convergence import judge
-from susiemix_ppl.engines.gibbs.kernels import BATCH, IS_ON, LOG_RATIO, Chain, Draw
+from susiemix_ppl.engines.gibbs.kernels import BATCH, IS_ON, LOG_RATIO, LOG_RESIDUAL, Chain, Draw
 from susiemix_ppl.engines.gibbs.sampler import Sampler
 from susiemix_ppl.options import Schedule
 
@@ -76,11 +76,15 @@ def judged(draws: Chain, sampler: Sampler, others: Sequence[Floats] = ()) -> Cha
         draws.log_likelihood,
         ratios_of(draws),
         (draws.variants != OFF).sum(axis=-1),
-        *np.moveaxis(draws.log_residuals, -1, 0),
+        draws.noise[..., LOG_RESIDUAL],
         *others,
     ]
     return Chains(draws, pips, pip, *judge(traces, pips))
 
 
 def ratios_of(draws: Chain) -> Floats:
-    return np.exp(draws.background[..., LOG_RATIO]) * draws.background[..., IS_ON]
+    return np.exp(draws.noise[..., LOG_RATIO]) * draws.noise[..., IS_ON]
+
+
+def residuals_of(draws: Chain) -> Floats:
+    return np.exp(draws.noise[..., LOG_RESIDUAL])

@@ -4,7 +4,7 @@ import numpy as np
 
 from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.engines.estimates import EffectMoments, Estimates, Placements, background_moments
-from susiemix_ppl.engines.gibbs.chains import Chains, ratios_of
+from susiemix_ppl.engines.gibbs.chains import Chains, ratios_of, residuals_of
 from susiemix_ppl.engines.variational.grid import Grid
 from susiemix_ppl.ld.gram import Gram
 from susiemix_ppl.model.likelihood import Noise
@@ -18,13 +18,13 @@ _MOST_ROWS = 256
 
 
 def of_chains(chains: Chains, grid: Grid) -> tuple[Estimates, Floats]:
-    """The posterior, and (chain, draw, cohort) b'X'Xb."""
+    """The posterior, and (chain, draw) b'X'Xb."""
     model = grid.model
-    draws, cohorts, p = chains.draws, len(model.likelihoods), model.n_variants
+    draws, channels, p = chains.draws, model.n_channels, model.n_variants
     n_draws = draws.log_likelihood.size
     variants = draws.variants.reshape(n_draws, model.L)
-    ratios, residuals = ratios_of(draws).ravel(), np.exp(draws.log_residuals).reshape(-1, cohorts)
-    sizes = np.moveaxis(draws.sizes.reshape(n_draws, cohorts, model.L), 1, 0)
+    ratios, residuals = ratios_of(draws).ravel(), residuals_of(draws).ravel()
+    sizes = np.moveaxis(draws.sizes.reshape(n_draws, channels, model.L), 1, 0)
     places = np.maximum(variants, 0)
     # Effects on one variant add up before they are squared.
     totals = np.einsum("cdl,dlm->cdm", sizes, places[:, :, None] == places[:, None])
@@ -32,51 +32,51 @@ def of_chains(chains: Chains, grid: Grid) -> tuple[Estimates, Floats]:
         np.array([np.bincount(places.ravel(), own.ravel(), p) for own in values]) / n_draws
         for values in (sizes, sizes * totals)
     )
-    explained = np.transpose(
+    # Traits share their LD, and each cohort has its own.
+    cohorts = len(model.cohorts)
+    explained = np.sum(
         [
-            _explained(likelihood.moments.gram, places, sizes[c], totals[c], square[c])
-            for c, likelihood in enumerate(model.likelihoods)
-        ]
+            _explained(each.gram, places, *(a[c::cohorts] for a in (sizes, totals, square)))
+            for c, each in enumerate(model.cohorts)
+        ],
+        axis=0,
     )
     estimates = Estimates(
         model=model,
         pip=chains.pip,
         placements=Placements.of_draws(variants, np.full(n_draws, 1 / n_draws), ratios),
         effects=EffectMoments(mean, square, *_background(model, places, sizes, ratios, residuals)),
-        noise=Noise(residuals.mean(axis=0), float(ratios.mean())),
-        background_variances=ratios @ residuals / n_draws,
-        explained=explained.mean(axis=0),
+        noise=Noise(float(residuals.mean()), float(ratios.mean())),
+        background_variance=float(ratios @ residuals / n_draws),
+        explained=float(explained.mean()),
         background_probability=float(np.mean(ratios > 0)),
         failure=chains.failure,
         convergence=chains.figures,
         fitted_pip=np.broadcast_to(grid.best.state.rough_pip, p),
     )
-    return estimates, explained.reshape(draws.log_residuals.shape)
+    return estimates, explained.reshape(draws.log_likelihood.shape)
 
 
 def _explained(gram: Gram, places: Ints, sizes: Floats, totals: Floats, square: Floats) -> Floats:
-    top = np.argsort(-square)[:_MOST_ROWS]
+    top = np.argsort(-square.sum(axis=0))[:_MOST_ROWS]
     between = np.pad(gram.block(top, top), (0, 1))
     np.fill_diagonal(between, 0)
     rows = np.full(len(gram), -1)
     rows[top] = np.arange(len(top))
     at = rows[places]
-    crossed = np.einsum("dlm,dm->dl", between[at[:, :, None], at[:, None]], sizes)
-    return (sizes * (crossed + totals * gram.diagonal[places])).sum(axis=1)
+    crossed = np.einsum("dlm,cdm->cdl", between[at[:, :, None], at[:, None]], sizes)
+    return (sizes * (crossed + totals * gram.diagonal[places])).sum(axis=(0, 2))
 
 
 def _background(
     model: Model, places: Ints, sizes: Floats, ratios: Floats, residuals: Floats
 ) -> Floats:
-    moments = np.zeros((2, len(model.likelihoods), model.n_variants))
+    moments = np.zeros((2, model.n_channels, model.n_variants))
     having = np.argsort(ratios, kind="stable")[np.count_nonzero(ratios == 0) :]
     for members in filter(len, np.array_split(having, _SLICES)):
         some = members[:: -(-len(members) // _DRAWS_IN_A_SLICE)]
-        projections = [
-            likelihood.project_draws(*_by_variant(places[some], sizes[c, some]))
-            for c, likelihood in enumerate(model.likelihoods)
-        ]
-        noise = Noise(residuals[members].mean(axis=0), float(ratios[members].mean()))
+        projections = model.likelihood.project_draws(*_by_variant(places[some], sizes[:, some]))
+        noise = Noise(float(residuals[members].mean()), float(ratios[members].mean()))
         moments += (
             len(members) / len(ratios) * np.array(background_moments(model, noise, projections))
         )
@@ -84,8 +84,9 @@ def _background(
 
 
 def _by_variant(places: Ints, sizes: Floats) -> tuple[Ints, Floats]:
-    """From (draw, effect) arrays: the variants that have an effect, and their sizes by draw."""
-    variants, at = np.unique(places[sizes != 0], return_inverse=True)
-    coefficients = np.zeros((len(sizes), len(variants)))
-    np.add.at(coefficients, (np.nonzero(sizes)[0], at), sizes[sizes != 0])
-    return variants, coefficients
+    """The variants that have an effect, and their (draw, channel, variant) sizes."""
+    draws, effects = np.nonzero(sizes.any(axis=0))
+    variants, at = np.unique(places[draws, effects], return_inverse=True)
+    coefficients = np.zeros((len(places), len(variants), len(sizes)))
+    np.add.at(coefficients, (draws, at), sizes[:, draws, effects].T)
+    return variants, coefficients.swapaxes(1, 2)

@@ -21,7 +21,7 @@ def of_grid(grid: Grid, last: Run) -> Estimates:
     for run, masses in zip(grid.runs, posterior, strict=True):
         if masses.sum() > 1e-3:
             shares = masses / masses.sum()
-            noise = Noise(shares @ grid.profile(run.rss)[1], float(shares @ grid.ratios))
+            noise = Noise(float(shares @ grid.profile(run.rss)[1]), float(shares @ grid.ratios))
             states.append(run.state._replace(noise=noise))
             weights.append(masses.sum())
     chance = float(posterior.sum(axis=0) @ (grid.ratios > 0))
@@ -42,7 +42,7 @@ def _averaged(
     flat = alphas.reshape(-1, model.n_variants)
     slots, variants = np.nonzero(flat > 1e-9)
     ratios = np.array([state.noise.ratio for state in states])
-    residuals = np.array([state.noise.residuals for state in states])
+    residuals = np.array([state.noise.residual for state in states])
     moments = np.tensordot(weights, [_effect_moments(state, model) for state in states], 1)
     moments[3] += _inherited_variance(states[int(weights.argmax())], model)
     failure = f"The fit did not converge in {len(last.trace)} sweeps. Raise max_iter."
@@ -51,8 +51,8 @@ def _averaged(
         pip=np.minimum(weights @ (1 - (1 - np.minimum(alphas, 1)).prod(axis=1)), 1),
         placements=Placements(weights, ratios, slots, variants, flat[slots, variants]),
         effects=EffectMoments(*moments),
-        noise=Noise(weights @ residuals, float(weights @ ratios)),
-        background_variances=(weights * ratios) @ residuals,
+        noise=Noise(float(weights @ residuals), float(weights @ ratios)),
+        background_variance=float((weights * ratios) @ residuals),
         explained=_explained(states, weights, EffectMoments(*moments), model),
         background_probability=chance,
         failure=None if last.converged else failure,
@@ -61,41 +61,42 @@ def _averaged(
 
 
 def _effect_moments(state: State, model: Model) -> EffectMoments:
-    mean, variance = np.zeros((2, len(model.likelihoods), model.n_variants))
+    mean, variance = np.zeros((2, model.n_channels, model.n_variants))
     for effect in state.active:
         mean += effect.mean
-        variance += effect.square - effect.mean**2
-    projections = [projection.sum(axis=0, keepdims=True) for projection in state.projections]
+        variance += effect.square[: len(mean)] - effect.mean**2
+    projection = state.projections.sum(axis=0, keepdims=True)
     return EffectMoments(
-        mean, variance + mean**2, *background_moments(model, state.noise, projections)
+        mean, variance + mean**2, *background_moments(model, state.noise, projection)
     )
 
 
-def _inherited_variance(state: State, model: Model) -> Floats:
+def _inherited_variance(state: State, model: Model) -> Floats | float:
     """The background's mean moves with the sparse effects, so it inherits their uncertainty."""
-    variance = np.zeros((len(model.likelihoods), model.n_variants))
-    if state.noise.ratio and state.active:
-        squares = np.sum([effect.square for effect in state.active], axis=0)
-        top = np.argsort(-squares.sum(axis=0))[:_MOST_ROWS]
-        means = np.array([effect.mean[:, top] for effect in state.active])
-        for c, whitened in enumerate(model.whitened(state.noise.ratio)):
-            rows = model.background.mean(state.noise.ratio, whitened.rows(top))
-            variance[c] = squares[c, top] @ rows**2 - ((means[:, c] @ rows) ** 2).sum(axis=0)
-    return variance
+    likelihood, ratio, width = model.likelihood, state.noise.ratio, model.n_channels
+    # Several traits' results have no standard deviations by variant.
+    if not (ratio and state.active) or likelihood.n_traits > 1:
+        return 0.0
+    squares = np.sum([effect.square for effect in state.active], axis=0)
+    top = np.argsort(-squares[:width].sum(axis=0))[: _MOST_ROWS // width]
+    rows = model.whitened(ratio).rows(top).reshape(width, len(top), width, -1)
+    pulls = model.background.mean(ratio, rows)
+    products = likelihood.pairs.products(np.moveaxis(pulls, 0, -1))
+    moved = np.tensordot([effect.mean[:, top] for effect in state.active], pulls, 2)
+    return np.einsum("ev,vcje->cj", squares[:, top], products) - (moved**2).sum(axis=0)
 
 
 def _explained(
     states: Sequence[State], weights: Floats, moments: EffectMoments, model: Model
-) -> Floats:
-    """Each cohort's E[b'X'Xb]."""
+) -> float:
+    """E[b'X'Xb]."""
     top = np.argsort(-np.abs(moments.sparse_mean).sum(axis=0))[: 2 * _MOST_ROWS]
-    explained = np.zeros(len(model.likelihoods))
-    for c, likelihood in enumerate(model.likelihoods):
-        gram = likelihood.moments.gram
-        block = gram.block(top, top)
-        for weight, state in zip(weights, states, strict=True):
-            means = np.reshape([effect.mean[c, top] for effect in state.active], (-1, len(top)))
-            products = means @ block @ means.T
-            own = sum(effect.square[c] @ gram.diagonal for effect in state.active)
-            explained[c] += weight * (own + products.sum() - products.trace())
-    return explained
+    blocks = np.array([cohort.gram.block(top, top) for cohort in model.cohorts])
+    diagonals, explained = np.array([gram.diagonal for gram in model.grams]), 0.0
+    for weight, state in zip(weights, states, strict=True):
+        if state.active:
+            means = np.stack([effect.mean[:, top] for effect in state.active], axis=1)
+            products = (means @ blocks @ means.swapaxes(1, 2)).sum(axis=0)
+            own = sum(np.vdot(e.square[: len(diagonals)], diagonals) for e in state.active)
+            explained += weight * (own + products.sum() - products.trace())
+    return float(explained)

@@ -162,7 +162,7 @@ def _other_starts(grid: Grid, start: State | None) -> Iterator[State]:
     """The background alone, and the user's own."""
     model, ratios = grid.model, grid.ratios
     if len(ratios) > 1:
-        heights, residuals = grid.profile([p.null_rss for p in model.likelihoods])
+        heights, residuals = grid.profile(model.likelihood.null_rss)
         if alone := np.argmax(heights + grid.log_prior):
             yield State.empty(model, 0)._replace(noise=Noise(residuals[alone], ratios[alone]))
     if start:
@@ -207,9 +207,7 @@ def _entangled(state: State, model: Model) -> Iterator[tuple[int, Ints]]:
     """Each convincing effect that is in LD with another, and its 95% set."""
     convincing = {i: e for i, e in enumerate(state.effects) if e and e.presence > 0.9}
     leads = np.array([effect.alpha.argmax() for effect in convincing.values()], dtype=int)
-    r = np.fmax.reduce(
-        [np.abs(p.moments.gram.correlation(leads, leads)) for p in model.likelihoods]
-    )
+    r = np.fmax.reduce([np.abs(each.gram.correlation(leads, leads)) for each in model.cohorts])
     for (index, effect), row in zip(convincing.items(), r, strict=True):
         if (row > _ENTANGLED).sum() > 1:
             yield index, most_probable(effect.alpha, 0.95 * effect.presence)

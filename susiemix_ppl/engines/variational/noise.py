@@ -1,7 +1,5 @@
 """The ELBO as a function of the noise, for effects that are held where they are."""
 
-from typing import Any
-
 import numpy as np
 from scipy.special import wrightomega
 
@@ -17,32 +15,25 @@ class Profile:
 
     def __init__(self, model: Model, ratios: Floats) -> None:
         self.model, self.ratios = model, ratios
-        self._precisions = [likelihood.precisions(ratios) for likelihood in model.likelihoods]
-        self._constant: Any = sum(
-            0.5 * np.log(precisions / (2 * np.pi)) @ likelihood.counts
-            for precisions, likelihood in zip(self._precisions, model.likelihoods, strict=True)
-        )
+        self._precisions = model.likelihood.precisions(ratios)
+        self._constant = 0.5 * np.log(self._precisions / (2 * np.pi)) @ model.likelihood.counts
 
-    def __call__(self, rss: list[Floats]) -> tuple[Floats, Floats]:
-        """(ratio,) that ELBO, and (ratio, cohort) the σ² behind it."""
-        total, residuals = self._constant, []
-        for c, likelihood in enumerate(self.model.likelihoods):
-            squares, prior = self._precisions[c] @ rss[c], self.model.hyperprior.residuals[c]
-            if not prior.log_sd:
-                residual = np.full(len(squares), prior.median)
-                term = gaussian_fit(squares, residual, likelihood)
-            elif squares.min() <= 0:
-                raise impossible_fit()
-            else:
-                residual, term = self._free_residual(squares, likelihood, prior)
-            total = total + term
-            residuals.append(residual)
-        return total, np.transpose(residuals)
+    def __call__(self, rss: Floats) -> tuple[Floats, Floats]:
+        """(ratio,) that ELBO, and the σ² behind it."""
+        likelihood, prior = self.model.likelihood, self.model.hyperprior.residual
+        squares = self._precisions @ rss
+        if not prior.log_sd:
+            residuals = np.full(len(squares), prior.median)
+            return self._constant + gaussian_fit(squares, residuals, likelihood), residuals
+        if squares.min() <= 0:
+            raise impossible_fit()
+        residuals, fit = self._free_residual(squares, likelihood, prior)
+        return self._constant + fit, residuals
 
-    def best_noise(self, rss: list[Floats], _: Noise) -> tuple[Noise, float]:
+    def best_noise(self, rss: Floats, _: Noise) -> tuple[Noise, float]:
         heights, residuals = self(rss)
         best = heights.argmax()
-        return Noise(residuals[best], float(self.ratios[best])), float(heights[best])
+        return Noise(float(residuals[best]), float(self.ratios[best])), float(heights[best])
 
     def _free_residual(
         self, squares: Floats, likelihood: Likelihood, prior: LogNormal

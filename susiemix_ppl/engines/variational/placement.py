@@ -11,7 +11,7 @@ from susiemix_ppl.arrays import Floats
 from susiemix_ppl.engines.variational.sweep import Effect, Effects, Placement
 from susiemix_ppl.model.hyperprior import Hyperprior
 from susiemix_ppl.model.prior import LogNormal
-from susiemix_ppl.model.single_effect import Regression, relative_odds
+from susiemix_ppl.model.single_effect import Mixture, Regression, relative_odds
 
 Update = Callable[[int, Floats, Effects], Effect | None]
 
@@ -36,8 +36,8 @@ class Unlabelled:
         return all(effect.presence > 0.5 for effect in effects if effect)
 
     def updater(self, precision: Floats) -> Update:
-        variance, correlation = self.hyperprior.effect_variances[0], self.hyperprior.correlation
-        return partial(self._update, Regression.under(variance, precision, correlation))
+        regression = Regression(precision, self.hyperprior.sharing)
+        return partial(self._update, regression.under(self.hyperprior.effect_variances[0]))
 
     def divergence(self, effects: Effects) -> float:
         active = [effect for effect in effects if effect]
@@ -49,15 +49,13 @@ class Unlabelled:
 
     @cached_property
     def _log_set_probability(self) -> Floats:
-        return self.hyperprior.log_pattern_probability + self.hyperprior.log_labellings
+        return self.hyperprior.log_activity_probability + self.hyperprior.log_labellings
 
     @cached_property
     def _log_odds_of_another(self) -> Floats:
         return np.diff(self._log_set_probability)
 
-    def _update(
-        self, regression: Regression, index: int, score: Floats, effects: Effects
-    ) -> Effect:
+    def _update(self, regression: Mixture, index: int, score: Floats, effects: Effects) -> Effect:
         others = [effect.alpha for at, effect in enumerate(effects) if effect and at != index]
         alphas = np.reshape(others, (len(others), len(self.log_weights)))
         counts = count_probabilities(np.minimum(alphas.sum(axis=1), 1))
@@ -77,18 +75,17 @@ class Labelled:
         return True
 
     def updater(self, precision: Floats) -> Update:
-        @cache
-        def regression(variance: float) -> Regression:
-            return Regression.under(LogNormal(variance), precision, self.hyperprior.correlation)
+        regression = Regression(precision, self.hyperprior.sharing)
+        under = cache(regression.under)
 
         def update(index: int, score: Floats, effects: Effects) -> Effect | None:
             prior, old = self.hyperprior.effect_variances[index], effects[index]
             variance = prior.median
             if prior.log_sd:
-                variance = self._best_variance(score, precision, old.variance if old else np.nan)
+                variance = self._best_variance(regression, score, old.variance if old else np.nan)
             if not variance:
                 return None
-            sizes = regression(variance).sizes(score)
+            sizes = under(LogNormal(variance)).sizes(score)
             log_odds = self.log_weights + sizes.lbf
             odds = relative_odds(log_odds, log_odds.max())
             return Effect.of(odds / odds.sum(), sizes, score, precision)._replace(variance=variance)
@@ -100,20 +97,19 @@ class Labelled:
             _relative_entropy(effect.alpha, self.log_weights) for effect in effects if effect
         )
 
-    def _best_variance(self, score: Floats, precision: Floats, previous: float) -> float:
+    def _best_variance(self, regression: Regression, score: Floats, previous: float) -> float:
         """The σₗ² with the highest Bayes factor, which may be 0. Never worse than `previous`.
 
         Newton's method on its log starts from the better of that and what suits the top variant.
         """
 
         def heights(*log_variances: float) -> Floats:
-            variances, correlation = np.exp(log_variances), self.hyperprior.correlation
-            regression = Regression(precision, variances, 0 * variances, correlation)
-            terms = regression.by_variance(score)[0] + self.log_weights
+            lbfs = [regression.under(LogNormal(v)).lbf(score) for v in np.exp(log_variances)]
+            terms = np.array(lbfs) + self.log_weights
             peaks = terms.max(axis=1, keepdims=True)
             return peaks[:, 0] + np.log(np.exp(np.maximum(terms - peaks, -300)).sum(axis=1))
 
-        total = precision.sum(axis=0) + 1e-300
+        total = regression.precision[: len(score)].sum(axis=0) + 1e-300
         chi_square = (score**2).sum(axis=0) / total
         lead = np.argmax(chi_square + 2 * self.log_weights)
         starts = np.log([max(chi_square[lead] - 1, 1) / total[lead], previous])

@@ -41,9 +41,8 @@ class _AtBestResidual(Profile):
     def _free_residual(
         self, squares: Floats, likelihood: Likelihood, prior: LogNormal
     ) -> tuple[Floats, Floats]:
-        is_saturated = self.model.background.is_free and likelihood.spare < 0.05 * len(
-            likelihood.rotated
-        )
+        is_spanned = likelihood.spare < 0.05 * likelihood.spectrum.rank
+        is_saturated = self.model.background.is_free and is_spanned
         least = _LEAST_RESIDUAL * likelihood.moments.trait_variance if is_saturated else 0
         residual = np.maximum(squares / likelihood.dimensions, least)
         return residual, gaussian_fit(squares, residual, likelihood)
@@ -56,7 +55,7 @@ def _coarse_ratios(model: Model) -> Floats:
     return np.append(0, np.geomspace(1e-3, 1e9, 56) / model.largest_eigenvalue)
 
 
-def _best_noise(coarse: _AtBestResidual, rss: list[Floats], noise: Noise) -> tuple[Noise, float]:
+def _best_noise(coarse: _AtBestResidual, rss: Floats, noise: Noise) -> tuple[Noise, float]:
     """The best of a coarse grid, refined between its neighbours."""
     if len(coarse.ratios) == 1:
         return coarse.best_noise(rss, noise)

@@ -33,7 +33,7 @@ class Effect(NamedTuple):
 
     @classmethod
     def of(cls, alpha: Floats, sizes: Sizes, score: Floats, precision: Floats) -> "Effect":
-        fit = (sizes.mean * score - 0.5 * precision * sizes.square).sum(axis=0)
+        fit = (sizes.mean * score).sum(axis=0) - 0.5 * (precision * sizes.square).sum(axis=0)
         return cls(alpha, sizes, float(alpha @ (fit - sizes.lbf)))
 
     @property
@@ -66,27 +66,23 @@ class Placement(Protocol):
 
 
 class State(NamedTuple):
-    """The effects, None for one that is off, and for each cohort the projections of their means."""
+    """The effects, None for one that is off, and the projections of their means."""
 
     effects: tuple[Effect | None, ...]
-    projections: tuple[Floats, ...]
+    projections: Floats
     noise: Noise
 
     @classmethod
     def of(cls, effects: Effects, noise: Noise, model: Model) -> "State":
         """Also carries effects over to another spectrum, or another L."""
         effects = (*effects, *[None] * model.L)[: model.L]
-        projections = tuple(
-            np.zeros((model.L, likelihood.projection_size)) for likelihood in model.likelihoods
-        )
-        for index, effect in enumerate(effects):
-            _set_projection(projections, index, effect, model)
-        return cls(effects, projections, noise)
+        projections = [_projection(effect, model) for effect in effects]
+        shape = model.L, *model.likelihood.projection_shape
+        return cls(effects, np.reshape(projections, shape), noise)
 
     @classmethod
     def empty(cls, model: Model, ratio: float = 0.0) -> "State":
-        residuals = np.array([residual.median for residual in model.hyperprior.residuals])
-        return cls.of((), Noise(residuals, ratio), model)
+        return cls.of((), Noise(model.hyperprior.residual.median, ratio), model)
 
     @property
     def active(self) -> list[Effect]:
@@ -100,20 +96,17 @@ class State(NamedTuple):
     def without(self, dropped: Sequence[int]) -> "State":
         kept = [index not in dropped for index in range(len(self.effects))]
         effects = tuple(e if keep else None for e, keep in zip(self.effects, kept, strict=True))
-        projections = tuple(
-            projection * np.reshape(kept, (-1, 1)) for projection in self.projections
-        )
-        return State(effects, projections, self.noise)
+        return State(effects, self.projections * np.reshape(kept, (-1, 1, 1)), self.noise)
 
     def at(self, ratio: float) -> "State":
         return self._replace(noise=self.noise._replace(ratio=ratio))
 
 
 class Run(NamedTuple):
-    """Where an ascent ended, with each cohort's RSS, its KL divergence, and the ELBO by sweep."""
+    """Where an ascent ended, with its RSS, its KL divergence, and the ELBO by sweep."""
 
     state: State
-    rss: list[Floats]
+    rss: Floats
     divergence: float
     trace: tuple[float, ...]
     converged: bool
@@ -123,44 +116,31 @@ class Run(NamedTuple):
         return self.trace[-1]
 
 
-# From each cohort's RSS and the present noise: the best noise, and the ELBO but for the KL.
-NoiseUpdate = Callable[[list[Floats], Noise], tuple[Noise, float]]
+# From the RSS and the present noise: the best noise, and the ELBO but for the KL.
+NoiseUpdate = Callable[[Floats, Noise], tuple[Noise, float]]
 
 
-def update_effects(
-    state: State, model: Model, placement: Placement, whitened: Sequence[Whitened]
-) -> State:
+def update_effects(state: State, model: Model, placement: Placement, whitened: Whitened) -> State:
     """Refit each effect in turn to what the others leave unexplained."""
-    residuals = state.noise.residuals[:, None]
-    update = placement.updater(np.array([cohort.diagonal for cohort in whitened]) / residuals)
-    effects, projections = (
-        list(state.effects),
-        tuple(projection.copy() for projection in state.projections),
-    )
-    nothing_left = False
+    update = placement.updater(whitened.diagonal / state.noise.residual)
+    effects, projections, nothing_left = list(state.effects), state.projections.copy(), False
     for index, old in enumerate(state.effects):
         if old is None and (nothing_left or not placement.has_room(effects)):
             continue
-        others = (projection.sum(axis=0) - projection[index] for projection in projections)
-        score = np.array(
-            [c.score(projection) for c, projection in zip(whitened, others, strict=True)]
-        )
-        effects[index] = update(index, score / residuals, effects)
-        _set_projection(projections, index, effects[index], model)
+        score = whitened.score(projections.sum(axis=0) - projections[index])
+        effects[index] = update(index, score / state.noise.residual, effects)
+        projections[index] = _projection(effects[index], model)
         nothing_left |= effects[index] is None
     return State(tuple(effects), projections, state.noise)
 
 
-def expected_rss(state: State, model: Model) -> list[Floats]:
-    """For each cohort, the expected sum of squared residuals in each group of directions."""
+def expected_rss(state: State, model: Model) -> Floats:
+    """The expected sum of squared residuals in each group of directions."""
     active = [index for index, effect in enumerate(state.effects) if effect]
-    shape = (len(active), len(model.likelihoods), model.n_variants)
-    means = np.reshape([effect.mean for effect in state.active], shape)
-    squares = np.reshape([effect.square for effect in state.active], shape)
-    return [
-        likelihood.expected_rss(means[:, c], squares[:, c], state.projections[c][active])
-        for c, likelihood in enumerate(model.likelihoods)
-    ]
+    nothing: Floats = np.zeros((len(model.likelihood.pairs.counts), model.n_variants))
+    squares = sum((effect.square for effect in state.active), nothing)
+    means = np.array([effect.mean for effect in state.active])
+    return model.likelihood.expected_rss(means, squares, state.projections[active])
 
 
 def ascend(
@@ -199,8 +179,6 @@ def ascend(
     return run
 
 
-def _set_projection(
-    projections: Sequence[Floats], index: int, effect: Effect | None, model: Model
-) -> None:
-    for c, (projection, likelihood) in enumerate(zip(projections, model.likelihoods, strict=True)):
-        projection[index] = likelihood.project(effect.alpha * effect.sizes.mean[c]) if effect else 0
+def _projection(effect: Effect | None, model: Model) -> Floats:
+    likelihood = model.likelihood
+    return likelihood.project(effect.mean) if effect else np.zeros(likelihood.projection_shape)

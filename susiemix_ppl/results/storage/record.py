@@ -95,6 +95,7 @@ def _diagnostics(stored: dict[str, Any]) -> Diagnostics:
         "warnings": tuple(stored["warnings"]),
         "notes": tuple(stored["notes"]),
         "set_aside": tuple(map(tuple, stored["set_aside"])),
+        "lost": tuple(map(tuple, stored.get("lost", ()))),
         "ld": LDVerdict(**stored["ld"]),
     }
     return Diagnostics(**(stored | restored))

@@ -22,6 +22,7 @@ from susiemix_ppl.run.sources.genotype_files import GenotypeFiles
 from susiemix_ppl.run.sources.inputs import Inputs
 from susiemix_ppl.run.sources.kinship import Relatedness, relatedness_of
 from susiemix_ppl.run.sources.locus_variants import covered, decodable, on_one_chromosome
+from susiemix_ppl.run.sources.memo import memo
 from susiemix_ppl.run.sources.people import People, with_trait
 from susiemix_ppl.run.sources.references.base import Reference
 from susiemix_ppl.run.sources.references.panel import Panel
@@ -92,8 +93,17 @@ class GenotypeSource:
             raise InputError(f"Only {has.sum()} people have a value of this phenotype.")
         if not has.all():
             dosages, y, covariates = dosages[has], y[has], covariates[has]
-        kinship, note = self._kinship(variants["chromosome"].iloc[0], has)
-        data = individual_data(variants, dosages, y, covariates, kinship, self.inputs.filters)
+        held, inputs = memo(), self.inputs
+        people = self._rows_in(file)[has].tobytes(), covariates.tobytes()
+        key = file.path, people, inputs.filters, inputs.kinship, inputs.no_kinship
+        if held and key in held:
+            data, note = held[key]
+            data = data.with_trait(y).with_history(data.locus.dropped)
+        else:
+            kinship, note = self._kinship(variants["chromosome"].iloc[0], has)
+            data = individual_data(variants, dosages, y, covariates, kinship, inputs.filters)
+            if held is not None:
+                held[key] = data, note
         return data.with_history(
             notes=[*self.people_notes, *filter(None, [note])],
             warnings=doubts.about_edge(data.locus.variants, request),

@@ -153,6 +153,11 @@ def _learned_from(job: EvidenceJob, sample: Sequence[Task]) -> StudyPrior:
         prior = learned(loci, prior, files if files.names else None)
     gaps = np.mean([locus.controls @ np.isnan(locus.annotations).any(axis=1) for locus in loci])
     summary = f"Learned the prior from {len(loci)} loci. {in_words(prior)}"
+    if any(locus.correlations.any() for locus in loci):
+        summary += (
+            f" Between cohorts, effects have correlation {prior.effect_correlation:g}, and "
+            f"backgrounds {prior.background_correlation:g}."
+        )
     if gaps:
         summary += f" {100 * gaps:.2g}% of variants lack an annotation, and get its typical value."
     return StudyPrior(prior, summary, as_json(prior, summary))
@@ -168,6 +173,10 @@ def in_words(prior: Prior) -> str:
             f"{prior.background_probability:.0%} of loci have a background, which adds about "
             f"{prior.background_inflation.median:.3g} to their mean χ²."
         )
+    if prior.patterns:
+        is_alone = [not each["spread"] and len(each["sizes"]) == 1 for each in prior.patterns]
+        share = np.average(is_alone, weights=[each["probability"] for each in prior.patterns])
+        words.append(f"{share:.0%} of effects touch one trait alone.")
     if prior.enrichment is not None:
         used = prior.enrichment.query("used")["estimate"]
         folds = [

@@ -3,7 +3,7 @@
 import shutil
 import sys
 from collections.abc import Generator, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import Any
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from susiemix_ppl.errors import InputError
+from susiemix_ppl.errors import InputError, SharedPeopleError
 from susiemix_ppl.files import locked
 from susiemix_ppl.io.table.text import printable
 from susiemix_ppl.results.storage.archive import ARCHIVE, Archive
@@ -31,17 +31,21 @@ from susiemix_ppl.run.study.merge import merge
 from susiemix_ppl.run.study.repeats import repeated_sets
 from susiemix_ppl.run.study.workspace import is_replacing, report_folder, retire_earlier, workspace
 
-_MOST_PROBES = 30
+_MOST_PROBES, _PROBES_OF_PEOPLE = 30, 3
 
 
 @dataclass(frozen=True)
 class Study:
-    """Loci and their source. `files` and `options` are what else decided the tasks."""
+    """Loci and their source. `files` and `options` are what else decided the tasks.
+
+    `cohorts` names several cohorts or traits. Only cohorts must have separate people.
+    """
 
     source: Source
     tasks: list[Task]
     is_one_trait: bool
     cohorts: Sequence[str] = ()
+    has_separate_people: bool = False
     files: Sequence[Path] = ()
     options: Mapping[str, Any] = field(default_factory=dict)
 
@@ -71,7 +75,9 @@ def run_study(
     settings = replace(settings, prior=prior_files.starting_from(settings.prior))
     learns = learning.will_learn(settings, prior_files, tasks, learn_prior, out)
     source = study.source.planned([task.region for task in tasks if not task.excluded])
-    with closing(_some_variants(source, tasks)) as loci:
+    if study.has_separate_people:
+        list(_some_variants(source, tasks, _PROBES_OF_PEOPLE))
+    with closing(_some_variants(source, tasks, _MOST_PROBES)) as loci:
         prior_files.require_matches(loci)
     _require_possible(batch, tasks, out, settings)
 
@@ -105,14 +111,20 @@ def _say(*notes: str) -> None:
     sys.stderr.writelines(f"{printable(note)}\n" for note in notes if note)
 
 
-def _some_variants(source: Source, tasks: list[Task]) -> Generator[pd.DataFrame, None, None]:
+def _some_variants(
+    source: Source, tasks: list[Task], count: int
+) -> Generator[pd.DataFrame, None, None]:
     """Those of a few loci from all over the study, each read only when it is asked for."""
-    chosen = learning.evenly_spaced([task for task in tasks if not task.excluded], _MOST_PROBES)
+    chosen = learning.evenly_spaced([task for task in tasks if not task.excluded], count)
     with TemporaryDirectory() as scratch:
         source = source.stored(Path(scratch, "input"), chosen)
         for task in chosen:
-            with suppress(Exception):  # The locus's own turn will say what is wrong with it.
+            try:
                 yield source.load(task).locus.variants
+            except SharedPeopleError:
+                raise
+            except Exception:  # The locus's own turn will say what is wrong with it.
+                continue
 
 
 def _require_possible(batch: Batch, tasks: list[Task], out: Path, settings: Settings) -> None:

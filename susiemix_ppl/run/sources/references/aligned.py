@@ -1,5 +1,6 @@
 """A locus's statistics beside the variants of their LD, on the way to being `SummaryStats`."""
 
+import zlib
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,16 +9,20 @@ import pandas as pd
 from scipy.special import ndtr
 
 from susiemix_ppl.arrays import Floats
+from susiemix_ppl.corrections.unmeasured import LookUp, Unmeasured
 from susiemix_ppl.data.sample_sizes import CaseControl
 from susiemix_ppl.data.summary import SummaryStats
 from susiemix_ppl.errors import InputError, NotCoveredError
 from susiemix_ppl.io.sumstats.rows import Sumstats
+from susiemix_ppl.ld.reference import LD
 from susiemix_ppl.run.sources import doubts
 from susiemix_ppl.run.sources.filters import NONE_LEFT, Filters
 from susiemix_ppl.run.sources.inputs import Inputs
 from susiemix_ppl.run.sources.locus_variants import named, on_one_chromosome
+from susiemix_ppl.run.sources.memo import memo
 from susiemix_ppl.variants.alignment import Alignment, align, why_absent
 from susiemix_ppl.variants.builds import settle_positions
+from susiemix_ppl.variants.matching import ALLELES
 from susiemix_ppl.variants.names import stems
 from susiemix_ppl.variants.numbering import named_like
 from susiemix_ppl.variants.region import Region
@@ -32,6 +37,8 @@ class AlignedStats:
     stats: Sumstats
     alignment: Alignment
     listed: pd.DataFrame | None = None
+    # Alleles that were read from names do not say which of them the reference counts.
+    states_alleles: bool = True
 
     @classmethod
     def to(
@@ -59,8 +66,11 @@ class AlignedStats:
         if had_any and (self.alignment.rows < 0).all():
             raise NotCoveredError(NONE_LEFT)
 
-    def as_data(self, inputs: Inputs, **ld: Any) -> SummaryStats:
-        """`ld` is `R` or `panel` for the rows that are kept, turned to the study's alleles."""
+    def as_data(self, inputs: Inputs, look_up: LookUp | None = None, **ld: Any) -> SummaryStats:
+        """`ld` is `R` or `panel` for the rows that are kept, turned to the study's alleles.
+
+        `look_up` takes rows of `listed`, and places among those that are kept.
+        """
         stats, alignment = self.stats, self.alignment
         table = stats.table.reset_index(drop=True)
         if self.listed is not None:
@@ -78,9 +88,10 @@ class AlignedStats:
             variants=_described(kept, labelled.iloc[order]),
             statistic=inputs.statistic or stats.statistic,
             in_sample=inputs.in_sample,
-            **ld,
+            **_shared(ld),
         )
         doubts.refuse_unsigned_z(data.locus)
+        data = data.beside(look_up and self._unmeasured(labelled, look_up))
         warnings += doubts.about_sample_size(inputs.n, kept)
         dropped = [
             (name, str(why))
@@ -93,6 +104,39 @@ class AlignedStats:
             *alignment.notes,
         ]
         return data.with_history(dropped, notes, warnings)
+
+    def _unmeasured(self, study: pd.DataFrame, look_up: LookUp) -> Unmeasured | None:
+        """The reference's other variants, within the span of the study's."""
+        assert self.listed is not None
+        listed, order = self.listed.reset_index(drop=True), self.alignment.kept
+        matched = listed.iloc[self.alignment.rows[order]]
+        others = listed.drop(matched.index).drop(
+            columns=[] if self.states_alleles else ALLELES, errors="ignore"
+        )
+        if {"chromosome", "position"} <= set(listed):
+            others = others[Region.spanning(matched).holds(others)]
+            others = others.assign(chromosome=study["chromosome"].iloc[order[0]])
+            # On another genome build they would have no place among the study's.
+            if (study["position"].iloc[order] != matched["position"].to_numpy()).mean() > 0.5:
+                return None
+        if others.empty:
+            return None
+        table, rows = named(others), others.index.to_numpy()
+        is_in_file = table.index.isin(study.index)
+        if "position" in table:
+            is_in_file |= table["position"].isin(study["position"].dropna()).to_numpy(bool)
+        return Unmeasured(table, ~is_in_file, lambda some, kept: look_up(rows[some], kept))
+
+
+def _shared(ld: dict[str, Floats]) -> dict[str, Any]:
+    """Traits with the same LD get one `LD`, which is then decomposed once."""
+    held = memo()
+    if held is None or not ld:
+        return ld
+    (matrix,) = ld.values()
+    if (key := (matrix.shape, zlib.crc32(np.ascontiguousarray(matrix).data))) not in held:
+        held[key] = LD(**ld)
+    return {"R": held[key]}
 
 
 def _is_nearby(table: pd.DataFrame, listed: pd.DataFrame) -> pd.Series:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from susiemix_ppl.arrays import Floats
+from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.corrections.panel.squared import SQUARED, looks_squared
 from susiemix_ppl.data.summary import SummaryStats
 from susiemix_ppl.errors import InputError
@@ -86,6 +86,12 @@ def _with_matrix(
 
     order = alignment.kept
     rows, signs = alignment.rows[order], alignment.signs[order]
+    whole = R
+
+    def look_up(others: Ints, columns: Ints) -> tuple[Floats, Floats]:
+        r = whole[np.ix_(others, rows[columns])] * signs[columns]
+        return np.where(is_constant[others, None], np.nan, r), np.full(len(others), np.nan)
+
     if not np.array_equal(rows, np.arange(len(R))):
         R = R[np.ix_(rows, rows)]
     is_unsigned = len(R) >= 30 and 0 <= R.min() < 0.01
@@ -96,7 +102,8 @@ def _with_matrix(
         raise InputError(f"{SQUARED} {_IF_SIGNED}")
     R *= signs
     R *= signs[:, None]
-    data = aligned.as_data(inputs, R=R)
+    aligned = replace(aligned, states_alleles=has_stated_alleles)
+    data = aligned.as_data(inputs, None if aligned.listed is None else look_up, R=R)
     if is_unsigned and data.locus.ld.status == "mismatch":
         raise InputError(f"{SQUARED} {_IF_SIGNED}")
     return data.with_history(

@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from susiemix_ppl.arrays import Floats
+from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.data.summary import SummaryStats
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.io.genotypes import open_genotypes
+from susiemix_ppl.ld.dosages import Dosages
 from susiemix_ppl.run.sources.filters import frequency_and_info, has_frequency
 from susiemix_ppl.run.sources.genotype_files import GenotypeFiles
 from susiemix_ppl.run.sources.inputs import Inputs
@@ -63,7 +64,12 @@ class Panel(Reference):
             )
         # The panel is turned to the study's alleles, so that effects stay the user's own.
         dosages *= alignment.signs[order].astype(np.float32)
-        return aligned.as_data(self.inputs, panel=dosages)
+
+        def look_up(rows: Ints, columns: Ints) -> tuple[Floats, Floats]:
+            theirs, sds = _unit_columns(file.dosages(listed.iloc[rows], people)[:])
+            return theirs.T @ _unit_columns(dosages[:, columns])[0], sds
+
+        return aligned.as_data(self.inputs, look_up, panel=dosages)
 
     def memory(self, region: Region) -> float:
         return self.genotypes.memory(region)
@@ -83,3 +89,10 @@ class Panel(Reference):
 
         with np.errstate(invalid="ignore"):
             return np.array([counts(i).corr(counts(j)) for i, j in pairs])
+
+
+def _unit_columns(dosages: Floats) -> tuple[Floats, Floats]:
+    """Centred and of length 1, or NaN if they do not vary; and their standard deviations."""
+    centred = Dosages("panel", dosages).centred().T
+    lengths = np.linalg.norm(centred, axis=0)
+    return centred / np.where(lengths > 1e-6, lengths, np.nan), lengths / np.sqrt(len(dosages) - 1)

@@ -1,0 +1,1 @@
+"""Several traits as independent channels on one LD."""

@@ -1,0 +1,70 @@
+"""Traits turned into channels, in which both their noise and their backgrounds are independent."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from susiemix_ppl.arrays import Floats
+from susiemix_ppl.engines.variational.rough import rough_fit
+from susiemix_ppl.ld.stacked import root_of
+from susiemix_ppl.model.model import Model
+from susiemix_ppl.model.moments import Moments
+from susiemix_ppl.model.prior import Prior
+from susiemix_ppl.model.sharing import Turning
+from susiemix_ppl.model.whitening import likelihood_for
+
+# So much χ² of each effect is left in what the backgrounds are estimated from. An effect that is
+# no stronger may be a part of them.
+_DOUBTFUL = 25.0
+
+
+def turned(
+    moments: Moments, names: tuple[str, ...], correlation: Floats, traits: Floats | None
+) -> tuple[Moments, Turning]:
+    """`traits` are (trait, person) values, if there are any."""
+    products = moments.degrees_of_freedom * correlation + np.diag(
+        moments.yty - moments.degrees_of_freedom
+    )
+    products = products if traits is None else traits @ traits.T
+    white = Turning(names, root_of(correlation))
+    strengths, axes = _backgrounds(_through(white, moments, products), white)
+    turning = Turning(names, white.back @ axes)
+    return replace(_through(turning, moments, products), strengths=tuple(strengths)), turning
+
+
+def _through(turning: Turning, moments: Moments, products: Floats) -> Moments:
+    forth, corrected = turning.forth, moments.corrected
+    corrected = corrected and corrected._replace(rotated=forth @ corrected.rotated)
+    yty = np.diagonal(forth @ products @ forth.T)
+    return replace(moments, xty=forth @ moments.xty, yty=yty, corrected=corrected)
+
+
+def _backgrounds(moments: Moments, turning: Turning) -> tuple[Floats, Floats]:
+    """The relative variances of the traits' backgrounds, along axes that make them independent.
+
+    Along a direction of eigenvalue d, what the effects leave of y has covariance I + dB.
+    """
+    model = Model.uniform(likelihood_for(moments, None), Prior(), turning).as_sketch()
+    likelihood, state, size = model.likelihood, rough_fit(model), len(turning.names)
+    left, values = likelihood.rotated, likelihood.spectrum.values
+    whitened = model.whitened(state.noise.ratio)
+    for effect in state.active:
+        chi_square = np.vdot(effect.square, whitened.diagonal) + 1e-300
+        share = 1 - np.sqrt(min(_DOUBTFUL / chi_square, 1))
+        left = left - share * likelihood.spectrum.products.to_directions(effect.mean)
+
+    least = model.background.ratio.median / 4
+    ratio = max(state.noise.ratio, least)
+    for _ in range(3):
+        weights = (ratio * values / (1 + ratio * values)) ** 2
+        covariance = left * (weights / values) @ left.T - np.sum(weights / values) * np.eye(size)
+        variances, axes = np.linalg.eigh(covariance / weights.sum())
+        ratio = max(variances.mean(), least)
+    # What sampling error could have put between the variances is taken out.
+    error = (size + 1) * ratio**2 / weights.sum()
+    trust = max(1 - error / (variances.var() + 1e-300), 0)
+    variances = ratio + trust * (variances - variances.mean())
+    variances = np.maximum(variances, max(np.median(variances), ratio / 16))
+    # Powers of two are near enough, and let the sampler share its work among channels.
+    strengths = 2.0 ** np.rint(np.log2(variances / variances.min()))
+    return strengths / strengths.mean(), axes
