@@ -263,7 +263,7 @@ def _inference(data: Data, prior: Prior | None, options: FitOptions | None = Non
             "This Prior holds PyMC expressions. Call build_model(data, prior, collapsed=True) "
             "inside their pm.Model, and then sample(model)."
         )
-    return Inference(locus, locus.feasible(prior), options or FitOptions())
+    return Inference(locus, locus.feasible(prior), options or FitOptions()).settled()
 
 
 def _announced(result: AnyResult) -> AnyResult:

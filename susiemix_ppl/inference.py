@@ -16,6 +16,7 @@ from susiemix_ppl.engines.variational.grid import FINE, Grid, polish, search
 from susiemix_ppl.engines.variational.point import point_estimates
 from susiemix_ppl.engines.variational.sweep import State
 from susiemix_ppl.errors import InputError
+from susiemix_ppl.model.background import CORRELATIONS
 from susiemix_ppl.model.model import Model
 from susiemix_ppl.model.prior import Prior
 from susiemix_ppl.options import TOL, ChainPlan, FitOptions
@@ -30,6 +31,9 @@ if TYPE_CHECKING:
     from susiemix_ppl.engines.gibbs.chains import Chains
     from susiemix_ppl.engines.gibbs.kernels import Draw
     from susiemix_ppl.engines.gibbs.sampler import Sampler
+
+# With a background less probable than this, its correlation hardly matters.
+_FAINT_BACKGROUND = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +55,23 @@ class Inference:
     @cached_property
     def grid(self) -> Grid:
         return search(self.model, self._start, self.options.max_iter)
+
+    def settled(self) -> "Inference":
+        """With a correlation for the cohorts' backgrounds, if the prior leaves that to the locus.
+
+        Each value costs a decomposition, so a lower one is tried only while there is a background
+        and lowering it has helped.
+        """
+        if self.prior.background_correlation is not None or len(self.locus.moments) == 1:
+            return self
+        best, height = self, -np.inf
+        for value, chance in CORRELATIONS.items():
+            trial = replace(self, prior=replace(self.prior, background_correlation=value))
+            if (own := trial.grid.log_evidence + np.log(chance)) > height:
+                best, height = trial, own
+            if own < height - 1 or trial.grid.background_probability < _FAINT_BACKGROUND:
+                break
+        return best
 
     def fit(self, rules: SetRules) -> Fit:
         refine, max_iter = self.options.refine, self.options.max_iter

@@ -15,10 +15,12 @@ def add_arguments(command: ArgumentParser) -> None:
         command.add_argument(
             name, help="an output folder, a saved result or an eQTL Catalogue lbf_variable file"
         )
-    add = command.add_argument_group("the prior probability that a variant affects").add_argument
+    add = command.add_argument_group(
+        "the prior probability that a variant affects; any of these gives the answers of R's coloc"
+    ).add_argument
     add("--p1", type=float, metavar="X", help="only the first trait (1e-4)")
     add("--p2", type=float, metavar="X", help="only the second (1e-4)")
-    add("--p12", type=float, metavar="X", help="both (5e-6)")
+    add("--p12", type=float, metavar="X", help="both (5e-6, or learned from 30 pairs or more)")
 
 
 def run(flags: Flags) -> str:
@@ -33,6 +35,7 @@ def run(flags: Flags) -> str:
         f"{len(tested):,} pair(s) of signals compared. H4 is over {_LIKELY} for {len(likely):,}, "
         f"and rests on a tentative signal for {likely['tentative'].sum():,} of those."
     ]
+    lines += filter(None, [table.attrs["prior"]])
     if len(tested):
         best = tested.nlargest(_SHOWN, "H4").filter(regex="^(locus|lead|H3|H4|tentative)")
         lines.append(best.round(3).to_string(index=False))

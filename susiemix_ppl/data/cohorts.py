@@ -12,6 +12,12 @@ from susiemix_ppl.data.lacking import with_lacking
 from susiemix_ppl.data.locus import Data, Locus
 from susiemix_ppl.data.shared_people import refuse_shared_people
 
+_POOLED = "z is pooled over the {} cohorts, with weights of √n. They were taken to share no people."
+_LACKS_THE_CAUSE = (
+    "{}: its LD lacks a variant that the other cohorts point to, so its evidence was given a weight "
+    "of {:.2f}. With LD that has that variant it would count in full."
+)
+
 
 class Cohorts(Data):
     """Cohorts or ancestries, to be fine-mapped together. They must not share people.
@@ -44,26 +50,24 @@ def _together(union: Joined) -> Locus:
     refuse_shared_people(union, noises)
     locus = _with_one_noise(union.locus, noises)
     everyone, plausibility, cohorts = np.arange(len(locus.kept)), np.zeros(len(locus.kept)), []
+    notes = [_POOLED.format(len(locus.cohorts))]
     for c, (cohort, scale) in enumerate(zip(locus.cohorts, _scales(locus), strict=True)):
         moments, lacking = cohort.moments, np.flatnonzero(~(cohort.has_ld | union.is_absent[c]))
         if len(lacking):
-            moments, own = with_lacking(locus, c, lacking)
-            plausibility[lacking] += own
+            moments, own, weight = with_lacking(locus, c, lacking)
+            plausibility += own
+            notes += [_LACKS_THE_CAUSE.format(cohort.name, weight)] * (weight < 0.9)
         factor = spread(scale, locus.kept, len(locus.variants))
         cohorts.append(cohort.with_units(moments.select(everyone, scale), factor))
 
     sizes = np.array([cohort.n for cohort in cohorts])
     with np.errstate(invalid="ignore"):
         z = (union.z.fillna(0) @ np.sqrt(sizes) / np.sqrt(union.z.notna() @ sizes)).to_numpy()
-    note = (
-        f"z is pooled over the {len(cohorts)} cohorts, with weights of √n. They were taken to "
-        "share no people."
-    )
     return replace(
         locus,
         variants=locus.variants.assign(z=locus.expand(z, np.nan)),
         cohorts=tuple(cohorts),
-        notes=(note, *locus.notes),
+        notes=(*notes, *locus.notes),
         log_plausibility=plausibility,
     )
 

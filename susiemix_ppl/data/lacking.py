@@ -1,33 +1,44 @@
 """A variant that a cohort's LD lacks altogether. See "Unmeasured variants" in docs/model.md.
 
-Either it is absent there, and its column is zeros, or it was not measured, and acts through
-variants that were. Each gets the account that the cohort's data and the others' LD make likeliest,
+Either it is absent there, and its column is zeros, or it was not measured, and shows through a
+variant that was. Each gets the account that the cohort's data and the others' LD make likeliest,
 and its prior weight is multiplied by how plausible that account was beforehand.
+
+No one variant may show all of it, and the rest would pass for more effects. So where the other
+cohorts point to such a variant, this one's evidence is tempered until that rest is harmless.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.special import entr
 
 from susiemix_ppl.arrays import Floats, Ints, chunks
 from susiemix_ppl.data.locus import Locus
 from susiemix_ppl.engines.variational.grid import search
-from susiemix_ppl.ld.gram import DenseGram, FactorGram
 from susiemix_ppl.ld.tagging import log_tagging
 from susiemix_ppl.model.model import Model
 from susiemix_ppl.model.moments import Moments
 from susiemix_ppl.model.prior import Prior
 from susiemix_ppl.model.single_effect import Regression
 
-# About the log prior odds against one more effect on a given variant. Accounting for one of the
-# cohort's signals saves this much, and each further signal that it takes in costs as much.
+# About the log prior odds against one more effect on a given variant, which is what accounting for
+# one of the cohort's signals saves.
 _PRICE = 7.0
-# A further signal may be an echo of the same variant if it has this r² with the first, or with the
-# variant, and the other cohorts give it less than this χ².
-_ECHO_R2, _ECHO_CHI_SQUARE = 0.02, 6.0
+# A χ² that cannot make a signal, and one by which a variant clearly beats another.
+_HARMLESS, _CLEAR = 10.0, 4.0
+_NEIGHBOURS = 60
+
+
+class Account(NamedTuple):
+    """A cohort's moments with a column for each lacking variant, and each one's log plausibility.
+
+    `weight` is what the cohort's evidence was multiplied by.
+    """
+
+    moments: Moments
+    log_plausibility: Floats
+    weight: float
 
 
 class _Signals(NamedTuple):
@@ -39,42 +50,77 @@ class _Signals(NamedTuple):
 
     leads: Ints
     sizes: Floats
+    chi_squares: Floats
     luck: Floats
     rest: Floats
 
 
-def with_lacking(locus: Locus, c: int, lacking: Ints) -> tuple[Moments, Floats]:
-    """Cohort c's moments with columns for these kept variants, and each one's log plausibility."""
-    moments, everyone = locus.cohorts[c].moments, np.arange(len(locus.kept))
-    signals, known = _signals(locus, c), np.flatnonzero(locus.cohorts[c].has_ld)
-    to_leads = moments.gram.correlation(known, signals.leads)
-    weights, plausibility = np.zeros((len(lacking), len(signals.leads))), np.zeros(len(lacking))
-    tags, signs = np.zeros(len(lacking), int), np.zeros(len(lacking))
-    for part in chunks(len(lacking), 512):
-        r, rows = locus.closeness(lacking[part], known), np.arange(part.stop - part.start)
+def with_lacking(locus: Locus, c: int, lacking: Ints) -> Account:
+    """For cohort c and these of the kept variants."""
+    moments, signals = locus.cohorts[c].moments, _signals(locus, c)
+    known, (scores, precisions) = np.flatnonzero(locus.cohorts[c].has_ld), _elsewhere(locus, c)
+    chi_squares, to_leads = scores**2 / precisions, moments.gram.correlation(signals.leads, known)
+    sources, signs = np.arange(len(locus.kept)), np.ones(len(locus.kept))
+    plausibility, misfit = np.zeros(len(locus.kept)), 0.0
+    for some in (lacking[part] for part in chunks(len(lacking), 512)):
+        r, rows = locus.closeness(some, known), np.arange(len(some))
         tagging = log_tagging(r)
-        best = (tagging + signals.rest[known]).argmax(axis=1)
-        height = np.maximum(tagging[rows, best] + signals.rest[known[best]], 0)
-        tags[part], signs[part] = known[best], np.sign(r[rows, best]) * (height > 0)
-        plausibility[part] = np.where(height > 0, tagging[rows, best], 0)
-        for index, onward in enumerate(to_leads.T):
-            # The way to a lead may go through any variant that both LDs have.
-            through = (tagging + log_tagging(onward)).argmax(axis=1)
-            chain = r[rows, through] * onward[through]
-            own = log_tagging(chain) - signals.luck[index]
-            wins = np.flatnonzero(own + _PRICE > height)
-            height[wins], at = own[wins] + _PRICE, part.start + wins
-            signs[at], weights[at], plausibility[at] = 0, 0, own[wins]
-            weights[at, index] = np.sign(chain[wins])
+        # The accounts: absent; a faint sign at some variant; and each of the cohort's signals.
+        # The way to a signal's lead may go through any variant that both LDs have.
+        faint = (tagging + signals.rest[known]).argmax(axis=1)
+        ways = [(tagging + log_tagging(onward)).argmax(axis=1) for onward in to_leads]
+        chains = [r[rows, way] * onward[way] for way, onward in zip(ways, to_leads, strict=True)]
+        links = np.array([np.ones(len(some)), r[rows, faint], *chains])
+        priors = log_tagging(links) - np.append([0, 0], signals.luck)[:, None]
+        gains = np.full(links.shape, _PRICE)
+        gains[0], gains[1] = 0, signals.rest[known[faint]]
+        best = (priors + gains).argmax(axis=0)
+        sources[some] = np.where(best > 1, np.append([0, 0], signals.leads)[best], known[faint])
+        signs[some], plausibility[some] = (
+            np.sign(links[best, rows]) * (best > 0),
+            priors[best, rows],
+        )
 
-    mixes, n_echoes = _with_echoes(locus, c, lacking, signals, weights)
-    singles = sparse.eye_array(len(everyone), format="csr")
-    columns = (
-        sparse.diags_array(signs) @ singles[tags] + sparse.csr_array(mixes) @ singles[signals.leads]
-    )
-    return _mapped(
-        moments, singles + singles[lacking].T @ columns
-    ), plausibility - _PRICE * n_echoes
+        margins = chi_squares[some] - np.max(chi_squares[known] * (r**2 > 0.1), axis=1)
+        for k in np.flatnonzero((margins > -_CLEAR) & (chi_squares[some] > _HARMLESS)):
+            echoes = (
+                _echoes(locus, c, signals, int(some[k]), int(best[k]) - 2) if best[k] > 1 else 0
+            )
+            near = known[np.argsort(np.abs(known - some[k]))[:_NEIGHBOURS]]
+            left = _unexplained(moments, signals.leads, near) if margins[k] > _CLEAR else 0
+            misfit = max(misfit, echoes + left)
+    weight = _HARMLESS / max(float(misfit), _HARMLESS)
+    return Account(moments.select(sources, signs).tempered(weight), plausibility, weight)
+
+
+def _elsewhere(locus: Locus, c: int) -> tuple[Floats, Floats]:
+    """Each variant's score and precision in all other cohorts together."""
+    others = [cohort.moments for cohort in locus.cohorts if cohort is not locus.cohorts[c]]
+    return np.sum([e.xty for e in others], 0), np.sum([e.gram.diagonal for e in others], 0) + 1e-9
+
+
+def _echoes(locus: Locus, c: int, signals: _Signals, j: int, taken: int) -> float:
+    """The χ² of the cohort's further signals that the other cohorts speak against, given variant j."""
+    scores, precisions = _elsewhere(locus, c)
+    others = (cohort.moments.gram for cohort in locus.cohorts if cohort is not locus.cohorts[c])
+    products = np.sum([gram.block(np.array([j]), signals.leads)[0] for gram in others], axis=0)
+    score = scores[signals.leads] - products * scores[j] / precisions[j]
+    precision = precisions[signals.leads] - products**2 / precisions[j]
+    is_echo = signals.sizes * score - 0.5 * precision * signals.sizes**2 < -1
+    is_echo[taken] = False
+    return float(is_echo @ signals.chi_squares)
+
+
+def _unexplained(moments: Moments, leads: Ints, near: Ints) -> float:
+    """The χ² that these variants add to the leads', beyond what chance could."""
+    ideal, excesses = moments.as_ideal(), []
+    for variants in (leads, np.union1d(leads, near)):
+        values, vectors = np.linalg.eigh(ideal.gram.block(variants, variants))
+        is_real = values > 1e-4 * ideal.effective_n
+        excesses.append(
+            np.sum((ideal.xty[variants] @ vectors[:, is_real]) ** 2 / values[is_real] - 1)
+        )
+    return max(float(excesses[1] - excesses[0] - np.sqrt(2 * is_real.sum())), 0)
 
 
 def _signals(locus: Locus, c: int) -> _Signals:
@@ -98,37 +144,5 @@ def _signals(locus: Locus, c: int) -> _Signals:
     regression = Regression(precision / residual, model.hyperprior.sharing)
     left = (score - sizes @ rows)[None] / residual
     rest = regression.under(model.hyperprior.effect_variances[0]).lbf(left)
-    return _Signals(leads, sizes, luck, np.minimum(rest, _PRICE))
-
-
-def _with_echoes(
-    locus: Locus, c: int, lacking: Ints, signals: _Signals, weights: Floats
-) -> tuple[Floats, Ints]:
-    """A strong variant that no one neighbour tags in full shows as several signals."""
-    leads, gram = signals.leads, locus.cohorts[c].moments.gram
-    is_linked = (np.abs(weights) @ gram.correlation(leads, leads) ** 2) > _ECHO_R2
-    is_linked |= locus.closeness(lacking, leads) ** 2 > _ECHO_R2
-    score, precision = np.zeros((2, *weights.shape))
-    for other in (
-        each.moments.as_ideal() for each in locus.cohorts if each is not locus.cohorts[c]
-    ):
-        own = other.gram.diagonal[lacking, None]
-        pull, has = other.gram.block(lacking, leads) / (own + 1e-300), own > 0
-        score += has * (other.xty[leads] - pull * other.xty[lacking, None])
-        precision += has * (other.gram.diagonal[leads] - pull**2 * own)
-    is_echo = is_linked & (score**2 <= _ECHO_CHI_SQUARE * precision + 1e-9) & (weights == 0)
-    is_echo &= weights.any(axis=1, keepdims=True)
-    weights = weights + is_echo * signals.sizes * (weights @ (1 / signals.sizes))[:, None]
-    squares = np.einsum("jl,lm,jm->j", weights, gram.correlation(leads, leads), weights)
-    return weights / np.sqrt(squares + 1e-300)[:, None], is_echo.sum(axis=1)
-
-
-def _mapped(moments: Moments, columns: sparse.sparray) -> Moments:
-    """Those of X columns', where each new column is a mix of the old."""
-    matrix, scale, is_factor = moments.gram.storage
-    scaled, corrected = columns @ sparse.diags_array(scale), moments.corrected
-    gram = FactorGram(scaled @ matrix) if is_factor else DenseGram(scaled @ (scaled @ matrix).T)
-    if corrected is not None:
-        loadings = columns @ corrected.spectrum.loadings
-        corrected = corrected._replace(spectrum=replace(corrected.spectrum, loadings=loadings))
-    return replace(moments, gram=gram, xty=columns @ moments.xty, corrected=corrected)
+    chi_squares = sizes**2 / (residual * np.diagonal(inverse))
+    return _Signals(leads, sizes, chi_squares, luck, np.minimum(rest, _PRICE))

@@ -23,6 +23,12 @@ _CAUSAL = {
 _BACKGROUND_SHARE = 0.025
 # In standard deviations of the phenotype per standard deviation of the genotype.
 _TRAIT_EFFECT, _GENE_EFFECT = 0.1, 0.5
+_TISSUE_EFFECTS = {
+    "blood": (0.19, 0.4, 0),
+    "liver": (0.19, 0, 0),
+    "lung": (0.19, 0, 0),
+    "skin": (0.19, 0, 0),
+}
 
 
 def write_studies(folder: Path, random_seed: int) -> None:
@@ -49,6 +55,7 @@ def write_studies(folder: Path, random_seed: int) -> None:
     _write(gwas / "annotations.tsv", variants[["variant"]].assign(coding=is_coding.astype(int)))
     _write(gwas / "truth.tsv", variants.iloc[causal.pop("trait")])
     _write_qtl(qtl, first[_PANEL_PEOPLE:-_GWAS_PEOPLE], variants, causal, rng)
+    _write_tissues(qtl, first[_PANEL_PEOPLE:-_GWAS_PEOPLE], causal, rng)
 
 
 def _variants(rng: np.random.Generator) -> pd.DataFrame:
@@ -119,6 +126,20 @@ def _write_qtl(
     _write(folder / "covariates.tsv", people.assign(batch=batch))
     truth = [variants.iloc[own].assign(phenotype_id=name) for name, own in causal.items() if own]
     _write(folder / "truth.tsv", pd.concat(truth))
+
+
+def _write_tissues(
+    folder: Path, X: np.ndarray, causal: dict[str, list[int]], rng: np.random.Generator
+) -> None:
+    """GENE1's variant acts weakly in every tissue, and GENE2's in the first alone."""
+    table = pd.read_csv(folder / "expression.bed", sep="\t")
+    genes, people = table.iloc[:, :4], table.columns[4:]
+    values = np.array([_genetic_values(X, own) for own in causal.values()])
+    of_donor = rng.normal(size=values.shape)
+    for tissue, sizes in _TISSUE_EFFECTS.items():
+        noise = 0.4 * of_donor + 0.9 * rng.normal(size=values.shape)
+        expression = pd.DataFrame(np.array(sizes)[:, None] * values + noise, columns=people)
+        _write(folder / f"{tissue}.bed", genes.join(expression))
 
 
 def _write(path: Path, table: pd.DataFrame) -> None:

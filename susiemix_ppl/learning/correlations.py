@@ -9,6 +9,7 @@ from susiemix_ppl.arrays import Floats
 from susiemix_ppl.data.locus import Locus
 from susiemix_ppl.engines.variational.grid import Grid
 from susiemix_ppl.engines.variational.sweep import State
+from susiemix_ppl.model.background import CORRELATIONS
 from susiemix_ppl.model.prior import Prior
 
 _FIELDS = ("effect_correlation", "background_correlation")
@@ -42,7 +43,9 @@ def with_correlations(prior: Prior, loci: Sequence[Floats]) -> Prior:
     """Each takes its likeliest value, unless the loci hardly tell the values apart."""
     for field, heights in zip(_FIELDS, np.sum(loci, axis=0), strict=True):
         if np.ptp(heights) > 1:
-            penalties = 0.5 * ((np.array(_VALUES) - getattr(prior, field)) / _LEEWAY) ** 2
+            start = getattr(prior, field)
+            start = next(iter(CORRELATIONS)) if start is None else start
+            penalties = 0.5 * ((np.array(_VALUES) - start) / _LEEWAY) ** 2
             best = _VALUES[int(np.argmax(heights - penalties))]
             prior = replace(prior, **{field: best})  # type: ignore[arg-type]
     return prior

@@ -58,7 +58,8 @@ class Evidence(NamedTuple):
 
 
 def evidence_of(locus: Locus, prior: Prior, annotations: Annotations | None) -> Evidence:
-    grid, rng = Inference(locus, locus.feasible(prior)).grid, np.random.default_rng(0)
+    inference, rng = Inference(locus, locus.feasible(prior)).settled(), np.random.default_rng(0)
+    grid = inference.grid
     model = grid.model
     per_ratio, unit = model.background.per_ratio, model.hyperprior.per_variance
     grid.explore(FINE)
@@ -103,7 +104,7 @@ def evidence_of(locus: Locus, prior: Prior, annotations: Annotations | None) -> 
         np.searchsorted(rows, variants),
         annotations.of(table).astype(np.float32) if annotations else np.empty((len(rows), 0)),
         weights[rows] / weights.sum(),
-        log_evidences(locus, prior, grid),
+        log_evidences(locus, inference.prior, grid),
         *ClearEffects.of(locus, grid),
     )
 

@@ -38,7 +38,7 @@ class ClearEffects(NamedTuple):
             if locus.traits and effect and effect.presence > 0.9:
                 lead, score = effect.alpha.argmax(), whitened.score(state.projections.sum(0) - own)
                 rows.append((whitened.diagonal[:, lead] / n, score[:, lead] / np.sqrt(n)))
-        names, back = locus.traits.turning if locus.traits else ((), np.empty((0, 0)))
+        names, back = locus.traits.turning[:2] if locus.traits else ((), np.empty((0, 0)))
         precisions, scores = np.reshape(rows, (len(rows), 2, len(names))).swapaxes(0, 1)
         return cls(np.array(names, str), back, precisions, scores)
 

@@ -16,6 +16,8 @@ _USUAL_INFLATION = LogNormal(4.0, 1.4)
 _SMALL_SAMPLE = 500
 # A handful of variants has lower LD scores than the locus that they were taken from.
 _LEAST_LD_SCORE = 20
+# What the backgrounds of two cohorts may have, the usual first, and the probability of each.
+CORRELATIONS = {0.9: 0.6, 0.5: 0.2, 0.0: 0.2}
 
 
 class Background(NamedTuple):
@@ -32,7 +34,11 @@ class Background(NamedTuple):
     @classmethod
     def of(cls, cohorts: Sequence[Moments], prior: Prior) -> "Background":
         # The joint spectrum needs a C that can be inverted.
-        shared, size = min(prior.background_correlation, 0.999), len(cohorts)
+        shared = prior.background_correlation
+        shared, size = (
+            min(next(iter(CORRELATIONS)) if shared is None else shared, 0.999),
+            len(cohorts),
+        )
         between = shared + (1 - shared) * np.eye(size)
         covariance = np.kron(np.diag(cohorts[0].strengths), between)
         if (given := prior.background_ratio) is not None or not prior.background_probability:

@@ -73,6 +73,13 @@ class Moments:
         xty, yty = self.xty / sd, self.yty / sd**2
         return replace(self, xty=xty, yty=yty, corrected=corrected, known_noise=noise)
 
+    def tempered(self, weight: float) -> "Moments":
+        """With the same estimates of all effects, as if from this share of the people."""
+        weaker = self.select(np.arange(len(self.gram)), np.sqrt(weight))
+        corrected = weaker.corrected
+        corrected = corrected and corrected._replace(rotated=np.sqrt(weight) * corrected.rotated)
+        return replace(weaker, xty=weight * self.xty, corrected=corrected)
+
     def as_ideal(self) -> "Moments":
         """Those of the ideal study that `corrected` describes, in as many people."""
         if self.corrected is None:

@@ -48,7 +48,8 @@ class Prior:
     effect_chi_square
         The hyperprior of nσₗ²/var(y), the z² that an effect is expected to have.
     effect_correlation, background_correlation
-        The correlation between two cohorts of an effect's sizes, and of the background.
+        The correlation between two cohorts of an effect's sizes, and of the background. By
+        default the background's is whichever of 0.9, 0.5 and 0 suits the locus.
     patterns
         How an effect may be shared among `Traits`: a list of dicts. Each has a `probability`,
         relative `sizes` by trait, and a `spread` about those. `learn_prior` finds them.
@@ -77,7 +78,7 @@ class Prior:
     count_shape: float = 5.0
     effect_chi_square: LogNormal = LogNormal(25.0, 1.5)  # noqa: RUF009
     effect_correlation: float = 0.8
-    background_correlation: float = 0.9
+    background_correlation: float | None = None
     patterns: Sequence[Mapping[str, Any]] | None = None
     background_probability: float = 0.6
     background_inflation: LogNormal | None = None
@@ -144,7 +145,8 @@ class Prior:
         _require(_is_between(self.count_shape, 0, np.inf), "count_shape", "positive")
         for name in ("background_probability", "effect_correlation", "background_correlation"):
             value = getattr(self, name)
-            _require(value in (0, 1) or _is_between(value, 0, 1), name, "0 to 1")
+            is_open = value is None and name == "background_correlation"
+            _require(is_open or value in (0, 1) or _is_between(value, 0, 1), name, "0 to 1")
         example = "a list of dicts like {'probability': 1, 'spread': 0, 'sizes': {'LDL': 1}}"
         _require(all(map(_is_pattern, self.patterns or ())), "patterns", example)
 

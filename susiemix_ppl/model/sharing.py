@@ -12,10 +12,15 @@ SPREAD = 0.3
 
 
 class Turning(NamedTuple):
-    """Traits, in units of their noise, are `back` @ channels, whose noise is independent."""
+    """Traits, in units of their noise, are `back` @ channels, whose noise is independent.
+
+    `few` has what `on_a_few` gives for each of the locus's effects. The engines cannot sum over
+    subsets of traits, so they get these as further patterns.
+    """
 
     names: tuple[str, ...]
     back: Floats
+    few: tuple[tuple[float, Floats], ...] = ()
 
     @property
     def forth(self) -> Floats:
@@ -50,7 +55,12 @@ class Sharing(NamedTuple):
             for each in patterns or ()
             if each["spread"] or any(map(each["sizes"].get, turning.names))
         ]
-        return cls.of_patterns(turning, given or usual_patterns(turning, turning.names))
+        given = given or [*usual_patterns(turning, turning.names)]
+        on_any = sum(each["probability"] for each in given if not any(each["sizes"].values()))
+        for chance, sizes in turning.few:
+            named = dict(zip(turning.names, sizes, strict=True))
+            given.append({"probability": on_any * chance + 1e-100, "spread": 0, "sizes": named})
+        return cls.of_patterns(turning, given)
 
     @classmethod
     def of_patterns(cls, turning: Turning, patterns: Sequence[Mapping[str, Any]]) -> "Sharing":
@@ -77,11 +87,12 @@ def usual_patterns(turning: Turning, names: Sequence[str]) -> list[dict[str, Any
     """
     values, vectors = np.linalg.eigh(turning.correlation)
     together = vectors[:, -1] * np.sqrt(2 * (values[-1] - values[-2]))
+    spread = SPREAD * (0.1 + 0.9 * float(values[-2] / values[-1]) ** 2)
     patterns = [
         *((0.5 / len(names), 0.0, {name: 1.0}) for name in names),
         (
             0.25,
-            SPREAD * float(values[-2] / values[-1]) ** 2,
+            spread,
             dict(zip(turning.names, together.tolist(), strict=True)),
         ),
         (0.25, SPREAD, {}),

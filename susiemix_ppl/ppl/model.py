@@ -51,7 +51,7 @@ def build_model(
     # The stock prior cannot say how large a ρ the user's own may reach.
     inference = Inference(
         locus, stock, accurate_to=np.inf if "background_ratio" in expressions else 0
-    )
+    ).settled()
 
     outer = pm.Model.get_context(error_if_none=False)
     if outer is None and expressions:

@@ -23,6 +23,7 @@ _COLUMNS = {
 
 def coloc_html(table: pd.DataFrame) -> str:
     """The page of a table of pairs of signals, which needs no other file and no network."""
+    prior = table.attrs.get("prior", "")
     table = table.astype(dict.fromkeys(["H0", "H1", "H2", "H3", "H4", "n_variants"], float))
     table = table.sort_values("H4", ascending=False, kind="stable")
     is_tentative = table["tentative"].astype("boolean").fillna(False).astype(bool)
@@ -45,6 +46,10 @@ def coloc_html(table: pd.DataFrame) -> str:
     pairs = as_json(shown[[*_COLUMNS, "trouble"]], _COLUMNS, {"All": [True] * len(table)} | views)
     counts = {label: int(mask.sum()) for label, mask in views.items()}
     body = render(
-        "coloc.html", n_tested=table["H4"].count(), counts=counts, data=packed(pairs=pairs)
+        "coloc.html",
+        n_tested=table["H4"].count(),
+        counts=counts,
+        prior=prior,
+        data=packed(pairs=pairs),
     )
     return framed("Colocalisation", body)

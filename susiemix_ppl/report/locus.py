@@ -12,10 +12,13 @@ from susiemix_ppl.report import appearance
 from susiemix_ppl.report.columns import NOTABLE_PIP, Column, as_json, digits_for
 from susiemix_ppl.report.page import framed, packed, render
 from susiemix_ppl.results.comparison import MATERIAL_PIP_GAP, Comparison
-from susiemix_ppl.results.effects import EffectUnit
+from susiemix_ppl.results.effects import SURE_SIGN, EffectSize, EffectUnit
 from susiemix_ppl.results.result import Result
 from susiemix_ppl.results.sets import CredibleSet
 from susiemix_ppl.variants.reasons import Reason
+
+# With more cohorts or traits than this, the table of variants has no column for each.
+_MOST_COLUMNS = 6
 
 
 def report_html(
@@ -63,11 +66,14 @@ def locus_body(
         tables["tentative"] = as_json(
             tentative.assign(reason=tentative["set"].map(diagnostics.no_set))
         )
+    if result.credible_sets and _several_cohorts(result):
+        tables["effects"] = _effects(result)
     if plain:
         tables["plain"] = _supported(plain, result, "Probability with a background")
     if comparison:
         tables |= _of_comparison(comparison)
-    listed = {"left_out": diagnostics.set_aside, "suspects": tuple(diagnostics.ld.suspects.items())}
+    left_out = tuple(row[:2] for row in diagnostics.lost) or diagnostics.set_aside
+    listed = {"left_out": left_out, "suspects": tuple(diagnostics.ld.suspects.items())}
     for key, pairs in listed.items():
         if pairs:
             tables[key] = as_json(pd.DataFrame(pairs, columns=["variant", "reason"]))
@@ -83,7 +89,9 @@ def locus_body(
         has_plain=bool(plain or without_background),
         comparison=comparison,
         gap=MATERIAL_PIP_GAP,
-        reasons=_counted(reason for _, reason in diagnostics.set_aside),
+        reasons=_counted(reason for _, reason in left_out),
+        n_left_out=len({name for name, _ in left_out}),
+        sure_sign=SURE_SIGN,
         data=packed(locus=json.dumps(_figure(result, name, colours)), **tables),
     )
 
@@ -104,17 +112,16 @@ def _variants(result: Result) -> str:
     described = ("position", "effect_allele", "other_allele", "r2_with_lead")
     table |= {name: summary[name].array for name in described if name in summary}
     unit = "allele" if result.provenance["per_allele"] else "SD"
-    is_log_odds = [own == EffectUnit.LOG_ODDS for own in result.provenance["effect_units"]]
     columns = {"x": Column(digits=6)}
-    for c, cohort in enumerate(cohorts or [""]):
-        suffix, where = (f"_{cohort}", f" in {cohort}") if cohort else ("", "")
-        if cohort:
-            z = summary[f"z{suffix}"]
-            table |= {f"z{c}": z.array, f"p{c}": appearance.minus_log10_p(z)}
-            columns[f"z{c}"] = Column(f"z{where}", term="z")
-        table[f"effect{c}"] = effects = summary[f"sparse_mean{suffix}"].to_numpy()
-        title = f"Effect per {unit}{where}" + " (log odds)" * is_log_odds[c]
-        columns[f"effect{c}"] = Column(title, digits=digits_for(effects), term="Effect")
+    for c, cohort in enumerate(cohorts):
+        z = summary[f"z_{cohort}"]
+        table |= {f"z{c}": z.array, f"p{c}": appearance.minus_log10_p(z)}
+        columns[f"z{c}"] = Column(f"z in {cohort}" * (len(cohorts) <= _MOST_COLUMNS), term="z")
+    if not cohorts:
+        table["effect"] = effects = summary["sparse_mean"].to_numpy()
+        is_log_odds = EffectUnit.LOG_ODDS in result.provenance["effect_units"]
+        title = f"Effect per {unit}" + " (log odds)" * is_log_odds
+        columns["effect"] = Column(title, digits=digits_for(effects), term="Effect")
 
     table |= {"x": appearance.abscissa(result)[0], "aside": appearance.is_set_aside(result)}
     table |= {f"r2_{name}": r2 for name, r2 in appearance.r2_with_leads(result).items()}
@@ -137,6 +144,8 @@ def _figure(result: Result, name: str, colours: Mapping[str, str]) -> dict[str, 
         "axis": appearance.abscissa(result)[1],
         "signals": signals,
         "cohorts": list(_several_cohorts(result)),
+        "kind": "trait" if result.provenance.get("trait_correlation") else "cohort",
+        "sureSign": SURE_SIGN,
         "r2Colours": list(appearance.R2_COLOURS.items()),
         "genomeWide": appearance.GENOME_WIDE,
     }
@@ -159,6 +168,15 @@ def _sets(result: Result, sets: list[CredibleSet], colours: Mapping[str, str]) -
         }
         for found, pip, p in zip(sets, leads["pip"], appearance.association(leads), strict=True)
     )
+
+
+def _effects(result: Result) -> str:
+    effects = result.effects().filter(["set", "name", *EffectSize._fields, "unit", "z"])
+    digits = digits_for(effects["effect"].to_numpy())
+    titles = {"effect": "Effect", "lower": "2.5%", "upper": "97.5%"}
+    columns = {name: Column(title, digits=digits, term="Size") for name, title in titles.items()}
+    columns |= {"name": Column("In", "name"), "unit": Column("Unit", "word")}
+    return as_json(effects, columns | {"lfsr": Column("lfsr", digits=3, term="lfsr")})
 
 
 def _supported(sets: list[CredibleSet], other: Result, title: str) -> str:

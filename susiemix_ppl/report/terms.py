@@ -23,6 +23,8 @@ TERMS = {
     "2 means a hundred times better.",
     "Effect": "The variant's own effect on the trait, averaged over the chance that it has none, "
     "and without the background. It is therefore small wherever the PIP is.",
+    "Size": "How much the lead's effect allele changes the trait, if the signal exists.",
+    "lfsr": "Local false sign rate: the probability that an effect is 0, or has the other sign.",
     "Background": "Many small effects spread over the locus. Allowing for them keeps their sum "
     "from being mistaken for one causal variant.",
     "Resolution": "The share of the locus's independent patterns of LD that are still usable after "

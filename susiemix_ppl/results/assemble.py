@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 from susiemix_ppl.arrays import Floats
 from susiemix_ppl.data.locus import Cohort, Locus
@@ -61,7 +62,7 @@ def _variant_table(
     locus: Locus, prior: Prior, estimates: Estimates, **first: Floats
 ) -> pd.DataFrame:
     if prior.weights is not None or "prior_weight" in locus.variants:
-        first["prior_weight"] = np.exp(estimates.model.log_weights)
+        first["prior_weight"] = softmax(estimates.model.log_weights - locus.log_plausibility)
     columns = {name: locus.expand(values) for name, values in first.items()}
     effects = estimates.effects
     moments = {

@@ -10,10 +10,12 @@ from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.data.locus import Locus
 from susiemix_ppl.model.prior import LogNormal
 from susiemix_ppl.model.single_effect import Regression
-from susiemix_ppl.results.trait_sizes import by_pattern
+from susiemix_ppl.model.subsets import by_pattern
 
 # So many quantiles of where an effect sits stand for all of it.
 _TYPICAL = 64
+# The local false sign rate under which a set is said to act in a cohort or trait.
+SURE_SIGN = 0.05
 
 
 class EffectUnit(StrEnum):
@@ -43,7 +45,8 @@ def as_regressed(
     # One LD serves all traits, so their sizes differ little among a signal's variants.
     signs, turning = np.sign(locus.closeness(members, members[:1])[:, 0]), locus.traits.turning
     averaged = precision @ shares, score @ (shares * signs)
-    weights, means, sds = by_pattern(*averaged, regression.sharing, variance, turning)
+    logs, means, sds = by_pattern(*averaged, regression.sharing, variance, turning)
+    weights = np.exp(logs - logs.max())
     units = [np.nanmean(np.abs(each.units(locus.kept[members]))) for each in locus.cohorts]
     return tuple(map(_of_mixture, [weights] * len(units), (units * means).T, (units * sds).T))
 

@@ -5,15 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from susiemix_ppl.results.diagnostics import Diagnostics
+from susiemix_ppl.results.effects import SURE_SIGN
 from susiemix_ppl.results.result import Result
 from susiemix_ppl.results.sets import listed
 from susiemix_ppl.thresholds import SIGNIFICANT_Z
 
 # A panel of 500 people of the right ancestry keeps more of the resolution than this.
 _POOR_RESOLUTION = 0.1
-# A signal of this |z| can put echoes of itself on variants that have this |r| with its lead.
-_ECHO_Z, _ECHO_R = 10.0, 0.25
-_SURE_SIGN = 0.01
+# From the first |z|, an unmeasured variant can show as several signals in some LD with each other.
+# From the second that is common, and from the third they need not be in LD.
+_ECHO_Z, _ECHO_R = (10.0, 20.0, 30.0), 0.1
 _FOR_A_PANEL = "That is usual for a panel: a larger one, or the study's own LD, would find more."
 _FOR_POOR_LD = "That is more than a panel's size explains: check its ancestry, the alleles and n."
 
@@ -26,38 +27,51 @@ def explained(result: Result) -> Diagnostics:
     in_use = sum(s.presence > 0.5 and s.log_bayes_factor > 2 for s in result.signals)
     if is_a_limit and 0 < L == in_use < np.count_nonzero(result.pip):
         warnings += (f"All L = {L} effects are in use, so there may be more. Try a larger L.",)
-    warnings += (*_echoes(result), *_disagreements(result))
+    echoes, z = _echoes(result)
+    # Cohorts that differ in LD seldom agree on a false signal.
+    is_likely = z >= _ECHO_Z[1] and not _has_cohorts(result)
+    warnings += (*echoes * is_likely, *_disagreements(result))
+    notes = (*diagnostics.notes, *echoes * (not is_likely))
     if not result.credible_sets:
         top = float(np.nanmax(np.abs(result.variants["z"])))
         reason = " ".join(_causes(result, top)) if L else "L = 0 allows no effect."
         if L and top > SIGNIFICANT_Z:
             warnings += (f"There is no credible set, although |z| reaches {top:.1f}. {reason}",)
     return replace(
-        diagnostics, warnings=warnings, no_set=result.reasons_for_no_set, no_set_reason=reason
+        diagnostics,
+        warnings=warnings,
+        notes=notes,
+        no_set=result.reasons_for_no_set,
+        no_set_reason=reason,
     )
 
 
-def _echoes(result: Result) -> list[str]:
-    """No fit to the variants at hand can tell several signals from one on a variant that is not."""
+def _echoes(result: Result) -> tuple[list[str], float]:
+    """Words on sets that may be one signal, which no fit can rule out, and that signal's |z|."""
     z, leads = result.variants["z"].to_numpy(), {s.name: s.indices[0] for s in result.credible_sets}
     signals = [signal for signal in result.signals if signal.name in leads]
     if len(signals) < 2 or not result.provenance["summary_statistics"]:
-        return []
+        return [], 0.0
     top = max(signals, key=lambda signal: signal.strength(z))
-    linked = [s.name for s in signals if abs(top.r_with_lead[leads[s.name]]) >= _ECHO_R]
-    if len(linked) < 2 or top.strength(z) < _ECHO_Z:
-        return []
-    return [
-        f"Sets {', '.join(linked)} are in LD, and may be one signal: a causal variant that was not "
-        "measured, or was left out, would look like this. Denser data or a denser panel would tell."
-    ]
+    strength = top.strength(z)
+    least_r = _ECHO_R * (strength < _ECHO_Z[2])
+    linked = [s.name for s in signals if abs(top.r_with_lead[leads[s.name]]) >= least_r]
+    words = (
+        f"Sets {', '.join(linked)} may be one signal: a causal variant that the statistics and the "
+        f"LD both lack would look like this, at |z| = {strength:.0f}. Denser LD would tell."
+    )
+    return [words] * (len(linked) > 1 and strength >= _ECHO_Z[0]), strength
+
+
+def _has_cohorts(result: Result) -> bool:
+    return len(result.provenance["cohorts"]) > 1 and not result.provenance["trait_correlation"]
 
 
 def _disagreements(result: Result) -> list[str]:
-    if len(result.provenance["cohorts"]) < 2 or result.provenance.get("trait_correlation"):
+    if not _has_cohorts(result):
         return []
     warnings = []
-    for name, rows in result.effects().query(f"lfsr < {_SURE_SIGN}").groupby("set", sort=False):
+    for name, rows in result.effects().query(f"lfsr < {SURE_SIGN / 5}").groupby("set", sort=False):
         up, down = (", ".join(rows["name"][sign * rows["effect"] > 0]) for sign in (1, -1))
         if up and down:
             warnings.append(

@@ -70,7 +70,9 @@ def signals_of(estimates: Estimates, locus: Locus) -> tuple[Signal, ...]:
             groups[index].place,
             groups[index].presence,
             float(evidence[index]),
-            _consistent(lbfs[index], groups[index].place, model) + evidence[index],
+            _consistent(lbfs[index], groups[index].place, model)
+            + evidence[index]
+            + locus.log_plausibility,
             sizes[index],
         )
         for name, index in enumerate(order[: model.L])

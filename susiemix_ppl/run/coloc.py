@@ -15,15 +15,15 @@ from susiemix_ppl.errors import InputError
 from susiemix_ppl.files import locked
 from susiemix_ppl.io.catalogue import Catalogue
 from susiemix_ppl.report import coloc_html, tsv
-from susiemix_ppl.results.coloc import (
+from susiemix_ppl.results.colocalisation.hypotheses import HYPOTHESES, ColocPrior
+from susiemix_ppl.results.colocalisation.pairs import (
     COLUMNS,
-    HYPOTHESES,
     NEEDED,
-    ColocPrior,
     Findings,
     Row,
     RowStatus,
     compared,
+    judged,
 )
 from susiemix_ppl.results.result import Result
 from susiemix_ppl.results.storage.archive import ARCHIVE, Archive
@@ -34,13 +34,14 @@ from susiemix_ppl.run.manifest import results_in
 from susiemix_ppl.variants.numbering import Numbering
 from susiemix_ppl.variants.region import Region, chromosome_name
 
-Input = Result | str | PathLike[str]
+Results = Mapping[str, Result]
+Input = Result | Results | str | PathLike[str]
 
 _TRAITS_IN_MEMORY = 256
 _TYPES = {
     "n_variants": "Int64",
     "tentative": bool,
-    **dict.fromkeys([*HYPOTHESES, "overlap_1", "overlap_2", "shared_probability"], float),
+    **dict.fromkeys([*HYPOTHESES, "overlap_1", "overlap_2", "shared_probability", "p12"], float),
 }
 
 
@@ -56,9 +57,9 @@ def coloc(
     second: Input,
     out: str | PathLike[str] | None = None,
     *,
-    p1: float = 1e-4,
-    p2: float = 1e-4,
-    p12: float = 5e-6,
+    p1: float | None = None,
+    p2: float | None = None,
+    p12: float | None = None,
     overwrite: bool = False,
 ) -> pd.DataFrame:
     """H0 to H4 for each pair of signals in loci that overlap. H4 is that they share their variant.
@@ -68,12 +69,14 @@ def coloc(
     Parameters
     ----------
     first, second
-        A result, a saved one, the output folder of a locus or a study, or an lbf_variable file
-        of the eQTL Catalogue.
+        A result, a dict of results by locus, a saved result, the output folder of a locus or a
+        study, or an lbf_variable file of the eQTL Catalogue.
     out
         A folder in which to write coloc.tsv and report.html.
     p1, p2, p12
         The prior probability that a variant affects only the first trait, only the second, or both.
+        Giving any of them gives the answers of R's coloc. By default each signal counts with its
+        presence, and 30 pairs or more learn p12, which the table's `attrs["prior"]` then says.
     overwrite
         Whether to replace an earlier result in `out`.
 
@@ -84,7 +87,8 @@ def coloc(
     >>> coloc(gwas, gene)["H4"].round(2).tolist()
     [1.0]
     """
-    prior = ColocPrior(p1, p2, p12)
+    given = {k: value for k, value in {"p1": p1, "p2": p2, "p12": p12}.items() if value is not None}
+    prior = ColocPrior(**given) if given else None
     sources = [_source(first), _source(second)]
     if out is None:
         return _table(sources, prior)
@@ -99,26 +103,34 @@ def coloc(
     return table
 
 
-def _source(given: Input) -> Result | Path:
+def _source(given: Input) -> Result | Results | Path:
+    if isinstance(given, Mapping) and all(isinstance(each, Result) for each in given.values()):
+        return given
     if not isinstance(given, Result | str | PathLike):
         raise InputError(f"coloc takes results or their paths, not a {type(given).__name__}.")
     return given if isinstance(given, Result) else saved_in(Path(given))
 
 
-def _table(sources: list[Result | Path], prior: ColocPrior) -> pd.DataFrame:
+def _table(sources: list[Result | Results | Path], prior: ColocPrior | None) -> pd.DataFrame:
     with ExitStack() as files:
         first, second = (_opened(source, files) for source in sources)
         pairs = _overlapping(first, second)
         read1, read2 = (lru_cache(_TRAITS_IN_MEMORY)(side.trait) for side in (first, second))
         found = {(a, b): compared(read1(a), read2(b), prior) for a, b in pairs}
     rows = [{"locus_1": a, "locus_2": b, **row} for (a, b), some in found.items() for row in some]
+    learned = judged(rows)
     rows += _alone(first, second, pairs)
     table = pd.DataFrame([{"tentative": False} | row for row in rows], columns=COLUMNS)
     table["status"] = table["status"].map(str)
+    table.attrs["prior"] = learned
     return table.astype(dict.fromkeys(COLUMNS, object) | _TYPES)
 
 
-def _opened(source: Result | Path, files: ExitStack) -> Side:
+def _opened(source: Result | Results | Path, files: ExitStack) -> Side:
+    if isinstance(source, Mapping):
+        sides = {str(name): _lone(result, str(name)) for name, result in source.items()}
+        regions = {name: side.regions[name] for name, side in sides.items()}
+        return Side(regions, lambda name: sides[name].trait(name))
     if isinstance(source, Result):
         return _lone(source, "")
     if source.name == ARCHIVE:

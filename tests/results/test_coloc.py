@@ -10,14 +10,8 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose
 
 import susiemix_ppl as smx
-from susiemix_ppl.results.coloc import (
-    HYPOTHESES,
-    ColocPrior,
-    Finding,
-    Findings,
-    compared,
-    hypotheses,
-)
+from susiemix_ppl.results.colocalisation.hypotheses import HYPOTHESES, ColocPrior, as_in_coloc
+from susiemix_ppl.results.colocalisation.pairs import Finding, Findings, compared
 from susiemix_ppl.variants.overlap import TraitVariants, shared
 
 DEFAULTS = {"p1": 1e-4, "p2": 1e-4, "p12": 5e-6}
@@ -46,8 +40,8 @@ def test_the_answers_are_those_of_coloc_bf_bf(case):
 
 @given(arrays(float, (2, 1, 4), elements=st.floats(-50, 5000)))
 def test_swapping_the_traits_swaps_h1_and_h2(lbf):
-    one = hypotheses(*lbf, ColocPrior(1e-3, 1e-4, 1e-6))
-    other = hypotheses(*lbf[::-1], ColocPrior(1e-4, 1e-3, 1e-6))
+    one = as_in_coloc(*lbf, ColocPrior(1e-3, 1e-4, 1e-6))
+    other = as_in_coloc(*lbf[::-1], ColocPrior(1e-4, 1e-3, 1e-6))
     assert one.sum() == pytest.approx(1)
     assert_allclose(one, other[..., [0, 2, 1, 3, 4]], atol=1e-9)
 

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msprime
 import numpy as np
@@ -38,7 +38,7 @@ def run(session: Session) -> list[Verdict]:
         folder, found = Path(scratch), {}
         _write(folder, loci)
         batch = smx.Batch(cores=session.cores)
-        common = {"regions": folder / "loci.bed", "batch": batch}
+        common: dict[str, Any] = {"regions": folder / "loci.bed", "batch": batch}
         for method, kind in _TOGETHER.items():
             smx.gwas(cohorts=folder / f"{kind}.tsv", out=folder / kind, **common)
             found[method] = _answers(folder / kind, loci)
@@ -155,6 +155,6 @@ def _answers(out: Path, loci: list[Locus]) -> list[Answer]:
             Answer.of(result),
             result.variants["position"].to_numpy(int) % _SPACING // 100 - 1,
         )
-        pip = np.bincount(at, answer.pip, locus.panels[0].shape[1])
+        pip = np.bincount(at, answer.pip, locus.panels[0].shape[1]).astype(float)
         answers.append(answer._replace(pip=pip, sets=[at[members] for members in answer.sets]))
     return answers

@@ -64,7 +64,7 @@ def _answers(task: tuple[int, int, list[str]]) -> list[Outcome]:
 
 
 def _of_peers(locus: ancestries.Locus) -> dict[str, Answer]:
-    X, y, answers = locus.genotypes, locus.traits, {}
+    X, y, answers = locus.genotypes, locus.traits, dict[str, Answer]()
     if sushie.available():
         answers |= remembered(sushie.run, {"X": X, "y": y})
     if xmap.available():
@@ -79,8 +79,10 @@ def _split_in_four(task: tuple[int, int]) -> float:
     seed, number = task
     region = int(generator("split", seed, number // 5).integers(2**31))
     X, rng = genotypes.coalescent(20_000, 200, region), generator("split", "locus", *task)
-    shares = {"sparse_share": 0.004, "background_share": 0.002 * (number % 2)}
-    y = smx.simulate.trait(X, n_effects=2, random_seed=rng, **shares).y
+    share = 0.002 * (number % 2)
+    y = smx.simulate.trait(
+        X, n_effects=2, sparse_share=0.004, background_share=share, random_seed=rng
+    ).y
     parts = {str(k): smx.IndividualData(X[k::4], y[k::4]) for k in range(4)}
     # Long chains, so that the difference is not that of chance.
     whole, split = (

@@ -1,7 +1,7 @@
 """Few calls of a shared variant are wrong, with or without a background."""
 
 import sys
-from itertools import combinations
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,24 +21,30 @@ class Scenario(NamedTuple):
     variants: int
     candidates: int
     background_share: float = 0.0
-
-    @property
-    def p12(self) -> float:
-        """The value that is true of this scenario, beside p1 = p2 = 1e-4. The default is 5e-6."""
-        return 1e-8 * (self.variants - 1) / (self.candidates - 1)
+    background_correlation: float = 0.0
 
 
-_CLAIMED = {
+_SCENARIOS = {
     "without a background": Scenario(1000, 4),
     "with a background": Scenario(1000, 4, 0.005),
+    "with a shared background": Scenario(1000, 4, 0.005, 0.8),
+    # coloc's own p12 is 15 times too hopeful here.
+    "crowded": Scenario(300, 10),
 }
-# This shows what a prior costs when it is 15 times too hopeful. No claim is made for it.
-_SCENARIOS = _CLAIMED | {"crowded": Scenario(300, 10)}
-_N, _TRAITS = 20_000, 6
+_N, _FIRST, _SECOND = 20_000, (0, 1, 2), (3, 4, 5)
 _CALL = 0.9
 # A lead in weaker LD than this with every causal variant stands for none.
 _LEAST_R2 = 0.5
-_OURS = "finemap"
+_OURS, _FIXED = "default", "coloc's priors"
+
+
+class Window(NamedTuple):
+    """Each trait's result and causal variants, the r² of those with all, and any calls of the peer."""
+
+    results: list[smx.Result]
+    causal: list[Ints]
+    r2: dict[int, Floats]
+    peer: pd.DataFrame | None
 
 
 class Task(NamedTuple):
@@ -53,20 +59,37 @@ def run(session: Session) -> list[Verdict]:
         sys.stderr.write(f"{susier.MISSING}\n")
     # susieR takes most of the time, so it gets only the first windows.
     with_peer = session.size(full=10, quick=0) * susier.available()
-    tasks = [
-        Task(session.seed, scenario, number, number < with_peer)
-        for scenario in _SCENARIOS
-        for number in range(session.size(full=50, quick=4))
-    ]
-    windows = pd.concat(session.map(_window, tasks))
-    rates = windows.groupby(["scenario", "method"], sort=False).apply(_rates, include_groups=False)
-    session.save("rates", rates)
-    verdicts = []
-    for scenario in _CLAIMED:
-        wrong, calls = rates.loc[(scenario, _OURS), ["wrong", "calls"]]
-        claim = f"wrong calls with H4 over {_CALL}, {scenario}"
-        verdicts.append(share(claim, np.arange(calls) < wrong, at_most=0.05))
+    verdicts, tables = [], {}
+    for scenario in ["without a background"] if session.quick else _SCENARIOS:
+        numbers = range(session.size(full=80, quick=10))
+        tasks = [Task(session.seed, scenario, number, number < with_peer) for number in numbers]
+        scores = _scores(session.map(_window, tasks))
+        tables[scenario] = scores.groupby("method").apply(_rates, include_groups=False)
+        wrong, calls = tables[scenario].loc[_OURS, ["wrong", "calls"]]
+        claim, is_crowded = f"wrong calls with H4 over {_CALL}, {scenario}", scenario == "crowded"
+        verdicts.append(
+            share(claim, np.arange(calls) < wrong, at_most=0.07 if is_crowded else 0.05)
+        )
+    session.save("rates", pd.concat(tables))
     return verdicts
+
+
+def _scores(windows: list[Window]) -> pd.DataFrame:
+    """The first half of each window's traits make one study, and the rest another."""
+    first, second = (
+        {f"{k} {t}": window.results[t] for k, window in enumerate(windows) for t in traits}
+        for traits in (_FIRST, _SECOND)
+    )
+    rows = []
+    for method, prior in {_OURS: {}, _FIXED: {"p12": 5e-6}}.items():
+        table = smx.coloc(first, second, **prior).dropna(subset="H4")  # type: ignore[arg-type]
+        table[["window", "first"]] = table["locus_1"].str.split(expand=True).astype(int)
+        table["second"] = table["locus_2"].str.split().str[1].astype(int)
+        for k, window in enumerate(windows):
+            about = {"method": method, "p12": table["p12"].iloc[0]}
+            rows.append(about | _score(table[table["window"] == k], window))
+    peers = ((window.peer, window) for window in windows if window.peer is not None)
+    return pd.DataFrame(rows + [{"method": "coloc.susie"} | _score(*each) for each in peers])
 
 
 def _rates(windows: pd.DataFrame) -> pd.Series:
@@ -75,61 +98,60 @@ def _rates(windows: pd.DataFrame) -> pd.Series:
     wrong = totals["wrong"] / totals["calls"]
     spread = (windows["wrong"] - wrong * windows["calls"]).sem() / windows["calls"].mean()
     power = totals["found"] / totals["shared"]
-    return pd.Series({**totals, "wrong share": wrong, "error": spread, "power": power})
+    return pd.Series(
+        {
+            **totals,
+            "wrong share": wrong,
+            "error": spread,
+            "power": power,
+            "p12": windows["p12"].mean(),
+        }
+    )
 
 
-def _window(task: Task) -> pd.DataFrame:
+def _window(task: Task) -> Window:
     rng, scenario = generator("coloc", *task[:3]), _SCENARIOS[task.scenario]
     X = genotypes.window(scenario.variants, rng)
     factor = (X - X.mean(axis=0)) / X.std(axis=0) / np.sqrt(len(X))
     R, candidates = factor.T @ factor, rng.choice(X.shape[1], scenario.candidates, replace=False)
-    causal = [rng.choice(candidates, rng.integers(1, 4), replace=False) for _ in range(_TRAITS)]
-    z = np.array([_z(factor, own, scenario.background_share, rng) for own in causal])
-
-    results = [
-        smx.finemap(smx.SummaryStats(own, R, _N, in_sample=True), cores=1, progressbar=False)
-        for own in z
-    ]
-
-    def all_pairs(**prior: Any) -> pd.DataFrame:
-        return pd.concat(
-            smx.coloc(results[i], results[j], **prior).assign(first=i, second=j)
-            for i, j in combinations(range(_TRAITS), 2)
-        )
-
-    ours = all_pairs()
-    tables = {
-        _OURS: ours,
-        f"{_OURS}, not tentative": ours[~ours["tentative"]],
-        f"{_OURS}, true p12": all_pairs(p12=scenario.p12),
-    }
-    if task.with_peer:
-        tables[f"{_OURS}, where susieR ran"] = ours
-        tables["coloc.susie"] = coloc.on_susier_fits(z, R, _N)
-    return pd.DataFrame(
-        {"scenario": task.scenario, "method": method, **_score(table, causal, R**2)}
-        for method, table in tables.items()
+    causal = [rng.choice(candidates, rng.integers(1, 4), replace=False) for _ in _FIRST + _SECOND]
+    shared, alike = rng.normal(size=X.shape[1]), scenario.background_correlation
+    backgrounds = np.sqrt(alike) * shared + np.sqrt(1 - alike) * rng.normal(
+        size=(len(causal), len(R))
     )
+    backgrounds *= np.sqrt(_N * scenario.background_share / len(R))
+    z = np.array([_z(factor, *each, rng) for each in zip(causal, backgrounds, strict=True)])
+    places = pd.DataFrame(
+        {"chromosome": "1", "position": 10**6 * (task.number + 1) + np.arange(len(R))}
+    )
+    ld = smx.LD(R)
+    data = (smx.SummaryStats(own, ld, _N, in_sample=True, variants=places) for own in z)
+    results = [smx.finemap(each, cores=1, progressbar=False) for each in data]
+    peer = coloc.on_susier_fits(z, R, _N) if task.with_peer else None
+    return Window(results, causal, {j: R[j] ** 2 for j in candidates}, peer)
 
 
-def _z(factor: Floats, causal: Ints, background: float, rng: np.random.Generator) -> Floats:
-    """Effects have an expected |z| of 4 to 10, and each trait has a background of its own."""
-    effects = rng.normal(size=factor.shape[1]) * np.sqrt(_N * background / factor.shape[1])
+def _z(factor: Floats, causal: Ints, background: Floats, rng: np.random.Generator) -> Floats:
+    """Effects have an expected |z| of 4 to 10."""
+    effects = background.copy()
     effects[causal] += rng.choice([-1, 1], len(causal)) * rng.uniform(4, 10, len(causal))
     along = factor @ effects + rng.normal(size=len(factor))
     r = along @ factor / np.sqrt(along @ along + rng.chisquare(_N - 1 - len(factor)))
     return r * np.sqrt((_N - 2) / (1 - r**2))
 
 
-def _score(table: pd.DataFrame, causal: list[Ints], r2: Floats) -> dict[str, int]:
+def _score(table: pd.DataFrame, window: Window) -> dict[str, Any]:
     """A call is right if both leads stand for the same causal variant."""
 
     def meant(trait: float, lead: str) -> int | None:
-        own = causal[int(trait)]
-        closest = own[r2[int(lead), own].argmax()]
-        return closest if r2[int(lead), closest] >= _LEAST_R2 else None
+        closest = max(window.causal[int(trait)], key=lambda j: window.r2[j][int(lead)])
+        return closest if window.r2[closest][int(lead)] >= _LEAST_R2 else None
 
-    calls = table[table["H4"].astype(float) > _CALL]
+    calls = table[
+        (table["H4"].astype(float) > _CALL)
+        & table["first"].isin(_FIRST)
+        & table["second"].isin(_SECOND)
+    ]
     right = [
         (call.first, call.second, variant)
         for call in calls.itertuples()
@@ -137,7 +159,10 @@ def _score(table: pd.DataFrame, causal: list[Ints], r2: Floats) -> dict[str, int
         and variant == meant(call.second, call.lead_2)
     ]
     return {
-        "shared": sum(len(np.intersect1d(*pair)) for pair in combinations(causal, 2)),
+        "shared": sum(
+            len(np.intersect1d(window.causal[i], window.causal[j]))
+            for i, j in product(_FIRST, _SECOND)
+        ),
         "found": len(set(right)),
         "calls": len(calls),
         "wrong": len(calls) - len(right),

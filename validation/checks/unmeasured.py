@@ -67,13 +67,16 @@ def _answers(task: tuple[int, int]) -> list[tuple[Outcome, bool]]:
         cohorts = everyone if scenario.has_others else everyone[:1]
         data = {}
         for c, people in enumerate(cohorts):
-            expected = np.bincount(causal, sizes * rng.uniform(0.8, 1.2, len(causal)), _P)
+            expected = np.bincount(causal, sizes * rng.uniform(0.8, 1.2, len(causal)), _P).astype(
+                float
+            )
             lacked = causal[:1] if c == len(cohorts) - 1 else causal[:0]
             data[f"P{c}"] = _statistics(people, expected, lacked, scenario, rng)
         result = smx.finemap(smx.Cohorts(data), cores=1)
         answer, names = Answer.of(result), result.variants.index.str[1:].astype(int).to_numpy()
         answer = answer._replace(
-            pip=np.bincount(names, answer.pip, _P), sets=[names[each] for each in answer.sets]
+            pip=np.bincount(names, answer.pip, _P).astype(float),
+            sets=[names[each] for each in answer.sets],
         )
         outcome = Outcome(name, Truth(np.sort(causal)), {_OURS: answer})
         done.append((outcome, "may be one" in str(result.diagnostics)))

@@ -6,16 +6,20 @@ import numpy as np
 
 from susiemix_ppl.arrays import Floats
 from susiemix_ppl.engines.variational.rough import rough_fit
+from susiemix_ppl.engines.variational.sweep import State
 from susiemix_ppl.ld.stacked import root_of
 from susiemix_ppl.model.model import Model
 from susiemix_ppl.model.moments import Moments
 from susiemix_ppl.model.prior import Prior
 from susiemix_ppl.model.sharing import Turning
+from susiemix_ppl.model.subsets import on_a_few
 from susiemix_ppl.model.whitening import likelihood_for
 
 # So much χ² of each effect is left in what the backgrounds are estimated from. An effect that is
 # no stronger may be a part of them.
 _DOUBTFUL = 25.0
+# Among fewer traits than this, an effect on some is much like one on all.
+_MANY = 8
 
 
 def turned(
@@ -27,9 +31,32 @@ def turned(
     )
     products = products if traits is None else traits @ traits.T
     white = Turning(names, root_of(correlation))
-    strengths, axes = _backgrounds(_through(white, moments, products), white)
-    turning = Turning(names, white.back @ axes)
+    model = Model.uniform(likelihood_for(_through(white, moments, products), None), Prior(), white)
+    state = rough_fit(model := model.as_sketch())
+    strengths, axes = _backgrounds(model, state)
+    turning = Turning(names, white.back @ axes, _on_few(model, state, white))
     return replace(_through(turning, moments, products), strengths=tuple(strengths)), turning
+
+
+def _on_few(model: Model, state: State, white: Turning) -> tuple[tuple[float, Floats], ...]:
+    """For each signal. Effects in strong LD are taken together, as they may be one on several."""
+    if len(white.names) < _MANY:
+        return ()
+    active = [index for index, effect in enumerate(state.effects) if effect]
+    leads = np.array([effect.alpha.argmax() for effect in state.active])
+    is_near = np.abs(model.cohorts[0].gram.correlation(leads, leads)) > 0.7
+    whitened, variance, found = (
+        model.whitened(state.noise.ratio),
+        model.hyperprior.effect_variances[0],
+        [],
+    )
+    for near in is_near[np.unique(is_near.argmax(axis=1))]:
+        score = whitened.score(state.projections[active][~near].sum(axis=0))
+        chi_squares = (score**2 / (whitened.diagonal + 1e-300)).sum(axis=0)
+        places = np.sum([effect.alpha for effect in state.active], axis=0, where=near[:, None])
+        lead = np.argmax(chi_squares * (places > 1e-3 * places.max()))
+        found.append(on_a_few(whitened.diagonal[:, lead], score[:, lead], variance, white))
+    return tuple(found)
 
 
 def _through(turning: Turning, moments: Moments, products: Floats) -> Moments:
@@ -39,13 +66,12 @@ def _through(turning: Turning, moments: Moments, products: Floats) -> Moments:
     return replace(moments, xty=forth @ moments.xty, yty=yty, corrected=corrected)
 
 
-def _backgrounds(moments: Moments, turning: Turning) -> tuple[Floats, Floats]:
+def _backgrounds(model: Model, state: State) -> tuple[Floats, Floats]:
     """The relative variances of the traits' backgrounds, along axes that make them independent.
 
     Along a direction of eigenvalue d, what the effects leave of y has covariance I + dB.
     """
-    model = Model.uniform(likelihood_for(moments, None), Prior(), turning).as_sketch()
-    likelihood, state, size = model.likelihood, rough_fit(model), len(turning.names)
+    likelihood, size = model.likelihood, model.n_channels
     left, values = likelihood.rotated, likelihood.spectrum.values
     whitened = model.whitened(state.noise.ratio)
     for effect in state.active:

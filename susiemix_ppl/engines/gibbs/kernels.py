@@ -142,7 +142,7 @@ class Work(NamedTuple):
     sds: Floats
     factor: Floats
     active: Ints
-    saved: Ints
+    saved: Ints  # the variants and the patterns before a move
     weighted: Floats
     entries: Floats
 
@@ -658,7 +658,8 @@ def _move_each(
             if len(priors.offers) > 1 and np.random.random() < 0.7:
                 draw.patterns[effect] = _offered(priors)
             if log_normal[SPREAD]:
-                step = 1.5 if draw.patterns[effect] == old_pattern else 0.5
+                # The more channels an effect has, the better they fix its variance.
+                step = 1.5 / len(data.xty) ** (0.7 * np.random.random() if len(data.xty) > 1 else 0)
                 draw.log_variances[effect] += (
                     step * log_normal[SPREAD] * np.random.standard_normal()
                 )
@@ -728,13 +729,17 @@ def _propose_pair(
     _conditional(priors, proposal, draw, work, scan, second, 0.0)
     log_ratio = _log_chance(proposal, scan, old_second) - _log_pair_choice(draw, second)
     variants[second] = OFF
-    _conditional(priors, proposal, draw, work, scan, first, 1 - np.random.random())
+    flatten = 1 - np.random.random()
+    _conditional(priors, proposal, draw, work, scan, first, flatten)
+    log_ratio += _log_chance(proposal, scan, old_first)
+    # One effect on several traits may also be one on each.
+    if len(priors.offers) > 1 and np.random.random() < 0.5:
+        draw.patterns[first] = _offered(priors)
+        _weigh(priors, draw, scan, first, flatten)
     variants[first] = _choose(proposal, scan)
     if variants[first] == OFF:
         return -np.inf
-    log_ratio += _log_chance(proposal, scan, old_first) - _log_chance(
-        proposal, scan, variants[first]
-    )
+    log_ratio -= _log_chance(proposal, scan, variants[first])
     _conditional(priors, proposal, draw, work, scan, second, 0.0)
     variants[second] = _choose(proposal, scan)
     return (
@@ -816,7 +821,10 @@ def _move_together(
             continue
         old_ratio, was_on, old_residual = noise[LOG_RATIO], noise[IS_ON], noise[LOG_RESIDUAL]
         for effect in range(len(draw.variants)):
-            work.saved[effect] = draw.variants[effect]
+            work.saved[0, effect], work.saved[1, effect] = (
+                draw.variants[effect],
+                draw.patterns[effect],
+            )
 
         if move == _PAIR:
             log_ratio = _propose_pair(priors, proposal, draw, work, scan)
@@ -843,7 +851,10 @@ def _move_together(
         else:
             noise[LOG_RATIO], noise[IS_ON], noise[LOG_RESIDUAL] = old_ratio, was_on, old_residual
             for effect in range(len(draw.variants)):
-                draw.variants[effect] = work.saved[effect]
+                draw.variants[effect], draw.patterns[effect] = (
+                    work.saved[0, effect],
+                    work.saved[1, effect],
+                )
     return height
 
 

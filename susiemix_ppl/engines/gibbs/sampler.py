@@ -73,7 +73,7 @@ class Sampler:
             sds=np.empty(terms),
             factor=np.empty((terms + 1, terms)),
             active=np.empty(L, np.int64),
-            saved=np.empty(L, np.int64),
+            saved=np.empty((2, L), np.int64),
             weighted=np.empty(self.data.values.shape[1]),
             entries=np.empty(L),
         )
@@ -148,7 +148,8 @@ def _prior_arrays(grid: Grid) -> PriorArrays:
     model, hyperprior = grid.model, grid.model.hyperprior
     activity, sharing = hyperprior.log_activity_probability, hyperprior.sharing
     effects = [effect for run in grid.runs for effect in run.state.active]
-    seen = [effect.sizes.patterns @ effect.alpha for effect in effects]
+    # Flattened, so that the runners-up among an effect's patterns are offered too.
+    seen = [(effect.sizes.patterns @ effect.alpha) ** 0.05 * effect.presence for effect in effects]
     fitted = np.max([sharing.probabilities, *seen], axis=0)
     offers = fitted / fitted.sum()
     return PriorArrays(

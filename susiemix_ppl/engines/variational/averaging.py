@@ -24,8 +24,9 @@ def of_grid(grid: Grid, last: Run) -> Estimates:
             noise = Noise(float(shares @ grid.profile(run.rss)[1]), float(shares @ grid.ratios))
             states.append(run.state._replace(noise=noise))
             weights.append(masses.sum())
-    chance = float(posterior.sum(axis=0) @ (grid.ratios > 0))
-    return _averaged(grid.model, states, np.array(weights) / sum(weights), min(chance, 1), last)
+    return _averaged(
+        grid.model, states, np.array(weights) / sum(weights), grid.background_probability, last
+    )
 
 
 def of_run(run: Run, model: Model) -> Estimates:

@@ -79,6 +79,10 @@ class Grid:
         return float(self.posterior.sum(axis=0) @ self.ratios)
 
     @property
+    def background_probability(self) -> float:
+        return min(float(self.posterior.sum(axis=0) @ (self.ratios > 0)), 1)
+
+    @property
     def pip_spread(self) -> float:
         """The largest standard deviation that a variant's PIP has over the posterior of ρ."""
         weights = self.posterior.sum(axis=1)

@@ -215,7 +215,8 @@ function locusFigure({ locus, variants }) {
         { p: "p", cohort: "" },
         ...locus.cohorts.map((cohort, c) => ({ p: `p${c}`, cohort })),
       ];
-      all.push(menu("Cohort", ["All cohorts", ...locus.cohorts], choose(choices)));
+      const title = locus.kind === "trait" ? "Trait" : "Cohort";
+      all.push(menu(title, [`All ${locus.kind}s`, ...locus.cohorts], choose(choices)));
     }
     return all;
   }

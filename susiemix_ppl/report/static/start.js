@@ -8,6 +8,8 @@ addEventListener("DOMContentLoaded", async () => {
 
   const figures = {
     locus: locusFigure,
+    sharing: sharingFigure,
+    traits: traitsFigure,
     comparison: comparisonFigure,
     enrichment: enrichmentFigure,
   };

@@ -154,10 +154,9 @@ def _learned_from(job: EvidenceJob, sample: Sequence[Task]) -> StudyPrior:
     gaps = np.mean([locus.controls @ np.isnan(locus.annotations).any(axis=1) for locus in loci])
     summary = f"Learned the prior from {len(loci)} loci. {in_words(prior)}"
     if any(locus.correlations.any() for locus in loci):
-        summary += (
-            f" Between cohorts, effects have correlation {prior.effect_correlation:g}, and "
-            f"backgrounds {prior.background_correlation:g}."
-        )
+        summary += f" Between cohorts, effects have correlation {prior.effect_correlation:g}"
+        shared = prior.background_correlation
+        summary += "." if shared is None else f", and backgrounds {shared:g}."
     if gaps:
         summary += f" {100 * gaps:.2g}% of variants lack an annotation, and get its typical value."
     return StudyPrior(prior, summary, as_json(prior, summary))

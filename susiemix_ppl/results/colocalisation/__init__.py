@@ -1,0 +1,1 @@
+"""Whether a signal of one trait and a signal of another have the same causal variant."""
