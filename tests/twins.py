@@ -93,3 +93,19 @@ def true_sets(result, causal):
 
 def table(path):
     return pd.read_csv(path, sep="\t")
+
+
+def one_joint_effect(X, y, noise, patterns, background, chances=1):
+    """PIPs, and (channel, variant) E[b] of the effect and of the background.
+
+    X has each channel's variants in turn. `patterns` and `background` are between the channels.
+    """
+    p = X.shape[1] // len(background)
+    everywhere, logs, means = np.kron(background, np.eye(p)), [], []
+    for variant, pattern in product(np.eye(p), patterns):
+        own = np.kron(pattern, np.diag(variant))
+        covariance = noise + X @ (own + everywhere) @ X.T
+        logs.append(multivariate_normal.logpdf(y, cov=covariance))
+        means.append([each @ X.T @ np.linalg.solve(covariance, y) for each in (own, everywhere)])
+    weights = softmax(np.reshape(logs, (p, -1)) + np.log(chances))
+    return weights.sum(axis=1), *np.tensordot(weights.ravel(), means, 1).reshape(2, -1, p)

@@ -52,13 +52,13 @@ def _together(union: Joined) -> Locus:
     everyone, plausibility, cohorts = np.arange(len(locus.kept)), np.zeros(len(locus.kept)), []
     notes = [_POOLED.format(len(locus.cohorts))]
     for c, (cohort, scale) in enumerate(zip(locus.cohorts, _scales(locus), strict=True)):
-        moments, lacking = cohort.moments, np.flatnonzero(~(cohort.has_ld | union.is_absent[c]))
-        if len(lacking):
-            moments, own, weight = with_lacking(locus, c, lacking)
+        moments = cohort.moments.select(everyone, scale)
+        if len(lacking := np.flatnonzero(~(cohort.has_ld | union.is_absent[c]))):
+            shown_by, own, weight = with_lacking(locus, c, lacking)
+            moments = replace(moments.tempered(weight), shown_by=shown_by)
             plausibility += own
             notes += [_LACKS_THE_CAUSE.format(cohort.name, weight)] * (weight < 0.9)
-        factor = spread(scale, locus.kept, len(locus.variants))
-        cohorts.append(cohort.with_units(moments.select(everyone, scale), factor))
+        cohorts.append(cohort.with_units(moments, spread(scale, locus.kept, len(locus.variants))))
 
     sizes = np.array([cohort.n for cohort in cohorts])
     with np.errstate(invalid="ignore"):

@@ -18,7 +18,7 @@ from susiemix_ppl.data.locus import Locus
 from susiemix_ppl.engines.variational.grid import search
 from susiemix_ppl.ld.tagging import log_tagging
 from susiemix_ppl.model.model import Model
-from susiemix_ppl.model.moments import Moments
+from susiemix_ppl.model.moments import Moments, ShownBy
 from susiemix_ppl.model.prior import Prior
 from susiemix_ppl.model.single_effect import Regression
 
@@ -31,12 +31,9 @@ _NEIGHBOURS = 60
 
 
 class Account(NamedTuple):
-    """A cohort's moments with a column for each lacking variant, and each one's log plausibility.
+    """How each variant shows in a cohort, how plausible that is, and the cohort's weight."""
 
-    `weight` is what the cohort's evidence was multiplied by.
-    """
-
-    moments: Moments
+    shown_by: ShownBy
     log_plausibility: Floats
     weight: float
 
@@ -90,7 +87,7 @@ def with_lacking(locus: Locus, c: int, lacking: Ints) -> Account:
             left = _unexplained(moments, signals.leads, near) if margins[k] > _CLEAR else 0
             misfit = max(misfit, echoes + left)
     weight = _HARMLESS / max(float(misfit), _HARMLESS)
-    return Account(moments.select(sources, signs).tempered(weight), plausibility, weight)
+    return Account(ShownBy(sources, signs), plausibility, weight)
 
 
 def _elsewhere(locus: Locus, c: int) -> tuple[Floats, Floats]:

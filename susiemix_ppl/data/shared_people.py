@@ -79,7 +79,8 @@ def _noise_correlation(joined: Joined, noises: Floats, pair: tuple[int, int], bo
         z.append(left[0] / np.sqrt(noises[c] * own.gram.diagonal + 1e-300))
     weak = along_weak_directions(joined.locus.cohorts[pair[0]].moments.gram, np.array(z), both)
     count = weak.shape[1]
-    if count < 5:
+    # Made-up z may have no noise to speak of.
+    if count < 5 or np.mean(weak**2, axis=1).min() < 0.3:
         return 0.0
     covariance = weak @ weak.T / count
     r = covariance[0, 1] / (np.sqrt(covariance[0, 0] * covariance[1, 1]) + 1e-300)

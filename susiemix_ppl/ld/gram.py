@@ -41,6 +41,11 @@ class Gram(ABC):
         """One for each cohort whose columns X has, one after the other."""
         return [self]
 
+    @property
+    def background_trace(self) -> float:
+        """The sum of all eigenvalues of its spectrum."""
+        return float(self.diagonal.sum())
+
     @abstractmethod
     def times(self, coefficients: Floats) -> Floats:
         """X'X b, for each b along the last axis."""

@@ -64,15 +64,23 @@ class _Mixed(Gram):
 
 
 class StackedGram(_Mixed):
-    """X'X of the cohorts together. Its spectra are those of XCX', for a `correlation` C.
+    """X'X of the cohorts together. Its spectra are those of ZCZ', for a `correlation` C.
 
-    Backgrounds that have that correlation between the cohorts are independent along them.
+    Backgrounds that have that correlation between the cohorts are independent along them. Z is X
+    with zeros for the columns that have no background, and `backgrounds` are each cohort's Z'Z.
     """
 
-    def __init__(self, parts: Sequence[Gram], correlation: Floats) -> None:
+    def __init__(
+        self, parts: Sequence[Gram], backgrounds: Sequence[Gram], correlation: Floats
+    ) -> None:
         super().__init__(parts, np.eye(len(parts)))
         self._root = root_of(correlation)
-        self._background = _Mixed(parts, self._root)
+        self._background = _Mixed(backgrounds, self._root)
+        self._has_background = np.concatenate([each.diagonal > 0 for each in backgrounds])
+
+    @property
+    def background_trace(self) -> float:
+        return float(self.diagonal @ self._has_background)
 
     def block(self, rows: Ints, columns: Ints) -> Floats:
         size, block = len(self.parts[0]), np.zeros((len(rows), len(columns)))
@@ -90,12 +98,17 @@ class StackedGram(_Mixed):
         return self.spectrum if stage is None else self._unmixed(self._background.leading(stage))
 
     def _unmixed(self, of_background: Spectrum) -> Spectrum:
-        """The same directions U, with X'U in place of SX'U."""
+        """The same directions U, with X'U in place of SZ'U."""
         assert of_background.dual is not None
         basis, weights = of_background.dual
+        basis = mixed(self._root, basis.astype(float)) * self._has_background
         loadings = np.linalg.inv(self._root) @ of_background.loadings.reshape(self.n_cohorts, -1)
-        dual = mixed(self._root, basis.astype(float)), weights
-        return replace(of_background, loadings=loadings.reshape(len(self), -1), dual=dual)
+        loadings = loadings.reshape(self.n_cohorts, -1, of_background.rank)
+        has, bases = (np.split(a, self.n_cohorts, axis=-1) for a in (self._has_background, basis))
+        for c, part in enumerate(self.parts):
+            others = np.flatnonzero(~has[c] & (part.diagonal > 0))
+            loadings[c, others] = part.rows(others) @ bases[c].T @ weights
+        return replace(of_background, loadings=np.concatenate(loadings), dual=(basis, weights))
 
 
 def mixed(mixing: Floats, vectors: Floats) -> Floats:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from susiemix_ppl.arrays import Floats
+from susiemix_ppl.arrays import Bools, Floats
 from susiemix_ppl.model.likelihood import Noise, Whitened
 from susiemix_ppl.model.moments import Moments, pooled
 from susiemix_ppl.model.prior import LogNormal, Prior, grid_over, times
@@ -23,12 +23,14 @@ CORRELATIONS = {0.9: 0.6, 0.5: 0.2, 0.0: 0.2}
 class Background(NamedTuple):
     """Its prior: the probability that there is one, ρ if there is, and C between the channels.
 
-    `per_ratio` is what ρ = 1 adds to a locus's mean χ²: n times the mean LD score.
+    `per_ratio` is what ρ = 1 adds to a locus's mean χ²: n times the mean LD score. `is_at` is
+    (cohort, variant) where there can be one.
     """
 
     probability: float
     ratio: LogNormal
     covariance: Floats
+    is_at: Bools
     per_ratio: float = 1.0
 
     @classmethod
@@ -41,13 +43,14 @@ class Background(NamedTuple):
         )
         between = shared + (1 - shared) * np.eye(size)
         covariance = np.kron(np.diag(cohorts[0].strengths), between)
+        is_at = np.array([each.gram.diagonal > 0 for each in cohorts])
         if (given := prior.background_ratio) is not None or not prior.background_probability:
-            return cls(float(bool(given)), LogNormal(float(given or 0)), covariance)
+            return cls(float(bool(given)), LogNormal(float(given or 0)), covariance, is_at)
         per_ratio = pooled([each.gram.typical_eigenvalue for each in cohorts], between)
         n = pooled([each.effective_n for each in cohorts], between)
         dof = pooled([each.degrees_of_freedom for each in cohorts], between)
         ratio = _ratio(prior, n, dof, per_ratio)
-        return cls(prior.background_probability, ratio, covariance, per_ratio)
+        return cls(prior.background_probability, ratio, covariance, is_at, per_ratio)
 
     @property
     def is_free(self) -> bool:
@@ -65,11 +68,13 @@ class Background(NamedTuple):
 
     def mean(self, ratio: float, score: Floats) -> Floats:
         """E[b₀] = ρC(c − Gb), given that (channel, variant) score of the sparse effects b."""
-        return ratio * self.covariance @ score
+        return ratio * self.covariance @ (score * self.is_at)
 
     def variance(self, noise: Noise, whitened: Whitened) -> Floats:
         """Var(b₀) = ρσ² diag(C − ρCGC), whatever the sparse effects are."""
-        learned = whitened.likelihood.pairs.forms(self.covariance) @ whitened.diagonal
+        pairs = whitened.likelihood.pairs
+        is_at = np.broadcast_to(self.is_at, (len(self.covariance), self.is_at.shape[1]))
+        learned = pairs.forms(self.covariance) @ (whitened.diagonal * pairs.products(is_at.T).T)
         left = np.diagonal(self.covariance)[:, None] - noise.ratio * learned
         return np.maximum(noise.ratio * noise.residual * left, 0)
 

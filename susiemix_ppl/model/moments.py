@@ -20,6 +20,16 @@ class Corrected(NamedTuple):
     rotated: Floats
 
 
+class ShownBy(NamedTuple):
+    """For each variant, the column of X through which an effect on it shows, and a sign or 0.
+
+    That is its own, unless the cohort's LD lacks it. It then adds nothing to the background.
+    """
+
+    columns: Ints
+    signs: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class Moments:
     """X'X, X'y and y'y with covariates projected out, and the dimensions that y has left.
@@ -28,7 +38,7 @@ class Moments:
     `known_noise` is σ², if that is not left to the fit.
 
     Several traits with independent noise give X'y and y'y a first axis. Their backgrounds have
-    variances in proportion to their `strengths`.
+    variances in proportion to their `strengths`. Only a cohort among several has `shown_by`.
     """
 
     gram: Gram
@@ -38,6 +48,7 @@ class Moments:
     corrected: Corrected | None = None
     known_noise: float | None = None
     strengths: tuple[float, ...] = (1.0,)
+    shown_by: ShownBy | None = None
 
     @property
     def trait_variance(self) -> float:
@@ -95,9 +106,13 @@ def stacked(cohorts: Sequence[Moments], correlation: Floats) -> Moments:
     if len(cohorts) == 1:
         return cohorts[0]
     ideal = [each.as_ideal() for each in cohorts]
+    shown = [
+        each.select(*own.shown_by) if own.shown_by else each
+        for each, own in zip(ideal, cohorts, strict=True)
+    ]
     return Moments(
-        StackedGram([each.gram for each in ideal], correlation),
-        np.concatenate([each.xty for each in ideal]),
+        StackedGram([each.gram for each in shown], [each.gram for each in ideal], correlation),
+        np.concatenate([each.xty for each in shown]),
         sum(each.yty for each in ideal),
         sum(each.degrees_of_freedom for each in ideal),
     )

@@ -49,7 +49,7 @@ class Truncated(Likelihood):
     @property
     def _last_eigenvalue(self) -> float:
         """The mean of all that the spectrum misses."""
-        missed = max(self.moments.gram.diagonal.sum() - self.spectrum.values.sum(), 0)
+        missed = max(self.moments.gram.background_trace - self.spectrum.values.sum(), 0)
         return missed / self.spare if self.spectrum.tail and self.spare else 0.0
 
     def whitened(self, precisions: Floats) -> "TruncatedWhitened":

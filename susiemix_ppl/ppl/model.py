@@ -86,6 +86,10 @@ def _explicit(stock: Model, drawn: Unknowns, locus: Locus) -> None:
         sizes = pt.sum(_roots(stock, drawn) * standard.T[:, None], axis=2)
         b = pt.inc_subtensor(b[:, drawn.gamma], sizes.T)
     b = _named("sparse", b, locus)
+    for c, shown_by in enumerate(cohort.shown_by for cohort in stock.cohorts):
+        if shown_by:
+            shown = pt.inc_subtensor(pt.zeros_like(b[c])[shown_by.columns], shown_by.signs * b[c])
+            b = pt.set_subtensor(b[c], shown)
     if stock.background.probability:
         # Not centred, because σ₀² can be zero.
         names = (f"background_standardised{suffix}" for suffix in suffixes(locus))

@@ -1,6 +1,7 @@
 """Why a locus has no set, or may have more, in words that a geneticist can act on."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -27,9 +28,7 @@ def explained(result: Result) -> Diagnostics:
     in_use = sum(s.presence > 0.5 and s.log_bayes_factor > 2 for s in result.signals)
     if is_a_limit and 0 < L == in_use < np.count_nonzero(result.pip):
         warnings += (f"All L = {L} effects are in use, so there may be more. Try a larger L.",)
-    echoes, z = _echoes(result)
-    # Cohorts that differ in LD seldom agree on a false signal.
-    is_likely = z >= _ECHO_Z[1] and not _has_cohorts(result)
+    echoes, is_likely = _echoes(result)
     warnings += (*echoes * is_likely, *_disagreements(result))
     notes = (*diagnostics.notes, *echoes * (not is_likely))
     if not result.credible_sets:
@@ -46,21 +45,23 @@ def explained(result: Result) -> Diagnostics:
     )
 
 
-def _echoes(result: Result) -> tuple[list[str], float]:
-    """Words on sets that may be one signal, which no fit can rule out, and that signal's |z|."""
+def _echoes(result: Result) -> tuple[list[str], bool]:
+    """Words on sets that may be one signal, which no fit can rule out, and whether that is common."""
     z, leads = result.variants["z"].to_numpy(), {s.name: s.indices[0] for s in result.credible_sets}
     signals = [signal for signal in result.signals if signal.name in leads]
     if len(signals) < 2 or not result.provenance["summary_statistics"]:
-        return [], 0.0
+        return [], False
     top = max(signals, key=lambda signal: signal.strength(z))
     strength = top.strength(z)
-    least_r = _ECHO_R * (strength < _ECHO_Z[2])
-    linked = [s.name for s in signals if abs(top.r_with_lead[leads[s.name]]) >= least_r]
+    linked = [s.name for s in signals if abs(top.r_with_lead[leads[s.name]]) >= _ECHO_R]
+    # Cohorts that differ in LD seldom agree on a false signal.
+    is_likely = len(linked) > 1 and strength >= _ECHO_Z[1] and not _has_cohorts(result)
+    linked = list(leads) if strength >= _ECHO_Z[2] else linked
     words = (
         f"Sets {', '.join(linked)} may be one signal: a causal variant that the statistics and the "
         f"LD both lack would look like this, at |z| = {strength:.0f}. Denser LD would tell."
     )
-    return [words] * (len(linked) > 1 and strength >= _ECHO_Z[0]), strength
+    return [words] * (len(linked) > 1 and strength >= _ECHO_Z[0]), is_likely
 
 
 def _has_cohorts(result: Result) -> bool:
@@ -70,12 +71,13 @@ def _has_cohorts(result: Result) -> bool:
 def _disagreements(result: Result) -> list[str]:
     if not _has_cohorts(result):
         return []
-    warnings = []
-    for name, rows in result.effects().query(f"lfsr < {SURE_SIGN / 5}").groupby("set", sort=False):
-        up, down = (", ".join(rows["name"][sign * rows["effect"] > 0]) for sign in (1, -1))
+    warnings, names = [], list(result.provenance["cohorts"])
+    for signal in (signal for signal in result.signals if signal.presence > 0.5):
+        signs = [np.sign(size.effect) * (size.lfsr < SURE_SIGN / 5) for size in signal.sizes]
+        up, down = (", ".join(compress(names, np.equal(signs, sign))) for sign in (1, -1))
         if up and down:
             warnings.append(
-                f"The cohorts disagree on the direction of {name}: its lead raises the trait in "
+                f"The cohorts disagree on the direction of {signal.name}: its lead raises the trait in "
                 f"{up}, and lowers it in {down}. Check their effect alleles and trait coding."
             )
     return warnings

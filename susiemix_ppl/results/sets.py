@@ -81,9 +81,9 @@ class Signal:
         return f"L{self.effect + 1}"
 
     def strength(self, z: Floats) -> float:
-        """The |z| of its lead or, if that was not measured, the most that it can be seen to give."""
-        size = abs(z[self.probabilities.argmax()])
-        return float(np.nan_to_num(np.abs(z * self.r_with_lead)).max() if np.isnan(size) else size)
+        """The |z| of its lead or, if that was not measured, what those in LD with it imply."""
+        size, r = z[self.probabilities.argmax()], np.nan_to_num(self.r_with_lead * np.isfinite(z))
+        return float(abs(np.nansum(z * r**3) / (np.sum(r**4) + 1e-300) if np.isnan(size) else size))
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ def test_a_flag_that_would_do_nothing_is_refused(
     ("flags", "cause"),
     [
         (["--sumstats", "b"], "--sumstats: given twice"),
-        (["--sumstats", "b"], "take --cohorts TABLE"),
+        (["--sumstats", "b"], "go in --cohorts TABLE"),
         (["-L", "0", "--L", "3"], "given twice"),
         (["--refine", "--no-refine"], "given twice"),
         (["--regions", ""], "--regions: its value is empty"),

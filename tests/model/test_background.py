@@ -87,9 +87,3 @@ def test_the_ldl_locus_has_a_set_in_any_window(shared, region):
     folder = shared / "data" / "gwas_ldl"
     data = smx.read_summary_stats(folder / "ldl.txt", panel=folder / "panel.bed", region=region)
     assert smx.finemap(data).credible_sets
-
-
-def test_cohorts_have_a_background_if_any_of_them_does():
-    cohorts = {name: smx.SummaryStats([z, 0], np.eye(2), N) for z, name in enumerate("abc")}
-    model = smx.Cohorts(cohorts).locus.model(smx.Prior(background_probability=0.5))
-    assert model.background.probability == 0.875

@@ -38,14 +38,13 @@ def test_whitening_is_the_dense_algebra(pair):
     likelihood, inverse = pair
     G, c, b = X.T @ inverse @ X, X.T @ inverse @ Y, np.arange(8) / 10
     whitened, some = likelihood.whitened(likelihood.precisions(RATIO)), np.array([6, 1])
-    assert_allclose(whitened.diagonal, np.diagonal(G))
-    assert_allclose(whitened.rows(some), G[some])
-    assert_allclose(whitened.score(likelihood.project(b)), c - G @ b)
-    drawn = likelihood.project_draws(some, b[None, some])
-    assert_allclose(whitened.score(drawn)[0], c - G[:, some] @ b[some])
-    ((block, score),) = likelihood.blocks(some, likelihood.precisions(np.array([RATIO])))
+    assert_allclose(whitened.diagonal[0], np.diagonal(G))
+    assert_allclose(whitened.rows(some)[0], G[some])
+    assert_allclose(whitened.score(likelihood.project(b))[0], c - G @ b)
+    drawn = likelihood.project_draws(some, b[None, None, some])
+    assert_allclose(whitened.score(drawn)[0, 0], c - G[:, some] @ b[some])
+    (block,) = likelihood.blocks(some, likelihood.precisions(np.array([RATIO])))
     assert_allclose(block, G[np.ix_(some, some)])
-    assert_allclose(score, c[some])
 
 
 def test_a_sketch_is_exact_for_small_effects_along_its_spectrum(pair):
@@ -53,7 +52,7 @@ def test_a_sketch_is_exact_for_small_effects_along_its_spectrum(pair):
     sketch, b = sketched(likelihood), 1e-6 * likelihood.spectrum.loadings[:, 0]
     whitened = sketch.whitened(sketch.precisions(RATIO))
     change = whitened.score(sketch.project(0 * b)) - whitened.score(sketch.project(b))
-    assert_allclose(change, X.T @ inverse @ X @ b, rtol=1e-6)
+    assert_allclose(change[0], X.T @ inverse @ X @ b, rtol=1e-6)
 
 
 def test_densities_are_the_dense_ones(pair):
@@ -66,7 +65,8 @@ def test_densities_are_the_dense_ones(pair):
     expected = (
         left @ inverse @ left + squares.sum(axis=0) @ np.diagonal(G) - np.sum(means @ G * means)
     )
-    rss = likelihood.expected_rss(means, squares, np.array(list(map(likelihood.project, means))))
+    projections = np.array(list(map(likelihood.project, means)))
+    rss = likelihood.expected_rss(means[:, None], squares.sum(axis=0)[None], projections)
     assert rss @ likelihood.precisions(RATIO) == pytest.approx(expected)
 
 

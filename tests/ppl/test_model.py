@@ -117,7 +117,7 @@ def test_the_prior_predictive_has_the_models_covariance():
 
 
 def test_an_effects_sizes_in_two_cohorts_have_the_priors_correlation():
-    other = smx.IndividualData(X, RNG.normal(size=50))
+    other = smx.IndividualData(RNG.normal(size=X.shape) * X.std(axis=0), RNG.normal(size=50))
     data = smx.Cohorts({"a": DATA["genotypes"], "b": other})
     model = smx.build_model(data, smx.Prior(L=1, effect_variance=1, effect_correlation=0.6))
     a, b = pm.draw([model["sparse_a"], model["sparse_b"]], 3000, random_seed=1)

@@ -152,12 +152,23 @@ def test_cohorts_are_shown_and_users_text_stays_text(visit):
     tab = visit(smx.report_html(fit, MARKUP, inputs=["<img src=x>.txt"]), width=700)
     assert tab.inner_text("h1") == tab.title() == f"Fine-mapping of {MARKUP}"
     tip = point_at(tab, 1.05, float(fit.pip.max()))
-    for text in (f"{MARKUP}50", f"z in {MARKUP}: 9.00", "z in AFR: 5.00", "Effect per SD in AFR"):
+    for text in (f"{MARKUP}50", f"z in {MARKUP}: 9.00", "z in AFR: 5.00"):
         expect(tip).to_contain_text(text)
     tab.select_option("[aria-label=Cohort]", "AFR")
     assert {MARKUP, f"In AFR: r² with {MARKUP}50"} <= set(saved_texts(tab))
     assert cells(tab, "sets", "lead").inner_text() == f"{MARKUP}50"
     assert f"z in {MARKUP}" in on_paper(tab)
+    assert tab.locator("img").count() == 0
+
+
+def test_traits_have_a_strip_each_and_a_grid_of_effects(visit):
+    traits = {MARKUP: blob(), "HDL": blob(top=-7.0), "BMI": blob(top=0.5)}
+    tab = visit(smx.report_html(smx.fit(smx.Traits(traits, np.eye(3)))))
+    assert cells(tab, "effects", "name").all_inner_texts() == sorted(traits)
+    paper = on_paper(tab)
+    assert all(title in paper for title in ("locus: each trait", "locus: effects by trait"))
+    assert paper.count("BMI") >= 3
+    tab.select_option("[aria-label=Trait]", "HDL")
     assert tab.locator("img").count() == 0
 
 

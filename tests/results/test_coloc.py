@@ -10,7 +10,7 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose
 
 import susiemix_ppl as smx
-from susiemix_ppl.results.colocalisation.hypotheses import HYPOTHESES, ColocPrior, as_in_coloc
+from susiemix_ppl.results.colocalisation.hypotheses import HYPOTHESES, ColocPrior, Pair, as_in_coloc
 from susiemix_ppl.results.colocalisation.pairs import Finding, Findings, compared
 from susiemix_ppl.variants.overlap import TraitVariants, shared
 
@@ -124,6 +124,41 @@ def test_results_of_format_1_are_compared_if_they_have_bayes_factors():
     fit, posterior = (Path(__file__).with_name("format1") / n for n in ("fit.nc", "posterior.nc"))
     assert smx.coloc(fit, fit)["H4"].max() > 0.9
     assert "without Bayes factors" in smx.coloc(fit, posterior)["note"].item()
+
+
+def test_h4_falls_with_presence_and_two_doubtful_signals_do_not_prove_each_other():
+    def h4(first, second, backgrounds=0):
+        return Pair(first, second, 0.1, 1000, backgrounds).hypotheses(5e-6)[4]
+
+    assert h4(1, 1) > h4(1, 0.2) + 0.05 > h4(1, 0) + 0.05 == 0.05
+    assert h4(0.3, 0.3, backgrounds=1) < 0.3 < 0.8 < h4(0.3, 0.3)
+
+
+@pytest.mark.parametrize(("shared_in", "low", "high"), [(20, 1e-9, 2e-7), (1, 3e-6, 1e-3)])
+def test_enough_pairs_learn_p12_and_say_so(shared_in, low, high):
+    starts = range(0, 4000, 100)
+    first = {f"a{k}": fit({k + 5: 8}, start=k) for k in starts}
+    second = {f"b{k}": fit({k + 5 + bool(k // 100 % shared_in): 8}, start=k) for k in starts}
+    table = smx.coloc(first, second)
+    assert low < table["p12"][0] < high
+    assert "learned from 40 pairs" in table.attrs["prior"]
+    assert set(smx.coloc(first, second, p1=1e-4)["p12"]) == {5e-6}
+
+
+def test_a_causal_variant_that_one_trait_lacks_is_seen_through_its_tag():
+    R = np.eye(30)
+    R[0, 1] = R[1, 0] = 0.93
+    variants = pd.DataFrame({"chromosome": "1", "position": np.arange(1, 31)})
+
+    def fitted(z, rows):
+        return smx.fit(smx.SummaryStats(z[rows], R[rows, rows], 10**5, variants=variants[rows]))
+
+    whole, rest = fitted(20 * R[0], slice(None)), slice(1, None)
+    assert smx.coloc(whole, fitted(9 * R[0], rest))["H4"].item() > 0.95
+    assert smx.coloc(whole, fitted(9 * R[5], rest))["H3"].item() > 0.95
+    assert (
+        smx.coloc(whole, fitted(9 * R[0], rest), p12=5e-6)["status"].item() == "too little overlap"
+    )
 
 
 def test_bad_arguments_are_refused(gwas):

@@ -46,6 +46,7 @@ def test_a_null_locus_lists_nothing(tmp_path):
     assert written(tmp_path, np.zeros(50))[1].empty
 
 
+@pytest.mark.filterwarnings("ignore:Sets L1, L2 may be one signal")
 def test_a_signal_is_not_listed_again_as_a_set_without_a_background():
     R = np.eye(200)
     R[0, 1] = R[1, 0] = 0.3

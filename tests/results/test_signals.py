@@ -134,6 +134,7 @@ def test_near_ties_keep_their_lead_and_their_coverage_at_any_seed():
         assert fitted[found.indices].sum() > max(0.94, best_of_its_size - 0.002)
 
 
+@pytest.mark.filterwarnings("ignore:Sets L1, L2 may be one signal")
 def test_a_faint_signal_takes_nothing_from_a_strong_neighbour():
     R = 0.9 ** np.abs(np.subtract.outer(range(60), range(60)))
     z = R[:, [30, 33]] @ [25, 6.5]

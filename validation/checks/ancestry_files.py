@@ -60,7 +60,8 @@ def run(session: Session) -> list[Verdict]:
             Verdict(f"effects found over {best}'s, {method}", power, at_least=1, error=error),
             Verdict(f"set size over {best}'s, {method}", size, at_most=1, error=size_error),
         ]
-    return verdicts
+    # A few loci say too little about power and size.
+    return verdicts[::3] if session.quick else verdicts
 
 
 @lru_cache(maxsize=1)

@@ -32,13 +32,13 @@ class JointSource:
 
     @classmethod
     def open(cls, members: Members, open_one: Callable[[Inputs], Source]) -> Self:
-        sources = {}
+        sources, is_cohorts = {}, members.kind == "Cohort"
+        _refuse_shared_people(members.inputs if is_cohorts else {}, _have_same_statistics)
         for name, inputs in sorted(members.inputs.items()):
             with blaming(members.kind, name):
                 sources[name] = open_one(inputs)
-        if members.kind == "Cohort":
-            for first, second in combinations(sources, 2):
-                _refuse_same_people(first, second, members, sources)
+        genotyped = {name: s for name, s in sources.items() if isinstance(s, GenotypeSource)}
+        _refuse_shared_people(genotyped if is_cohorts else {}, GenotypeSource.shares_people_with)
         return cls(members.kind, sources)
 
     @property
@@ -98,20 +98,15 @@ class JointSource:
         return replace(self, sources=sources)
 
 
-def _refuse_same_people(
-    first: str, second: str, members: Members, sources: Mapping[str, Any]
-) -> None:
-    one, other = sources[first], sources[second]
-    files = {
-        (e.sumstats, e.trait, repr(e.columns))
-        for e in map(members.inputs.get, (first, second))
-        if e
-    }
-    is_shared = len(files) == 1 and members.inputs[first].sumstats
-    if isinstance(one, GenotypeSource) and isinstance(other, GenotypeSource):
-        is_shared = one.shares_people_with(other)
-    if is_shared:
-        raise SharedPeopleError(
-            f"Cohorts {first} and {second} are read from the same people. Cohorts must not share "
-            "people: give each its own files, trait or keep. For several traits, use --traits."
-        )
+def _have_same_statistics(one: Inputs, other: Inputs) -> bool:
+    first, second = ((each.sumstats, each.trait, each.columns) for each in (one, other))
+    return bool(one.sumstats) and first == second
+
+
+def _refuse_shared_people(cohorts: Mapping[str, Any], share: Callable[[Any, Any], bool]) -> None:
+    for (first, one), (second, other) in combinations(cohorts.items(), 2):
+        if share(one, other):
+            raise SharedPeopleError(
+                f"Cohorts {first} and {second} are read from the same people. Cohorts must not "
+                "share people: give each its own files, trait or keep. Or use --traits."
+            )

@@ -114,8 +114,10 @@ def test_every_locus_has_the_columns_of_every_cohort(tmp_path):
     z = variants.loc["a", ["z_A", "z_B", "z_C"]]
     assert_allclose(z.loc[["BC", "AC"]], [[np.nan, 8, 9], [7, np.nan, 9]])
     (row,) = twins.table(tmp_path / "credible_sets.tsv").itertuples()
-    assert np.isnan(row.sparse_mean_A)
-    assert 0 < row.sparse_mean_B < row.sparse_mean_C
+    assert np.isnan(row.z_A)
+    effects = twins.table(tmp_path / "effects.tsv").set_index("name")
+    assert effects["z"].to_dict() == {"B": 8, "C": 9}
+    assert 0 < effects["effect"]["B"] < effects["effect"]["C"]
     assert variants.loc["a", "set"].dropna().to_dict() == {"BC": "L1"}
     assert "It repeats." in smx.load(tmp_path, "AC").diagnostics.warnings
 
