@@ -26,6 +26,7 @@ nav:
       - docs/concepts.md
       - GWAS tutorial: docs/tutorial-gwas.md
       - QTL tutorial: docs/tutorial-qtl.md
+      - Several traits: docs/traits.md
       - docs/results.md
   - Use:
       - docs/files.md

@@ -9,8 +9,6 @@ from susiemix_ppl.thresholds import SIGNIFICANT_Z
 
 _MOST_LEADS = 10
 _BLOCK, _MOST_BLOCKS = 200, 8
-# The eigenvalues of LD that are weak enough to hold little of any effect, and yet are well known.
-_WEAK = 0.01, 1.0
 
 
 def clear_effects(gram: Gram, xty: Floats, yty: Floats, dof: float) -> tuple[Floats, Floats]:
@@ -46,14 +44,16 @@ def noise_variance(moments: Moments) -> float:
     return max(yty - np.sum(taken**2), 1e-3 * yty) / (dof - taken.size)
 
 
-def along_weak_directions(gram: Gram, z: Floats, variants: Ints) -> Floats:
-    """(trait, direction) z where it is nearly all noise, each with the noise's own variance.
+def along_weak_directions(
+    gram: Gram, z: Floats, variants: Ints, eigenvalues: tuple[float, float]
+) -> Floats:
+    """(trait, direction) z along the LD's directions between these eigenvalues, whitened.
 
     Blocks of neighbours need no large decomposition, and share little but their strong directions.
     """
     blocks, parts = np.array_split(variants, len(variants) // _BLOCK + 1), []
     for block in blocks[:: (len(blocks) - 1) // _MOST_BLOCKS + 1]:
         values, vectors = np.linalg.eigh(gram.correlation(block, block))
-        is_weak = (values > _WEAK[0]) & (values < _WEAK[1] + 1e-9)
+        is_weak = (values > eigenvalues[0]) & (values < eigenvalues[1] + 1e-9)
         parts.append(z[:, block] @ vectors[:, is_weak] / np.sqrt(values[is_weak]))
     return np.hstack(parts)

@@ -10,12 +10,12 @@ from susiemix_ppl.corrections.noise import noise_variance
 from susiemix_ppl.data.joining import Joined, alone, joined, named_loci
 from susiemix_ppl.data.lacking import with_lacking
 from susiemix_ppl.data.locus import Data, Locus
-from susiemix_ppl.data.shared_people import refuse_shared_people
+from susiemix_ppl.data.overlap import refuse_shared_people
 
 _POOLED = "z is pooled over the {} cohorts, with weights of √n. They were taken to share no people."
 _LACKS_THE_CAUSE = (
-    "{}: its LD lacks a variant that the other cohorts point to, so its evidence was given a weight "
-    "of {:.2f}. With LD that has that variant it would count in full."
+    "{}: its LD lacks a variant that the other cohorts point to, so its evidence was given a "
+    "weight of {:.2f}. With LD that has that variant it would count in full."
 )
 
 
@@ -23,8 +23,8 @@ class Cohorts(Data):
     """Cohorts or ancestries, to be fine-mapped together. They must not share people.
 
     Causal variants are shared, and their effects and the background are correlated. Each cohort
-    keeps its own n, LD and noise. The variants are all that any cohort has, matched by `chromosome` and `position`
-    or by name, and by `effect_allele` and `other_allele` where the data have those.
+    keeps its own n, LD and noise. The variants are all that any cohort has, matched by
+    `chromosome` and `position` or by name, and by any `effect_allele` and `other_allele`.
 
     Parameters
     ----------

@@ -1,6 +1,7 @@
 """Genotypes and a trait."""
 
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -98,6 +99,14 @@ class IndividualData(Data):
         data.locus = self._locus_for(self._checked_trait(y))
         return data
 
+    def labelled(self, people: pd.Index) -> "IndividualData":
+        """With labels for its people, by which `Traits` matches them, if X and y had none."""
+        data, (cohort,) = copy(self), self.locus.cohorts
+        assert cohort.sample is not None
+        cohort = replace(cohort, sample=cohort.sample._replace(people=people))
+        data.locus = replace(self.locus, cohorts=(cohort,))
+        return data
+
     def _covariate_matrix(self, covariates: Any, n: int) -> Floats:
         if covariates is None or 0 in np.shape(covariates)[1:]:
             return np.empty((n, 0))
@@ -177,7 +186,7 @@ class IndividualData(Data):
             null.intercept,
             is_log_odds=isinstance(null, Binary),
             kinship_share=None if self._people.kinship is None else null.kinship_share,
-            sample=Sample(self._dosages, genotypes, trait),
+            sample=Sample(self._dosages, genotypes, trait, self._labels),
         )
         return Locus(
             self._variants.assign(**{k: spread(v, *places, np.nan) for k, v in columns.items()}),

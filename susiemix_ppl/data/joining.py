@@ -162,9 +162,9 @@ def _require_overlap(placed: Mapping[str, Placed]) -> None:
         count = np.sum(holders[rows] > 1)
         if count < _LEAST_SHARED * min(len(rows), holders.sum() - len(rows)):
             raise InputError(
-                f"Only {count:,} of the {len(rows):,} variants of {name} are in another cohort or trait. "
-                "Are they for the same region and genome build, with alleles written in the same "
-                "way?"
+                f"Only {count:,} of the {len(rows):,} variants of {name} are in another cohort "
+                "or trait. Are they for the same region and genome build, with alleles written in "
+                "the same way?"
             )
 
 

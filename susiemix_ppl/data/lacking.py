@@ -97,7 +97,7 @@ def _elsewhere(locus: Locus, c: int) -> tuple[Floats, Floats]:
 
 
 def _echoes(locus: Locus, c: int, signals: _Signals, j: int, taken: int) -> float:
-    """The χ² of the cohort's further signals that the other cohorts speak against, given variant j."""
+    """The χ² of its further signals that the other cohorts speak against, given variant j."""
     scores, precisions = _elsewhere(locus, c)
     others = (cohort.moments.gram for cohort in locus.cohorts if cohort is not locus.cohorts[c])
     products = np.sum([gram.block(np.array([j]), signals.leads)[0] for gram in others], axis=0)

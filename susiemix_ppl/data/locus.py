@@ -26,11 +26,12 @@ from susiemix_ppl.variants.reasons import Reason
 
 
 class Sample(NamedTuple):
-    """The dosages as given, and X and y as the moments have them."""
+    """The dosages as given, X and y as the moments have them, and any labels of the people."""
 
     dosages: Dosages
     genotypes: Genotypes
     trait: Floats
+    people: pd.Index | None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """Several traits in the same people. See "Several traits" in docs/model.md."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,10 +14,16 @@ from susiemix_ppl.corrections.traits.common_ld import on_one_ld
 from susiemix_ppl.corrections.traits.correlation import estimated, require_distinct
 from susiemix_ppl.corrections.traits.turning import turned
 from susiemix_ppl.data.joining import Joined, alone, joined, named_loci
-from susiemix_ppl.data.locus import Cohort, Data, Locus, TurnedTraits
+from susiemix_ppl.data.locus import Data, Locus, TurnedTraits
+from susiemix_ppl.data.overlap import traits_by_person
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.thresholds import MOST_TRAITS
 from susiemix_ppl.variants.reasons import Cause, Reason
+
+_NO_CORRELATION = (
+    "The correlation of the traits' noise could not be estimated from so few variants, and was "
+    "taken to be 0. If they are from the same people, widen the region or give correlation=."
+)
 
 
 class Traits(Data):
@@ -29,8 +35,8 @@ class Traits(Data):
     Parameters
     ----------
     traits
-        Name → `IndividualData`, `SufficientStats` or `SummaryStats`, for up to 50. To save time, make
-        them by `with_trait` from one `IndividualData`, or from one `LD`.
+        Name → `IndividualData`, `SufficientStats` or `SummaryStats`, for up to 50. To save time,
+        make them by `with_trait` from one `IndividualData`, or from one `LD`.
     correlation
         (trait, trait) that of the noise in their z-scores, in the order of `traits` or as a
         DataFrame. In the same people it is that of the traits. By default it is estimated.
@@ -112,21 +118,19 @@ def _together(union: Joined, given: Floats | None) -> Locus:
     has_ld = np.array([cohort.has_ld for cohort in cohorts]) | union.is_absent
     common = on_one_ld(dict(zip(names, each, strict=True)), is_measured | union.is_absent, has_ld)
 
-    people = _same_people(cohorts)
-    traits = None if people is None else people / sds[:, None]
-    correlation, how = estimated(common, is_measured.all(axis=0), traits)
+    people = traits_by_person(union)
+    correlation, how = estimated(common, is_measured.all(axis=0), people)
     require_distinct(correlation, union.z)
     if given is not None:
         correlation, how = given, "given"
         require_distinct(correlation, union.z)
-    moments, turning = turned(common, names, correlation, traits)
+    moments, turning = turned(common, names, correlation)
 
     units = sds * np.sqrt([common.effective_n / own.effective_n for own in each])
     between = correlation[np.triu_indices(len(names), 1)]
-    notes = (
-        f"z is the strongest of the {len(names)} traits'. The correlation of their noise, from "
-        f"{between.min():.2f} to {between.max():.2f}, was {how}.",
-    )
+    notes = [f"z is the strongest of the {len(names)} traits'."]
+    span = f"from {between.min():.2f} to {between.max():.2f}"
+    notes += [f"The correlation of their noise, {span}, was {how}."] * bool(how)
     return replace(
         locus,
         cohorts=tuple(
@@ -134,20 +138,6 @@ def _together(union: Joined, given: Floats | None) -> Locus:
             for cohort, unit in zip(cohorts, units, strict=True)
         ),
         notes=(*notes, *locus.notes),
+        warnings=(*[_NO_CORRELATION] * (not how), *locus.warnings),
         traits=TurnedTraits(moments, turning),
     )
-
-
-def _same_people(cohorts: Sequence[Cohort]) -> Floats | None:
-    """(trait, person) the traits, if all are from one X, in one order and adjusted in one way."""
-    samples = [cohort.sample for cohort in cohorts if cohort.sample]
-    if len(samples) < len(cohorts) or any(cohort.moments.corrected for cohort in cohorts):
-        return None
-    first = samples[0].genotypes
-    some = np.arange(len(first.kept))[:: len(first.kept) // 8 + 1]
-    columns = first.columns(some)
-    for other in (sample.genotypes for sample in samples if sample.genotypes is not first):
-        theirs = other.columns(some) if len(other.kept) == len(first.kept) else columns[:0]
-        if theirs.shape != columns.shape or not np.allclose(theirs, columns):
-            return None
-    return np.array([sample.trait for sample in samples])

@@ -152,7 +152,7 @@ def _given_noise(model: Model, G: Floats, score: Floats, groups: list[Ints]) -> 
 
 
 def _size_priors(hyperprior: Hyperprior, k: int) -> tuple[Floats, Floats]:
-    """For each way to give k effects a pattern and a σₗ²: a root of their covariance, and its mass."""
+    """For each way to give k effects a pattern and a σₗ²: a covariance's root, and a log mass."""
     sharing, width = hyperprior.sharing, hyperprior.sharing.n_channels
     roots, log_masses = np.zeros((1, k * width, k * width)), np.zeros(1)
     patterns = np.array(list(map(root_of, sharing.covariances)))

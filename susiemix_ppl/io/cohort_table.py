@@ -32,7 +32,7 @@ def read_cohort_table(path: Path, flags: Sequence[str]) -> dict[str, dict[str, A
     found = find_header(rows, _is_header)
     if found is None or found.row == len(rows) - 1:
         raise InputError(
-            f"{path} needs a header, such as 'name sumstats panel n', and a row for each cohort or trait."
+            f"{path} needs a header, such as 'name sumstats panel n', and a row for each name."
         )
     header, rows = list(map(_flag, without_trailing_blanks(found.names))), rows[found.row + 1 :]
     for row in rows:

@@ -95,7 +95,7 @@ def _candidates(
 
 
 def _clusters(units: Floats) -> list[tuple[Any, Floats]]:
-    """Lines through the origin that many of these unit vectors are near, each with those vectors."""
+    """Directions that many of these unit vectors are near, each after those vectors."""
     found, left = list[tuple[Any, Floats]](), np.arange(len(units))
     while len(left) >= _LEAST_MEMBERS and len(found) < _MOST_DIRECTIONS:
         is_near = np.abs(units[left] @ units[left].T) > 0.8

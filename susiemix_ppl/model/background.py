@@ -74,7 +74,9 @@ class Background(NamedTuple):
         """Var(b₀) = ρσ² diag(C − ρCGC), whatever the sparse effects are."""
         pairs = whitened.likelihood.pairs
         is_at = np.broadcast_to(self.is_at, (len(self.covariance), self.is_at.shape[1]))
-        learned = pairs.forms(self.covariance) @ (whitened.diagonal * pairs.products(is_at.T).T)
+        learned = pairs.forms(self.covariance) @ (
+            whitened.diagonal * is_at[pairs.first] * is_at[pairs.second]
+        )
         left = np.diagonal(self.covariance)[:, None] - noise.ratio * learned
         return np.maximum(noise.ratio * noise.residual * left, 0)
 

@@ -19,7 +19,7 @@ class Covariates:
         self._projections = np.array([[likelihood.project(c * m) for c in in_each] for m in mixes])
 
     def given(self, others: Sequence[int], noise: Noise) -> tuple[Floats, Floats]:
-        """(pair, variant) precisions and (channel, variant) scores, once these are projected out."""
+        """(pair, variant) precisions and (channel, variant) scores, given these signals."""
         likelihood, whitened = self.model.likelihood, self.model.whitened(noise.ratio)
         precision, score = whitened.diagonal, whitened.score(0 * self._projections[0, 0])
         if len(others):

@@ -5,8 +5,8 @@
 H is diagonal along the directions U of a spectrum: it is 1 + ρd where X'X has eigenvalue d, and 1
 where X does not vary. Everything here is exact. sketch.py has the short cuts for large loci.
 
-An effect has a size in each *channel*. Cohorts are channels that share one y and one H, and each has
-its own columns of X. Traits are channels that share X, and each has its own y.
+An effect has a size in each *channel*. Cohorts are channels that share one y and one H, and each
+has its own columns of X. Traits are channels that share X, and each has its own y.
 """
 
 from collections.abc import Iterator
@@ -136,7 +136,7 @@ class Likelihood:
     def expected_rss(self, means: Floats, squares: Floats, projections: Floats) -> Floats:
         """(group,) E‖y − Xb‖² for independent single effects.
 
-        `means` are each one's E[b], and `projections` are of those. `squares` is their E[bb'] summed.
+        `means` are each one's E[b], with their `projections`. `squares` is their E[bb'], summed.
         """
         return self._grouped(self._rss_by_direction(squares, projections), self.leftover)
 
@@ -168,7 +168,7 @@ class Whitened:
         return self._by_channel(self.likelihood.paired_loadings.to_variants(self.weights))
 
     def score(self, projection: Floats) -> Floats:
-        """(channel, variant) c − Gb, given the projection of b, or of several along a first axis."""
+        """(channel, variant) c − Gb, given the projection of b, or those of several b."""
         along = self.weights * (self.likelihood.rotated - projection)
         return self._by_channel(self.loadings.to_variants(along))
 

@@ -21,7 +21,7 @@ from susiemix_ppl.model.whitening import is_accurate, likelihood_for
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """The likelihood, log π, the other priors, and the moments of each cohort, which have its LD."""
+    """The likelihood, log π, the other priors, and each cohort's moments, which have its LD."""
 
     likelihood: Likelihood
     log_weights: Floats

@@ -14,7 +14,7 @@ _NODES = 6
 
 
 class Sizes(NamedTuple):
-    """If the effect sat on each variant: its log Bayes factor, E[b], E[bb'], and each pattern's share.
+    """If the effect sat on each variant: its log Bayes factor, E[b], E[bb'] and patterns' shares.
 
     E[bb'] is by `Pairs`, and each entry is multiplied by its count.
     """

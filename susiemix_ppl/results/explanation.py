@@ -46,7 +46,7 @@ def explained(result: Result) -> Diagnostics:
 
 
 def _echoes(result: Result) -> tuple[list[str], bool]:
-    """Words on sets that may be one signal, which no fit can rule out, and whether that is common."""
+    """Words on sets that may be one signal, which no fit can rule out, and if that is common."""
     z, leads = result.variants["z"].to_numpy(), {s.name: s.indices[0] for s in result.credible_sets}
     signals = [signal for signal in result.signals if signal.name in leads]
     if len(signals) < 2 or not result.provenance["summary_statistics"]:
@@ -77,8 +77,8 @@ def _disagreements(result: Result) -> list[str]:
         up, down = (", ".join(compress(names, np.equal(signs, sign))) for sign in (1, -1))
         if up and down:
             warnings.append(
-                f"The cohorts disagree on the direction of {signal.name}: its lead raises the trait in "
-                f"{up}, and lowers it in {down}. Check their effect alleles and trait coding."
+                f"The cohorts disagree on the direction of {signal.name}: its lead raises the "
+                f"trait in {up}, and lowers it in {down}. Check their alleles and trait coding."
             )
     return warnings
 

@@ -180,11 +180,12 @@ class Result:
         return pd.DataFrame(rows, columns=_SET_COLUMNS).set_index("set")
 
     def effects(self) -> pd.DataFrame:
-        """A row for each credible set and cohort or trait: the size of its effect, given that it exists.
+        """A row for each credible set and cohort or trait: its effect, given that it exists.
 
         `effect` is for the effect allele of the `lead`, in the `unit` shown, with a 95% interval
         from `lower` to `upper`. `lfsr`, the local false sign rate, is the chance that its sign is
-        wrong. `name` is the cohort's or trait's. `z` and what follows are the lead's own statistics there.
+        wrong. `name` is the cohort's or trait's. `z` and what follows are the lead's own
+        statistics there.
         """
         names, units = self.provenance.get("cohorts") or [""], self.provenance["effect_units"]
         sizes = {signal.name: signal.sizes for signal in self.signals}

@@ -174,7 +174,7 @@ def test_cohorts_that_cannot_be_joined_are_refused():
 
 
 def test_a_variant_that_is_absent_from_a_panel_borrows_nothing():
-    """It is a proxy of the cause in a small cohort that shows nothing, and absent from the large."""
+    """It is a proxy of the cause in a small cohort, and is absent from the large one."""
     rng, names = np.random.default_rng(0), [f"v{j}" for j in range(20)]
     small, large = (pd.DataFrame(rng.normal(size=(500, 20)), columns=names) for _ in range(2))
     small["v1"], large["v1"] = small["v0"], 0

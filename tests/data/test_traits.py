@@ -46,7 +46,9 @@ def test_each_effect_is_given_to_its_own_traits_in_their_own_units():
     assert_allclose(sorted(sizes), [0.14, 0.16, 14], rtol=0.3)
 
 
-@pytest.mark.parametrize("route", ["own LD", "panel", "gaps", "people lack traits", "binary"])
+@pytest.mark.parametrize(
+    "route", ["own LD", "panel", "gaps", "people lack traits", "labels", "binary"]
+)
 def test_every_kind_of_input_gives_those_calls(route):
     names, rng = pd.Index([f"v{j}" for j in range(P)]), np.random.default_rng(0)
     z = pd.DataFrame(
@@ -58,6 +60,8 @@ def test_every_kind_of_input_gives_those_calls(route):
     def trait(t, name):
         if route == "people lack traits":
             return smx.IndividualData(X[has[t]], Y[has[t], t])
+        if route == "labels":
+            return smx.IndividualData(X[has[t]], pd.Series(Y[:, t])[has[t]])
         if route == "binary":
             return FIRST.with_trait(Y[:, t] > 0 if t == 2 else Y[:, t])
         return smx.SummaryStats(
@@ -67,6 +71,7 @@ def test_every_kind_of_input_gives_those_calls(route):
     result = smx.finemap(smx.Traits({name: trait(t, name) for t, name in enumerate("abc")}))
     assert calls(result) == EXPECTED
     assert 0.25 < result.provenance["trait_correlation"][0][1] < 0.65
+    assert ("from the people" in result.diagnostics.notes[1]) == (route in {"labels", "binary"})
 
 
 @settings(max_examples=6, deadline=None)

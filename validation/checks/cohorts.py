@@ -1,4 +1,4 @@
-"""Several cohorts give few false sets, as many effects as their peers, and smaller sets than one."""
+"""Several cohorts give few false sets, as many effects as peers, and smaller sets than one."""
 
 import sys
 
@@ -15,6 +15,8 @@ from validation.session import Session, Verdict, generator
 OURS, ALONE, _PLAIN = "finemap", "one population", "no background"
 _ALL = list(ancestries.SCENARIOS)
 _QUICK = [_PLAIN, "panels, background", "not measured in one"]
+# They take seconds a locus, so they get the first loci only.
+_LOCI_FOR_PEERS = 100
 _SAME = smx.Prior(effect_correlation=1, background_correlation=1)
 
 
@@ -39,9 +41,11 @@ def run(session: Session) -> list[Verdict]:
     size, error = scoring.relative_size(plain, OURS, ALONE)
     verdicts.append(Verdict("set size over one population's", size, at_most=0.8, error=error))
     for peer in (each.NAME for each in (sushie, xmap) if each.available()):
-        power, error = scoring.relative_power(plain, OURS, peer)
+        both = [outcome for outcome in plain if peer in outcome.answers]
+        session.save(f"beside_{peer}", scoring.summarise(both))
+        power, error = scoring.relative_power(both, OURS, peer)
         verdicts.append(Verdict(f"effects found over {peer}'s", power, at_least=1, error=error))
-        size, error = scoring.relative_size(plain, OURS, peer)
+        size, error = scoring.relative_size(both, OURS, peer)
         verdicts.append(Verdict(f"set size over {peer}'s", size, at_most=1.1, error=error))
 
     gaps = session.map(_split_in_four, [(session.seed, k) for k in range(session.size(150, 4))], 5)
@@ -57,7 +61,7 @@ def _answers(task: tuple[int, int, list[str]]) -> list[Outcome]:
         answers = {OURS: Answer.of(smx.finemap(smx.Cohorts(locus.data), cores=1))}
         if name == _PLAIN:
             answers[ALONE] = Answer.of(smx.finemap(ancestries.one_population(own, locus), cores=1))
-            answers |= _of_peers(locus)
+            answers |= _of_peers(locus) if own.number < _LOCI_FOR_PEERS else {}
         # A variant that no cohort can use is still in the union, so indices are the simulation's.
         outcomes.append(Outcome(name, locus.truth, answers))
     return outcomes

@@ -39,7 +39,7 @@ _OURS, _FIXED = "default", "coloc's priors"
 
 
 class Window(NamedTuple):
-    """Each trait's result and causal variants, the r² of those with all, and any calls of the peer."""
+    """Each trait's result and causal variants, their r² with all, and any calls of the peer."""
 
     results: list[smx.Result]
     causal: list[Ints]

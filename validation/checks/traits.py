@@ -13,8 +13,8 @@ from validation.session import Session, Verdict
 
 OURS, APART = "finemap", "trait by trait"
 _LFSR, _BACKGROUND = 0.05, 0.01
-# With 20 traits a locus takes both long, so they get the first loci only.
-_MOST_LOCI = {mvsusier.NAME: 100, APART: 100}
+# With 20 traits a locus takes the other methods long, so they get the first loci only.
+_MOST_LOCI = 50
 
 
 def run(session: Session) -> list[Verdict]:
@@ -69,12 +69,10 @@ def _scores(task: traits.Task) -> list[dict[str, object]]:
     data = locus.apart()
     answers = {OURS: Answer.of(smx.finemap(smx.Traits(data), cores=1))}
 
-    def takes(method: str) -> bool:
-        return task.traits < 20 or task.number < _MOST_LOCI[method]
-
-    if takes(APART) and (task.background_share or task.traits == 6):
+    is_compared = task.traits < 20 or task.number < _MOST_LOCI
+    if is_compared and (task.background_share or task.traits == 6):
         answers[APART] = _side_by_side([Answer.of(smx.finemap(e, cores=1)) for e in data.values()])
-    if takes(mvsusier.NAME) and mvsusier.available() and not task.background_share:
+    if is_compared and mvsusier.available() and not task.background_share:
         answers |= remembered(mvsusier.run, locus.cross_products())
     about = {"locus": task.number, "traits": task.traits, "background": task.background_share}
     return [about | {"method": name} | _counts(each, locus) for name, each in answers.items()]

@@ -13,6 +13,7 @@ BENCHMARKS = (
     "panel",
     "sampler",
     "cohorts",
+    "traits",
     "qtl",
     "kinship",
     "commands",

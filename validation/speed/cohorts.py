@@ -17,7 +17,7 @@ _LOCI = 5
 def run(seed: int, out: Path) -> pd.DataFrame:
     smx.finemap(smx.SummaryStats([9, 0], np.eye(2), 1000))
     rows = [_timed(seed, k, p, 2, has_peer=True) for p in (400, 2000) for k in range(_LOCI)]
-    rows += [_timed(seed, k, 400, count) for count in (1, 3, 5) for k in range(_LOCI)]
+    rows += [_timed(seed, k, 2000, count) for count in (1, 5) for k in range(_LOCI)]
     table = pd.DataFrame(rows)
     for method in ("fit", "finemap"):
         table[f"{method} ratio"] = table["sushie"] / table[method]

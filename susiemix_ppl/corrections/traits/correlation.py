@@ -1,5 +1,7 @@
 """The correlation of several traits' noise."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -10,21 +12,44 @@ from susiemix_ppl.model.moments import Moments
 
 # With less of its noise than this to itself, a trait is a repeat of others.
 _LEAST_OWN_SHARE = 0.004
+# Directions of LD that hold little of any effect, and are well known. If there are not so many for
+# each trait, weaker ones are added.
+_EIGENVALUES, _PER_TRAIT = ((0.01, 1.0), (0.001, 1.0)), 20
 
 
-def estimated(moments: Moments, is_shared: Bools, traits: Floats | None) -> tuple[Floats, str]:
-    """From (trait, person) values if there are any, or else from z. With words on which it was."""
+class ByPerson(NamedTuple):
+    """(trait, person) the adjusted traits, which are 0 for those who lack one, and who has each."""
+
+    values: Floats
+    has: Bools
+
+    def products(self, yty: Floats) -> Floats:
+        """Y'Y, for traits with these sums of squares."""
+        scaled = self.values * np.sqrt(yty / np.sum(self.values**2, axis=1))[:, None]
+        return scaled @ scaled.T
+
+
+def estimated(moments: Moments, is_shared: Bools, people: ByPerson | None) -> tuple[Floats, str]:
+    """From the people if they are known, or else from z. With words on which it was.
+
+    Too few data give the identity, and no words.
+    """
     left, taken = clear_effects(moments.gram, moments.xty, moments.yty, moments.degrees_of_freedom)
-    if traits is not None:
-        products, how = traits @ traits.T - taken @ taken.T, "estimated from the people"
-        count = moments.degrees_of_freedom - taken.shape[1]
+    if people is not None:
+        # An effect makes two traits alike only in those who have both.
+        overlaps = ByPerson(people.has * 1.0, people.has).products(np.ones(len(left)))
+        products = people.products(moments.yty) - overlaps * (taken @ taken.T)
+        count, how = moments.degrees_of_freedom - taken.shape[1], "estimated from the people"
     else:
         z = left / np.sqrt(moments.gram.diagonal + 1e-300)
-        weak = along_weak_directions(moments.gram, z, np.flatnonzero(is_shared))
+        for eigenvalues in _EIGENVALUES:
+            weak = along_weak_directions(moments.gram, z, np.flatnonzero(is_shared), eigenvalues)
+            if weak.shape[1] >= _PER_TRAIT * len(z):
+                break
         products, count = weak @ weak.T, min(weak.shape[1], moments.degrees_of_freedom)
         how = f"estimated from {count:,.0f} independent contrasts among the z-scores"
     if count < 2 * len(products):
-        return np.eye(len(products)), "taken to be 0, for want of data: give correlation="
+        return np.eye(len(products)), ""
     sds = np.sqrt(np.diagonal(products)) + 1e-150
     return _with_margin(products / np.outer(sds, sds), count), how
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from susiemix_ppl.arrays import Floats
+from susiemix_ppl.corrections.noise import clear_effects
 from susiemix_ppl.engines.variational.rough import rough_fit
 from susiemix_ppl.engines.variational.sweep import State
 from susiemix_ppl.ld.stacked import root_of
@@ -23,13 +24,12 @@ _MANY = 8
 
 
 def turned(
-    moments: Moments, names: tuple[str, ...], correlation: Floats, traits: Floats | None
+    moments: Moments, names: tuple[str, ...], correlation: Floats
 ) -> tuple[Moments, Turning]:
-    """`traits` are (trait, person) values, if there are any."""
-    products = moments.degrees_of_freedom * correlation + np.diag(
-        moments.yty - moments.degrees_of_freedom
-    )
-    products = products if traits is None else traits @ traits.T
+    """The noise must have variance 1 in each trait."""
+    dof = moments.degrees_of_freedom
+    _, taken = clear_effects(moments.gram, moments.xty, moments.yty, dof)
+    products = dof * correlation + taken @ taken.T
     white = Turning(names, root_of(correlation))
     model = Model.uniform(likelihood_for(_through(white, moments, products), None), Prior(), white)
     state = rough_fit(model := model.as_sketch())

@@ -17,7 +17,7 @@ from numba.core import event
 from susiemix_ppl.engines.gibbs import kernels
 from susiemix_ppl.files import locked
 
-_NOTICE = "Compiling the sampler. This takes about 10 seconds, once for each installation.\n"
+_NOTICE = "Compiling the sampler. This takes about 20 seconds, once for each installation.\n"
 
 
 class _Announcer(event.Listener):

@@ -118,7 +118,7 @@ class Chain(NamedTuple):
 class Scan(NamedTuple):
     """Scratch space for an effect's conditional. The last axis is that of the candidates."""
 
-    g: Floats  # (channel, cohort up to its own) precisions, once the others' own terms are eliminated
+    g: Floats  # (channel, cohort up to its own) precisions, given the others' own terms
     r: Floats  # (channel) scores, likewise
     own: Floats  # (term, cohort) the Cholesky rows of those terms
     shared: Floats  # (term, channel) and of their shared terms
@@ -255,7 +255,7 @@ def _refresh(data: LikelihoodArrays, draw: Draw, work: Work) -> None:
 
 @_helper
 def _list_terms(priors: PriorArrays, draw: Draw, work: Work, skipped: int) -> int:
-    """Those of all active effects but one: trait by trait, and then the shared. Returns how many."""
+    """Those of all active effects but one, trait by trait and then shared. Returns how many."""
     size, traits, cohorts, terms = 0, len(work.bases), work.G.shape[3], work.terms
     for t in range(traits + 1):
         first = size if t < traits else 0
@@ -628,7 +628,7 @@ def _move_each(
     scan: Scan,
     pips: Floats,
 ) -> float:
-    """Move each effect among the candidates, then to any variant, then change its σₗ² and pattern."""
+    """Move each effect among the candidates, then anywhere, then change its σₗ² and pattern."""
     variants, L, is_scanned = draw.variants, len(draw.variants), False
     height = _log_density(data, priors, draw, work)
     for turn in range(3 * L):

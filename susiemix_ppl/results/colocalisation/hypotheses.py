@@ -56,7 +56,7 @@ class Pair(NamedTuple):
         odds = p12 / (prior.p1 * prior.p2)
         total = 1 + (odds - 1) / self.n_variants
         distinct, common = (1 - self.same) / total, odds * self.same / total
-        # Bumps of a shared background coincide too, so two doubtful signals cannot prove each other.
+        # Bumps of a shared background coincide too, so two doubts do not make a certainty.
         neither = 1 + _SHARED_BACKGROUND * self.backgrounds * (distinct + common - 1)
         absent = (1 - first) * (1 - second) * neither, first * (1 - second), (1 - first) * second
         return np.stack([*absent, first * second * distinct, first * second * common], axis=-1)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from susiemix_ppl.arrays import Bools, Ints
 from susiemix_ppl.corrections.people.kinship import Kinship
@@ -104,6 +105,8 @@ class GenotypeSource:
             data = individual_data(variants, dosages, y, covariates, kinship, inputs.filters)
             if held is not None:
                 held[key] = data, note
+        if held is not None:
+            data = data.labelled(pd.MultiIndex.from_arrays(self.people["ids"][has].T))
         return data.with_history(
             notes=[*self.people_notes, *filter(None, [note])],
             warnings=doubts.about_edge(data.locus.variants, request),

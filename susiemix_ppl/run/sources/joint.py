@@ -24,7 +24,7 @@ from susiemix_ppl.variants.region import Region
 
 @dataclass(frozen=True)
 class JointSource:
-    """`indices`, if any, give each source's own index for a task's, or −1 if it has no such task."""
+    """`indices`, if any, give each source's own index for a task's, or −1 if it has none."""
 
     kind: str
     sources: Mapping[str, Source]

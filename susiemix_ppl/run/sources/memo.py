@@ -1,4 +1,4 @@
-"""What several traits' sources would each work out for a locus, such as its LD, is worked out once."""
+"""Lets several traits' sources share what each would work out for a locus, such as its LD."""
 
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""Cohorts that share people would count them twice."""
+"""People in several data sets: cohorts would count them twice, and traits allow for them."""
 
 from itertools import combinations
 
@@ -7,6 +7,7 @@ import pandas as pd
 
 from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.corrections.noise import along_weak_directions, clear_effects
+from susiemix_ppl.corrections.traits.correlation import ByPerson
 from susiemix_ppl.data.joining import Joined
 from susiemix_ppl.errors import SharedPeopleError
 
@@ -17,6 +18,8 @@ _CURE = (
 _MOST_VARIANTS = 300
 # The standard errors by which chance must be exceeded.
 _CLEAR = 4.5
+# The eigenvalues of LD that hold little of any effect, and yet are well known from a panel.
+_WEAK = 0.01, 1.0
 
 
 def refuse_shared_people(joined: Joined, noises: Floats) -> None:
@@ -33,17 +36,41 @@ def _sign_of_sharing(joined: Joined, noises: Floats, pair: tuple[int, int], both
     if np.allclose(first, second, rtol=0.01, atol=0.02):
         return "have the same z-scores, so they are the same data"
     if all(joined.locus.cohorts[c].sample for c in pair):
-        some = joined.locus.kept[both[:: len(both) // _MOST_VARIANTS + 1]]
-        count = _count_shared(*(_fingerprints(joined, c, some) for c in pair))
+        count = _count_shared(*(_fingerprints(joined, c, both) for c in pair))
         return f"have the same genotypes in at least {count:,} people" * bool(count)
     r = _noise_correlation(joined, noises, pair, both)
     return f"have noise with a correlation of {r:.2f}, as overlapping people give" * bool(r)
 
 
-def _fingerprints(joined: Joined, c: int, rows: Ints) -> Floats:
+def traits_by_person(joined: Joined) -> ByPerson | None:
+    """If all have genotypes, and their people are the same or can be matched by their labels."""
+    samples = [cohort.sample for cohort in joined.locus.cohorts if cohort.sample]
+    shared = np.flatnonzero(joined.z.notna().all(axis=1))
+    if len(samples) < len(joined.locus.cohorts) or not len(shared):
+        return None
+    scores, prints, known = [], [], dict[int, Floats]()
+    is_labelled = all(sample.people is not None and sample.people.is_unique for sample in samples)
+    for c, (dosages, genotypes, trait, people) in enumerate(samples):
+        if id(dosages) not in known:
+            known[id(dosages)] = _fingerprints(joined, c, shared)
+        index = people.to_flat_index() if is_labelled and people is not None else None
+        # What each person's genotype is multiplied by in X'y.
+        scores.append(pd.Series(genotypes.adjustment.transposed(trait), index))
+        prints.append(pd.Series(known[id(dosages)], index))
+    # Labels or places that are alike by chance would not have the same genotypes.
+    table = pd.concat(prints, axis=1)
+    is_matched = (table.max(axis=1) == table.min(axis=1))[table.count(axis=1) > 1]
+    if not is_matched.mean() > 0.9:
+        return None
+    values = pd.concat(scores, axis=1).to_numpy().T
+    return ByPerson(np.nan_to_num(values), ~np.isnan(values))
+
+
+def _fingerprints(joined: Joined, c: int, variants: Ints) -> Floats:
     """A number for each person, which only those with the same genotypes share."""
     sample, placed = joined.locus.cohorts[c].sample, joined.placed[c]
     assert sample is not None
+    rows = joined.locus.kept[variants[:: len(variants) // _MOST_VARIANTS + 1]]
     own = pd.Index(placed.rows).get_indexer(rows)
     calls = np.rint(sample.dosages.centred(own) + sample.dosages.means[own, None])
     calls = np.where(placed.signs[own, None] < 0, 2 - calls, calls)
@@ -77,7 +104,9 @@ def _noise_correlation(joined: Joined, noises: Floats, pair: tuple[int, int], bo
             own.gram, own.xty[None], np.array([own.yty]), own.degrees_of_freedom
         )
         z.append(left[0] / np.sqrt(noises[c] * own.gram.diagonal + 1e-300))
-    weak = along_weak_directions(joined.locus.cohorts[pair[0]].moments.gram, np.array(z), both)
+    weak = along_weak_directions(
+        joined.locus.cohorts[pair[0]].moments.gram, np.array(z), both, _WEAK
+    )
     count = weak.shape[1]
     # Made-up z may have no noise to speak of.
     if count < 5 or np.mean(weak**2, axis=1).min() < 0.3:
