@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from susiemix_ppl.data.locus import Data, locus_of
+from susiemix_ppl.data.locus import Data, Locus, locus_of
 from susiemix_ppl.engines.enumeration import refuse_if_too_large
 from susiemix_ppl.errors import FitWarning, InputError
 from susiemix_ppl.inference import Inference
@@ -205,9 +205,9 @@ def exact(
     >>> smx.exact(data, prior).pip.round(3).tolist()
     [0.5, 0.5, 0.0]
     """
-    inference = _inference(data, prior)
-    refuse_if_too_large(len(inference.locus.kept), inference.locus.hyperprior(inference.prior))
-    return _announced(inference.exact(SetRules(coverage, min_purity, min_presence)))
+    locus = locus_of(data)
+    refuse_if_too_large(len(locus.kept), locus.hyperprior(_feasible(locus, prior)))
+    return _announced(_inference(data, prior).exact(SetRules(coverage, min_purity, min_presence)))
 
 
 def check(
@@ -258,12 +258,16 @@ def check(
 
 def _inference(data: Data, prior: Prior | None, options: FitOptions | None = None) -> Inference:
     locus = locus_of(data)
+    return Inference(locus, _feasible(locus, prior), options or FitOptions()).settled()
+
+
+def _feasible(locus: Locus, prior: Prior | None) -> Prior:
     if isinstance(prior, Prior) and prior.expressions:
         raise InputError(
             "This Prior holds PyMC expressions. Call build_model(data, prior, collapsed=True) "
             "inside their pm.Model, and then sample(model)."
         )
-    return Inference(locus, locus.feasible(prior), options or FitOptions()).settled()
+    return locus.feasible(prior)
 
 
 def _announced(result: AnyResult) -> AnyResult:

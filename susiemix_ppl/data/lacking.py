@@ -27,7 +27,7 @@ from susiemix_ppl.model.single_effect import Regression
 _PRICE = 7.0
 # A χ² that cannot make a signal, and one by which a variant clearly beats another.
 _HARMLESS, _CLEAR = 10.0, 4.0
-_NEIGHBOURS = 60
+_NEIGHBOURS, _FEW = 60, 10
 
 
 class Account(NamedTuple):
@@ -59,16 +59,18 @@ def with_lacking(locus: Locus, c: int, lacking: Ints) -> Account:
     chi_squares, to_leads = scores**2 / precisions, moments.gram.correlation(signals.leads, known)
     sources, signs = np.arange(len(locus.kept)), np.ones(len(locus.kept))
     plausibility, misfit = np.zeros(len(locus.kept)), 0.0
+    # Where many are lacking, most are absent, and some would match an unrelated signal by chance.
+    doubt = 1 + np.log(max(len(lacking) / _FEW, 1)) / 2
     for some in (lacking[part] for part in chunks(len(lacking), 512)):
         r, rows = locus.closeness(some, known), np.arange(len(some))
-        tagging = log_tagging(r)
+        tagging = doubt * log_tagging(r)
         # The accounts: absent; a faint sign at some variant; and each of the cohort's signals.
         # The way to a signal's lead may go through any variant that both LDs have.
         faint = (tagging + signals.rest[known]).argmax(axis=1)
-        ways = [(tagging + log_tagging(onward)).argmax(axis=1) for onward in to_leads]
+        ways = [(tagging + doubt * log_tagging(onward)).argmax(axis=1) for onward in to_leads]
         chains = [r[rows, way] * onward[way] for way, onward in zip(ways, to_leads, strict=True)]
         links = np.array([np.ones(len(some)), r[rows, faint], *chains])
-        priors = log_tagging(links) - np.append([0, 0], signals.luck)[:, None]
+        priors = doubt * log_tagging(links) - np.append([0, 0], signals.luck)[:, None]
         gains = np.full(links.shape, _PRICE)
         gains[0], gains[1] = 0, signals.rest[known[faint]]
         best = (priors + gains).argmax(axis=0)
