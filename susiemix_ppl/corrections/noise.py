@@ -57,3 +57,8 @@ def along_weak_directions(
         is_weak = (values > eigenvalues[0]) & (values < eigenvalues[1] + 1e-9)
         parts.append(z[:, block] @ vectors[:, is_weak] / np.sqrt(values[is_weak]))
     return np.hstack(parts)
+
+
+def has_noise(weak: Floats) -> bool:
+    """Whether each row from `along_weak_directions` has any to speak of. Made-up z may not."""
+    return bool(np.all(np.sum(weak**2, axis=1) > 0.2 * weak.shape[1]))

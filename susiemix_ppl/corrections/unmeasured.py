@@ -29,15 +29,19 @@ LookUp = Callable[[Ints, Ints], tuple[Floats, Floats]]
 
 @dataclass(frozen=True, eq=False)
 class Unmeasured:
-    """The LD's other `variants`. `is_open` leaves out those that were in the file, and dropped."""
+    """The LD's other `variants`, with the `rows` by which `look_up` knows them.
+
+    `is_open` leaves out those that were in the file, and were dropped.
+    """
 
     variants: pd.DataFrame
     is_open: Bools
+    rows: Ints
     look_up: LookUp
 
     def with_measured(self, rows: Ints, columns: Ints) -> tuple[Floats, Floats]:
         """`look_up`, a few at a time."""
-        parts = [self.look_up(rows[part], columns) for part in chunks(len(rows), 1024)]
+        parts = [self.look_up(self.rows[rows[part]], columns) for part in chunks(len(rows), 1024)]
         r, sds = zip((np.empty((0, len(columns))), np.empty(0)), *parts, strict=True)
         return np.concatenate(r), np.concatenate(sds)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from susiemix_ppl.arrays import Floats, Ints
-from susiemix_ppl.corrections.noise import along_weak_directions, clear_effects
+from susiemix_ppl.corrections.noise import along_weak_directions, clear_effects, has_noise
 from susiemix_ppl.corrections.traits.correlation import ByPerson
 from susiemix_ppl.data.joining import Joined
 from susiemix_ppl.errors import SharedPeopleError
@@ -108,8 +108,7 @@ def _noise_correlation(joined: Joined, noises: Floats, pair: tuple[int, int], bo
         joined.locus.cohorts[pair[0]].moments.gram, np.array(z), both, _WEAK
     )
     count = weak.shape[1]
-    # Made-up z may have no noise to speak of.
-    if count < 5 or np.mean(weak**2, axis=1).min() < 0.3:
+    if count < 5 or not has_noise(weak):
         return 0.0
     covariance = weak @ weak.T / count
     r = covariance[0, 1] / (np.sqrt(covariance[0, 0] * covariance[1, 1]) + 1e-300)

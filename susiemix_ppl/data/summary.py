@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -185,13 +186,19 @@ def _correlations(R: Any, panel: Any, labels: pd.Index | None, p: int) -> _Corre
 def _others(ld: LD, in_gram: Ints, measured: Ints) -> Unmeasured:
     assert ld.labels is not None
     others = np.setdiff1d(np.arange(ld.n_variants), measured)
-    sds = np.full(ld.n_variants, np.nan) if ld.sds is None else ld.sds
+    variants, look_up = (
+        pd.DataFrame(index=ld.labels[others]),
+        partial(_look_up, ld, in_gram, measured),
+    )
+    return Unmeasured(variants, np.full(len(others), True), others, look_up)
 
-    def look_up(rows: Ints, columns: Ints) -> tuple[Floats, Floats]:
-        r = ld.gram.correlation(in_gram[others[rows]], in_gram[measured[columns]])
-        return np.where(in_gram[others[rows], None] < 0, np.nan, r), sds[others[rows]]
 
-    return Unmeasured(pd.DataFrame(index=ld.labels[others]), np.full(len(others), True), look_up)
+def _look_up(
+    ld: LD, in_gram: Ints, measured: Ints, rows: Ints, columns: Ints
+) -> tuple[Floats, Floats]:
+    r = ld.gram.correlation(in_gram[rows], in_gram[measured[columns]])
+    sds = np.full(len(rows), np.nan) if ld.sds is None else ld.sds[rows]
+    return np.where(in_gram[rows, None] < 0, np.nan, r), sds
 
 
 def _checked(locus: Locus, share_of_n: Floats, in_sample: bool | None) -> Locus:

@@ -120,10 +120,9 @@ def _together(union: Joined, given: Floats | None) -> Locus:
 
     people = traits_by_person(union)
     correlation, how = estimated(common, is_measured.all(axis=0), people)
-    require_distinct(correlation, union.z)
     if given is not None:
         correlation, how = given, "given"
-        require_distinct(correlation, union.z)
+    require_distinct(correlation, union.z)
     moments, turning = turned(common, names, correlation)
 
     units = sds * np.sqrt([common.effective_n / own.effective_n for own in each])

@@ -1,5 +1,7 @@
 """Variants that the LD has, and the statistics lack."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -73,7 +75,8 @@ def test_files_give_it_its_place_and_alleles(study, tmp_path, reference):
     options = {"panel": {"panel": tmp_path / "panel.bed"}}
     options["ld"] = {"ld": tmp_path / "ld.npy", "ld_variants": tmp_path / "panel.bim"}
     data = smx.read_summary_stats(tmp_path / "stats.csv", n=N, **options[reference])
-    result = smx.analyse(data, tmp_path / "out").result
+    # Users send their data to other processes.
+    result = smx.analyse(pickle.loads(pickle.dumps(data)), tmp_path / "out").result
     sets = twins.table(tmp_path / "out" / "credible_sets.tsv")
     assert sets[["variant", "position", "effect_allele"]].to_numpy().tolist() == [["v20", 21, "A"]]
     assert twins.table(tmp_path / "out" / "tentative_sets.tsv").empty

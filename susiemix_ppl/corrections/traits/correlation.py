@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from susiemix_ppl.arrays import Bools, Floats
-from susiemix_ppl.corrections.noise import along_weak_directions, clear_effects
+from susiemix_ppl.corrections.noise import along_weak_directions, clear_effects, has_noise
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.model.moments import Moments
 
@@ -47,6 +47,7 @@ def estimated(moments: Moments, is_shared: Bools, people: ByPerson | None) -> tu
             if weak.shape[1] >= _PER_TRAIT * len(z):
                 break
         products, count = weak @ weak.T, min(weak.shape[1], moments.degrees_of_freedom)
+        count *= has_noise(weak)
         how = f"estimated from {count:,.0f} independent contrasts among the z-scores"
     if count < 2 * len(products):
         return np.eye(len(products)), ""

@@ -121,11 +121,11 @@ class AlignedStats:
                 return None
         if others.empty:
             return None
-        table, rows = named(others), others.index.to_numpy()
+        table = named(others)
         is_in_file = table.index.isin(study.index)
         if "position" in table:
             is_in_file |= table["position"].isin(study["position"].dropna()).to_numpy(bool)
-        return Unmeasured(table, ~is_in_file, lambda some, kept: look_up(rows[some], kept))
+        return Unmeasured(table, ~is_in_file, others.index.to_numpy(), look_up)
 
 
 def _shared(ld: dict[str, Floats]) -> dict[str, Any]:

@@ -1,12 +1,13 @@
 """LD from one matrix, with or without a list of its variants."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from susiemix_ppl.arrays import Floats, Ints
+from susiemix_ppl.arrays import Bools, Floats, Ints
 from susiemix_ppl.corrections.panel.squared import SQUARED, looks_squared
 from susiemix_ppl.data.summary import SummaryStats
 from susiemix_ppl.errors import InputError
@@ -86,12 +87,7 @@ def _with_matrix(
 
     order = alignment.kept
     rows, signs = alignment.rows[order], alignment.signs[order]
-    whole = R
-
-    def look_up(others: Ints, columns: Ints) -> tuple[Floats, Floats]:
-        r = whole[np.ix_(others, rows[columns])] * signs[columns]
-        return np.where(is_constant[others, None], np.nan, r), np.full(len(others), np.nan)
-
+    look_up = None if aligned.listed is None else partial(_look_up, R, is_constant, rows, signs)
     if not np.array_equal(rows, np.arange(len(R))):
         R = R[np.ix_(rows, rows)]
     is_unsigned = len(R) >= 30 and 0 <= R.min() < 0.01
@@ -103,12 +99,19 @@ def _with_matrix(
     R *= signs
     R *= signs[:, None]
     aligned = replace(aligned, states_alleles=has_stated_alleles)
-    data = aligned.as_data(inputs, None if aligned.listed is None else look_up, R=R)
+    data = aligned.as_data(inputs, look_up, R=R)
     if is_unsigned and data.locus.ld.status == "mismatch":
         raise InputError(f"{SQUARED} {_IF_SIGNED}")
     return data.with_history(
         warnings=doubts.about_matrix(data.locus, is_listed=aligned.listed is not None)
     )
+
+
+def _look_up(
+    R: Floats, is_constant: Bools, measured: Ints, signs: Floats, rows: Ints, columns: Ints
+) -> tuple[Floats, Floats]:
+    r = R[np.ix_(rows, measured[columns])] * signs[columns]
+    return np.where(is_constant[rows, None], np.nan, r), np.full(len(rows), np.nan)
 
 
 def _settle_signs(aligned: AlignedStats, R: Floats, has_stated_alleles: bool) -> None:

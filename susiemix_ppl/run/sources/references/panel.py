@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -64,11 +64,7 @@ class Panel(Reference):
             )
         # The panel is turned to the study's alleles, so that effects stay the user's own.
         dosages *= alignment.signs[order].astype(np.float32)
-
-        def look_up(rows: Ints, columns: Ints) -> tuple[Floats, Floats]:
-            theirs, sds = _unit_columns(file.dosages(listed.iloc[rows], people)[:])
-            return theirs.T @ _unit_columns(dosages[:, columns])[0], sds
-
+        look_up = partial(_look_up, file.path, listed, people, dosages)
         return aligned.as_data(self.inputs, look_up, panel=dosages)
 
     def memory(self, region: Region) -> float:
@@ -89,6 +85,13 @@ class Panel(Reference):
 
         with np.errstate(invalid="ignore"):
             return np.array([counts(i).corr(counts(j)) for i, j in pairs])
+
+
+def _look_up(
+    path: Path, listed: pd.DataFrame, people: Ints, measured: Floats, rows: Ints, columns: Ints
+) -> tuple[Floats, Floats]:
+    theirs, sds = _unit_columns(open_genotypes(path).dosages(listed.iloc[rows], people)[:])
+    return theirs.T @ _unit_columns(measured[:, columns])[0], sds
 
 
 def _unit_columns(dosages: Floats) -> tuple[Floats, Floats]:
