@@ -91,5 +91,6 @@ def _of_mixture(weights: Floats, means: Floats, sds: Floats) -> EffectSize:
     for _ in range(24):
         step /= 2
         ends += step * np.sign([0.025, 0.975] - ndtr((ends[:, None] - means) / sds) @ weights)
+    ends[is_zero.any() & (np.abs(ends) < 2 * step)] = 0
     lfsr = float(weights @ np.where(is_zero, 1, ndtr(-np.sign(effect) * means / sds)))
     return EffectSize(effect, float(ends[0]), float(ends[1]), lfsr)
