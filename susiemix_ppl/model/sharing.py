@@ -88,13 +88,14 @@ def usual_patterns(turning: Turning, names: Sequence[str]) -> list[dict[str, Any
     values, vectors = np.linalg.eigh(turning.correlation)
     together = vectors[:, -1] * np.sqrt(2 * (values[-1] - values[-2]))
     spread = SPREAD * (0.1 + 0.9 * float(values[-2] / values[-1]) ** 2)
+    alone = (len(names) - 1) / (2 * len(names) - 1)
     patterns = [
-        *((0.5 / len(names), 0.0, {name: 1.0}) for name in names),
+        *((alone / len(names), 0.0, {name: 1.0}) for name in names),
         (
             0.25,
             spread,
             dict(zip(turning.names, together.tolist(), strict=True)),
         ),
-        (0.25, SPREAD, {}),
+        ((1 - alone) / 2, SPREAD, {}),
     ]
     return [dict(zip(("probability", "spread", "sizes"), each, strict=True)) for each in patterns]

@@ -43,10 +43,10 @@ def run(session: Session) -> list[Verdict]:
 def _verdicts(name: str, share: float, by_method: dict[str, pd.DataFrame]) -> list[Verdict]:
     ours = by_method[OURS]
 
-    def over(column: str, other: str, least: float) -> Verdict:
+    def over(column: str, other: str) -> Verdict:
         theirs = by_method[other][column]
         value, error = ratio(ours.loc[theirs.index, column], theirs)
-        return Verdict(f"{column} over {other}, {name}", value, at_least=least, error=error)
+        return Verdict(f"{column} over {other}, {name}", value, at_least=1, error=error)
 
     def false(kind: str, most: float) -> Verdict:
         value, error = ratio(ours[f"false {kind}"], ours[kind])
@@ -54,9 +54,12 @@ def _verdicts(name: str, share: float, by_method: dict[str, pd.DataFrame]) -> li
 
     verdicts = [false("sets", 0.07 if share else 0.05), false("calls", 0.07)]
     if share:
-        verdicts.append(over("right calls", APART, 1.3))
+        theirs = by_method[APART]["right calls"]
+        value, error = ratio(theirs, ours.loc[theirs.index, "right calls"])
+        claim = f"right calls {APART} over ours, {name}"
+        verdicts.append(Verdict(claim, value, at_most=1 / 1.3, error=error))
     elif mvsusier.NAME in by_method:
-        verdicts += [over(column, mvsusier.NAME, 1) for column in ("effects found", "right calls")]
+        verdicts += [over(column, mvsusier.NAME) for column in ("effects found", "right calls")]
     if ours["traits"].iloc[0] == 6:
         lost = by_method[APART]["lone effects found"] - ours["lone effects found"]
         value, error = ratio(lost, ours["lone effects"])

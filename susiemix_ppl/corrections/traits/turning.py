@@ -33,7 +33,7 @@ def turned(
     white = Turning(names, root_of(correlation))
     model = Model.uniform(likelihood_for(_through(white, moments, products), None), Prior(), white)
     state = rough_fit(model := model.as_sketch())
-    strengths, axes = _backgrounds(model, state)
+    strengths, axes = _backgrounds(model, state, correlation)
     turning = Turning(names, white.back @ axes, _on_few(model, state, white))
     return replace(_through(turning, moments, products), strengths=tuple(strengths)), turning
 
@@ -66,7 +66,7 @@ def _through(turning: Turning, moments: Moments, products: Floats) -> Moments:
     return replace(moments, xty=forth @ moments.xty, yty=yty, corrected=corrected)
 
 
-def _backgrounds(model: Model, state: State) -> tuple[Floats, Floats]:
+def _backgrounds(model: Model, state: State, correlation: Floats) -> tuple[Floats, Floats]:
     """The relative variances of the traits' backgrounds, along axes that make them independent.
 
     Along a direction of eigenvalue d, what the effects leave of y has covariance I + dB.
@@ -84,12 +84,17 @@ def _backgrounds(model: Model, state: State) -> tuple[Floats, Floats]:
     for _ in range(3):
         weights = (ratio * values / (1 + ratio * values)) ** 2
         covariance = left * (weights / values) @ left.T - np.sum(weights / values) * np.eye(size)
-        variances, axes = np.linalg.eigh(covariance / weights.sum())
-        ratio = max(variances.mean(), least)
-    # What sampling error could have put between the variances is taken out.
-    error = (size + 1) * ratio**2 / weights.sum()
-    trust = max(1 - error / (variances.var() + 1e-300), 0)
-    variances = ratio + trust * (variances - variances.mean())
+        covariance /= weights.sum()
+        ratio = max(covariance.trace() / size, least)
+    # The way in which the noise goes together is known beforehand, so the variance along it is not
+    # one that chance has picked. Of all else, what sampling error could explain is taken out.
+    noises, directions = np.linalg.eigh(correlation)
+    contrast = np.outer(directions[:, -1], directions[:, -1]) - np.eye(size) / size
+    excess = np.vdot(contrast, covariance) / (1 - 1 / size) * (1 - noises[-2] / noises[-1])
+    expected = ratio * np.eye(size) + excess * contrast
+    error = size * (size + 1) * ratio**2 / weights.sum()
+    trust = max(1 - error / (np.sum((covariance - expected) ** 2) + 1e-300), 0)
+    variances, axes = np.linalg.eigh(expected + trust * (covariance - expected))
     variances = np.maximum(variances, max(np.median(variances), ratio / 16))
     # Powers of two are near enough, and let the sampler share its work among channels.
     strengths = 2.0 ** np.rint(np.log2(variances / variances.min()))
