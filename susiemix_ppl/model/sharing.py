@@ -91,11 +91,7 @@ def usual_patterns(turning: Turning, names: Sequence[str]) -> list[dict[str, Any
     alone = (len(names) - 1) / (2 * len(names) - 1)
     patterns = [
         *((alone / len(names), 0.0, {name: 1.0}) for name in names),
-        (
-            0.25,
-            spread,
-            dict(zip(turning.names, together.tolist(), strict=True)),
-        ),
+        ((1 - alone) / 2, spread, dict(zip(turning.names, together.tolist(), strict=True))),
         ((1 - alone) / 2, SPREAD, {}),
     ]
     return [dict(zip(("probability", "spread", "sizes"), each, strict=True)) for each in patterns]
