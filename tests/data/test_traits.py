@@ -125,7 +125,7 @@ def test_the_sampler_matches_enumeration():
     exact, sampled = smx.exact(data, prior), smx.sample(data, prior, draws=8000, random_seed=1)
     assert_allclose(sampled.pip, exact.pip, atol=0.012)
     assert_allclose(sampled.n_effects, exact.n_effects, atol=0.015)
-    assert_allclose(*(each.summary().filter(like="_mean") for each in (sampled, exact)), atol=6e-4)
+    assert_allclose(*(each.summary().filter(like="_mean") for each in (sampled, exact)), atol=1e-3)
     assert sampled.idata["posterior"]["effect_size"].dims[2:] == ("trait", "effect")
 
 

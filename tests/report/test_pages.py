@@ -165,10 +165,10 @@ def test_traits_have_a_strip_each_and_a_grid_of_effects(visit):
     traits = {MARKUP: blob(), "HDL": blob(top=-7.0), "BMI": blob(top=0.5)}
     tab = visit(smx.report_html(smx.fit(smx.Traits(traits, np.eye(3)))))
     assert cells(tab, "effects", "name").all_inner_texts() == sorted(traits)
+    tab.select_option("[aria-label=Trait]", "HDL")
     paper = on_paper(tab)
     assert all(title in paper for title in ("locus: each trait", "locus: effects by trait"))
     assert paper.count("BMI") >= 3
-    tab.select_option("[aria-label=Trait]", "HDL")
     assert tab.locator("img").count() == 0
 
 

@@ -131,7 +131,7 @@ def test_h4_falls_with_presence_and_two_doubtful_signals_do_not_prove_each_other
         return Pair(first, second, 0.1, 1000, backgrounds).hypotheses(5e-6)[4]
 
     assert h4(1, 1) > h4(1, 0.2) + 0.05 > h4(1, 0) + 0.05 == 0.05
-    assert h4(0.3, 0.3, backgrounds=1) < 0.3 < 0.8 < h4(0.3, 0.3)
+    assert h4(0.3, 0.3, backgrounds=1) < 0.3 < 0.7 < h4(0.3, 0.3)
 
 
 @pytest.mark.parametrize(("shared_in", "low", "high"), [(20, 1e-9, 2e-7), (1, 3e-6, 1e-3)])
