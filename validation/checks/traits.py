@@ -34,9 +34,9 @@ def run(session: Session) -> list[Verdict]:
     verdicts = []
     for (count, share), loci in table.groupby(["traits", "background"]):
         by_method = {name: own.set_index("locus") for name, own in loci.groupby("method")}
-        verdicts += _verdicts(
-            f"{count} traits, {'a' if share else 'no'} background", share, by_method
-        )
+        own = _verdicts(f"{count} traits, {'a' if share else 'no'} background", share, by_method)
+        # A few loci say too little about power.
+        verdicts += own[:2] if session.quick else own
     return verdicts
 
 

@@ -31,7 +31,7 @@ SCENARIOS |= {f"alone, {words}": Scenario(False, *ld, (15, 100)) for ld, words i
 
 
 def run(session: Session) -> list[Verdict]:
-    tasks = [(session.seed, number) for number in range(session.size(150, 15))]
+    tasks = [(session.seed, number) for number in range(session.size(150, 20))]
     done = [each for some in session.map(_answers, tasks, chunksize=5) for each in some]
     outcomes = [outcome for outcome, _ in done]
     loci = pd.DataFrame(
