@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -152,10 +152,11 @@ class Locus:
         return bool(np.nanmax(np.abs(self.variants["z"])) > SIGNIFICANT_Z)
 
     def model(self, prior: Prior) -> Model:
-        return Model.of(self.moments, prior, self.log_weights(prior), self._turning)
+        weights = self.log_weights(prior), self._turning, self.background_weights(prior)
+        return Model.of(self.moments, prior, *weights)
 
     def hyperprior(self, prior: Prior) -> Hyperprior:
-        return hyperprior_for(self.moments, prior, self._turning)
+        return hyperprior_for(self.moments, prior, self._turning, self.background_weights(prior))
 
     def by_name(self, by_channel: Floats) -> Floats:
         """From the model's channels to the cohorts or traits, along the last axis but one."""
@@ -194,31 +195,40 @@ class Locus:
         own = np.asarray(self.variants.get("prior_weight", np.ones(len(self.variants))), float)
         if prior.weights is None:
             return own
-        if callable(prior.weights):
-            return own * prior.weights(self.variants)
-        weights, size = as_floats("weights", prior.weights, 1, finite=False), len(self.variants)
-        if len(weights) not in {size, len((self.measured or self).variants)}:
-            raise InputError(
-                f"weights has length {len(weights):,}, but there are {size:,} variants."
-            )
-        order = order_by_labels(
-            "weights", labels_of(prior.weights), self.variants.index[: len(weights)]
-        )
-        return np.append(weights[order], np.full(size - len(weights), np.nan))
+        return (own if callable(prior.weights) else 1) * self._by_variant("weights", prior.weights)
 
     def log_weights(self, prior: Prior) -> Floats:
-        """log π over the kept variants. One without a weight gets the median of the others."""
-        given = self.given_weights(prior)
-        weights = given[self.kept]
-        known = weights[~np.isnan(weights)] if not np.isnan(weights).all() else np.ones(1)
-        if (given < 0).any() or np.isinf(given).any() or not known.any():
-            raise InputError(
-                "weights must be finite and not be negative, and some usable variant needs one."
-            )
-        weights = np.nan_to_num(weights, nan=float(np.median(known[known > 0])))
+        """log π over the kept variants."""
+        weights = self._usable("weights", self.given_weights(prior))
         weights = weights * np.exp(self.log_plausibility)
         with np.errstate(divide="ignore"):
             return np.log(weights / weights.sum())
+
+    def background_weights(self, prior: Prior) -> Floats | float:
+        """Over the kept variants."""
+        name, given = "background_weights", prior.background_weights
+        return 1.0 if given is None else self._usable(name, self._by_variant(name, given))
+
+    def _by_variant(self, name: str, given: Any) -> Floats:
+        """From an array, a Series or a function of the variants."""
+        given, size = given(self.variants) if callable(given) else given, len(self.variants)
+        weights = as_floats(name, given, 1, finite=False)
+        if len(weights) not in {size, len((self.measured or self).variants)}:
+            raise InputError(
+                f"{name} has length {len(weights):,}, but there are {size:,} variants."
+            )
+        order = order_by_labels(name, labels_of(given), self.variants.index[: len(weights)])
+        return np.append(weights[order], np.full(size - len(weights), np.nan))
+
+    def _usable(self, name: str, given: Floats) -> Floats:
+        """The kept variants' weights. One that has none gets the median of the others."""
+        weights = given[self.kept]
+        known = weights[~np.isnan(weights)] if not np.isnan(weights).all() else np.ones(1)
+        if (weights < 0).any() or np.isinf(weights).any() or not known.any():
+            raise InputError(
+                f"{name} must be finite and not be negative, and some usable variant needs one."
+            )
+        return np.nan_to_num(weights, nan=float(np.median(known[known > 0])))
 
     def feasible(self, prior: Prior | None) -> Prior:
         """The prior, cut down to one effect and no background if there is no LD."""

@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import block_diag
 
-from susiemix_ppl.arrays import Floats, Ints
+from susiemix_ppl.arrays import Bools, Floats, Ints
 from susiemix_ppl.ld import spectrum
 from susiemix_ppl.ld.gram import FactorGram, Gram, Storage
 from susiemix_ppl.ld.spectrum import Spectrum
+from susiemix_ppl.machine import require_memory
 
 
 class _Mixed(Gram):
@@ -67,20 +68,24 @@ class StackedGram(_Mixed):
     """X'X of the cohorts together. Its spectra are those of ZCZ', for a `correlation` C.
 
     Backgrounds that have that correlation between the cohorts are independent along them. Z is X
-    with zeros for the columns that have no background, and `backgrounds` are each cohort's Z'Z.
+    with each column times the root of its background's weight. `own` are the cohorts' X'X with
+    zeros for the variants that their LD lacks, which have no background.
     """
 
     def __init__(
-        self, parts: Sequence[Gram], backgrounds: Sequence[Gram], correlation: Floats
+        self, parts: Sequence[Gram], own: Sequence[Gram], correlation: Floats, weights: Floats
     ) -> None:
         super().__init__(parts, np.eye(len(parts)))
-        self._root = root_of(correlation)
-        self._background = _Mixed(backgrounds, self._root)
-        self._has_background = np.concatenate([each.diagonal > 0 for each in backgrounds])
+        self._own, self._root = own, root_of(correlation)
+        roots = np.broadcast_to(np.sqrt(weights), len(own[0]))
+        weighted = [each.select(np.arange(len(each)), roots) for each in own]
+        self._background = _Mixed(weighted, self._root)
+        self._has_ld = np.concatenate([each.diagonal > 0 for each in own])
+        self._scale = np.tile(roots, len(own)) * self._has_ld
 
     @property
     def background_trace(self) -> float:
-        return float(self.diagonal @ self._has_background)
+        return float(self.diagonal @ self._scale**2)
 
     def block(self, rows: Ints, columns: Ints) -> Floats:
         size, block = len(self.parts[0]), np.zeros((len(rows), len(columns)))
@@ -91,24 +96,36 @@ class StackedGram(_Mixed):
 
     @cached_property
     def spectrum(self) -> Spectrum:
-        whole = self._background.spectrum
-        return self._unmixed(replace(whole, dual=(whole.loadings.T, np.diag(1 / whole.values))))
+        """The cohorts' own directions, turned. Those without a background stay, at 0."""
+        own = [each.spectrum for each in self._own]
+        loadings = block_diag(*(each.loadings for each in own))
+        require_memory(4 * loadings.size, f"the eigendecomposition of {len(self):,} variants")
+        factor = mixed(self._root, loadings.T * self._scale)
+        values, turn = (np.flip(each, -1).copy() for each in np.linalg.eigh(factor @ factor.T))
+        dual = loadings.T, turn / np.concatenate([each.values for each in own])[:, None]
+        turned = Spectrum(np.maximum(values, 0), loadings @ turn, complete=True, dual=dual)
+        return self._filled_in(turned, self._has_ld)
 
     def leading(self, stage: int | None) -> Spectrum:
-        return self.spectrum if stage is None else self._unmixed(self._background.leading(stage))
+        if stage is None:
+            return self.spectrum
+        # The same directions U, with X'U in place of SZ'U.
+        head, is_weighted = self._background.leading(stage), self._scale > 0
+        assert head.dual is not None
+        loadings = np.linalg.inv(self._root) @ head.loadings.reshape(self.n_cohorts, -1)
+        loadings = loadings.reshape(len(self), -1) / np.where(is_weighted, self._scale, 1)[:, None]
+        dual = mixed(self._root, head.dual[0].astype(float)) * self._scale, head.dual[1]
+        return self._filled_in(replace(head, loadings=loadings, dual=dual), is_weighted)
 
-    def _unmixed(self, of_background: Spectrum) -> Spectrum:
-        """The same directions U, with X'U in place of SZ'U."""
-        assert of_background.dual is not None
-        basis, weights = of_background.dual
-        basis = mixed(self._root, basis.astype(float)) * self._has_background
-        loadings = np.linalg.inv(self._root) @ of_background.loadings.reshape(self.n_cohorts, -1)
-        loadings = loadings.reshape(self.n_cohorts, -1, of_background.rank)
-        has, bases = (np.split(a, self.n_cohorts, axis=-1) for a in (self._has_background, basis))
+    def _filled_in(self, spectrum: Spectrum, is_known: Bools) -> Spectrum:
+        """With the loadings of all other columns, from X'X."""
+        assert spectrum.dual is not None
+        (basis, weights), size = spectrum.dual, len(self.parts[0])
         for c, part in enumerate(self.parts):
-            others = np.flatnonzero(~has[c] & (part.diagonal > 0))
-            loadings[c, others] = part.rows(others) @ bases[c].T @ weights
-        return replace(of_background, loadings=np.concatenate(loadings), dual=(basis, weights))
+            own = slice(c * size, (c + 1) * size)
+            others = np.flatnonzero(~is_known[own] & (part.diagonal > 0))
+            spectrum.loadings[own][others] = part.rows(others) @ basis[:, own].T @ weights
+        return spectrum
 
 
 def mixed(mixing: Floats, vectors: Floats) -> Floats:

@@ -54,6 +54,8 @@ def learn_prior(
     prior = prior or Prior()
     if prior.weights is not None and not callable(prior.weights):
         raise InputError("Weights differ by locus. Give each its own as variants' prior_weight.")
+    if prior.background_weights is not None and not callable(prior.background_weights):
+        raise InputError("Give background_weights as a function of a locus's table of variants.")
     source = None if annotations is None else ByName(annotations)
     loci: Any = datasets.values() if isinstance(datasets, Mapping) else datasets
     if isinstance(loci, Data):

@@ -17,7 +17,7 @@ from susiemix_ppl.learning.weights import (
     ByName,
     EnrichedWeights,
 )
-from susiemix_ppl.model.prior import LogNormal, Prior
+from susiemix_ppl.model.prior import BY_VARIANT, LogNormal, Prior
 
 _MARK, _VERSION = "susiemix_prior", 3
 
@@ -30,7 +30,7 @@ def save_prior(prior: Prior, path: str | PathLike[str]) -> None:
 
 def as_json(prior: Prior, summary: str = "") -> str:
     content: dict[str, Any] = {_MARK: _VERSION} | ({"summary": summary} if summary else {})
-    for name in (field.name for field in fields(Prior) if field.name != "weights"):
+    for name in (field.name for field in fields(Prior) if field.name not in BY_VARIANT):
         value = getattr(prior, name)
         content[name] = value._asdict() if isinstance(value, LogNormal) else value
     if prior.enrichment is not None:

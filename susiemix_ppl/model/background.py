@@ -1,11 +1,11 @@
-"""The background: a small Gaussian effect b₀ at every variant, of variance ρσ²."""
+"""The background: a small Gaussian effect b₀ at every variant, of variance ρσ²w."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from susiemix_ppl.arrays import Bools, Floats
+from susiemix_ppl.arrays import Floats
 from susiemix_ppl.model.likelihood import Noise, Whitened
 from susiemix_ppl.model.moments import Moments, pooled
 from susiemix_ppl.model.prior import LogNormal, Prior, grid_over, times
@@ -23,18 +23,18 @@ CORRELATIONS = {0.9: 0.6, 0.5: 0.2, 0.0: 0.2}
 class Background(NamedTuple):
     """Its prior: the probability that there is one, ρ if there is, and C between the channels.
 
-    `per_ratio` is what ρ = 1 adds to a locus's mean χ²: n times the mean LD score. `is_at` is
-    (cohort, variant) where there can be one.
+    `per_ratio` is what ρ = 1 adds to a locus's mean χ²: n times the mean LD score. `weights` are
+    (cohort, variant) what multiplies its variance, and 0 where a cohort's LD lacks the variant.
     """
 
     probability: float
     ratio: LogNormal
     covariance: Floats
-    is_at: Bools
+    weights: Floats
     per_ratio: float = 1.0
 
     @classmethod
-    def of(cls, cohorts: Sequence[Moments], prior: Prior) -> "Background":
+    def of(cls, cohorts: Sequence[Moments], prior: Prior, weights: Floats) -> "Background":
         # The joint spectrum needs a C that can be inverted.
         shared = prior.background_correlation
         shared, size = (
@@ -43,14 +43,16 @@ class Background(NamedTuple):
         )
         between = shared + (1 - shared) * np.eye(size)
         covariance = np.kron(np.diag(cohorts[0].strengths), between)
-        is_at = np.array([each.gram.diagonal > 0 for each in cohorts])
+        by_cohort = np.array([weights * (each.gram.diagonal > 0) for each in cohorts])
         if (given := prior.background_ratio) is not None or not prior.background_probability:
-            return cls(float(bool(given)), LogNormal(float(given or 0)), covariance, is_at)
+            return cls(float(bool(given)), LogNormal(float(given or 0)), covariance, by_cohort)
         per_ratio = pooled([each.gram.typical_eigenvalue for each in cohorts], between)
         n = pooled([each.effective_n for each in cohorts], between)
         dof = pooled([each.degrees_of_freedom for each in cohorts], between)
-        ratio = _ratio(prior, n, dof, per_ratio)
-        return cls(prior.background_probability, ratio, covariance, is_at, per_ratio)
+        # The hyperprior is that of an average variant, so the weights' scale does not matter.
+        mean = float(weights.mean())
+        ratio = times(_ratio(prior, n, dof, per_ratio), 1 / mean)
+        return cls(prior.background_probability, ratio, covariance, by_cohort, per_ratio * mean)
 
     @property
     def is_free(self) -> bool:
@@ -67,17 +69,17 @@ class Background(NamedTuple):
         return np.append(0, ratios)[possible], log_masses[possible]
 
     def mean(self, ratio: float, score: Floats) -> Floats:
-        """E[b₀] = ρC(c − Gb), given that (channel, variant) score of the sparse effects b."""
-        return ratio * self.covariance @ (score * self.is_at)
+        """E[b₀] = ρwC(c − Gb), given that (channel, variant) score of the sparse effects b."""
+        return ratio * self.covariance @ (score * self.weights)
 
     def variance(self, noise: Noise, whitened: Whitened) -> Floats:
-        """Var(b₀) = ρσ² diag(C − ρCGC), whatever the sparse effects are."""
+        """Var(b₀) = ρσ²w diag(C − ρwCGC), whatever the sparse effects are."""
         pairs = whitened.likelihood.pairs
-        is_at = np.broadcast_to(self.is_at, (len(self.covariance), self.is_at.shape[1]))
+        weights = np.broadcast_to(self.weights, (len(self.covariance), self.weights.shape[1]))
         learned = pairs.forms(self.covariance) @ (
-            whitened.diagonal * is_at[pairs.first] * is_at[pairs.second]
+            whitened.diagonal * weights[pairs.first] * weights[pairs.second]
         )
-        left = np.diagonal(self.covariance)[:, None] - noise.ratio * learned
+        left = np.diagonal(self.covariance)[:, None] * weights - noise.ratio * learned
         return np.maximum(noise.ratio * noise.residual * left, 0)
 
 

@@ -60,7 +60,10 @@ class Hyperprior(NamedTuple):
 
 
 def hyperprior_for(
-    cohorts: Sequence[Moments], prior: Prior, turning: Turning | None = None
+    cohorts: Sequence[Moments],
+    prior: Prior,
+    turning: Turning | None = None,
+    background_weights: Floats | float = 1.0,
 ) -> Hyperprior:
     """Several cohorts have their traits in units that give them one σ²."""
     sharing, L = Sharing.of_cohorts(len(cohorts), prior.effect_correlation), prior.L
@@ -80,5 +83,5 @@ def hyperprior_for(
     else:
         given = np.full(L, prior.effect_variance, dtype=float).tolist()
         effect_variances, activity = tuple(map(LogNormal, given)), None
-    background = Background.of(cohorts, prior)
+    background = Background.of(cohorts, prior, np.asarray(background_weights))
     return Hyperprior(effect_variances, activity, n / variance, sharing, background, residual)

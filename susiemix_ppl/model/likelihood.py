@@ -1,9 +1,10 @@
 """The likelihood, with the background integrated out. See "Whitening" in docs/model.md.
 
-    y ~ N(Xb, σ²H)        H = I + ρXX'        G = X'H⁻¹X        c = X'H⁻¹y
+    y ~ N(Xb, σ²H)        H = I + ρXWX'       G = X'H⁻¹X        c = X'H⁻¹y
 
-H is diagonal along the directions U of a spectrum: it is 1 + ρd where X'X has eigenvalue d, and 1
-where X does not vary. Everything here is exact. sketch.py has the short cuts for large loci.
+H is diagonal along the directions U of a spectrum: it is 1 + ρd where XWX' has eigenvalue d, and 1
+where X does not vary. W holds the background's weights, which are usually 1. Everything here is
+exact. sketch.py has the short cuts for large loci.
 
 An effect has a size in each *channel*. Cohorts are channels that share one y and one H, and each
 has its own columns of X. Traits are channels that share X, and each has its own y.

@@ -35,11 +35,13 @@ class Model:
         prior: Prior,
         log_weights: Floats,
         turning: Turning | None = None,
+        background_weights: Floats | float = 1.0,
     ) -> Self:
-        hyperprior = hyperprior_for(cohorts, prior, turning)
+        hyperprior = hyperprior_for(cohorts, prior, turning, background_weights)
         background = hyperprior.background
         ratio = None if background.is_free else background.ratio.median
-        likelihood = likelihood_for(stacked(cohorts, background.covariance), ratio)
+        weights = np.asarray(background_weights if background.probability else 1.0)
+        likelihood = likelihood_for(stacked(cohorts, background.covariance, weights), ratio)
         return cls(likelihood, log_weights, hyperprior, cohorts)
 
     @classmethod

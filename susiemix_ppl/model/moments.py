@@ -97,24 +97,27 @@ class Moments:
             return self
         (spectrum, rotated), noise = self.corrected, self.held_noise or 1.0
         spare = max(self.degrees_of_freedom - spectrum.rank, 0)
-        xty, yty = spectrum.loadings @ rotated, rotated @ rotated + spare * noise
-        return Moments(FactorGram(spectrum.loadings), xty, yty, spectrum.rank + spare, None, noise)
+        xty, yty = rotated @ spectrum.loadings.T, np.sum(rotated**2, axis=-1) + spare * noise
+        gram, dof = FactorGram(spectrum.loadings), spectrum.rank + spare
+        return Moments(gram, xty, yty, dof, None, noise, self.strengths)
 
 
-def stacked(cohorts: Sequence[Moments], correlation: Floats) -> Moments:
-    """Cohorts with one σ² as one regression, for backgrounds that have this correlation."""
-    if len(cohorts) == 1:
+def stacked(cohorts: Sequence[Moments], covariance: Floats, weights: Floats) -> Moments:
+    """Cohorts with one σ² as one regression, given the covariance and weights of the background."""
+    if len(cohorts) == 1 and np.all(weights == 1):
         return cohorts[0]
+    correlation = covariance if len(cohorts) > 1 else np.ones((1, 1))
     ideal = [each.as_ideal() for each in cohorts]
     shown = [
         each.select(*own.shown_by) if own.shown_by else each
         for each, own in zip(ideal, cohorts, strict=True)
     ]
     return Moments(
-        StackedGram([each.gram for each in shown], [each.gram for each in ideal], correlation),
+        StackedGram([e.gram for e in shown], [e.gram for e in ideal], correlation, weights),
         np.concatenate([each.xty for each in shown]),
         sum(each.yty for each in ideal),
         sum(each.degrees_of_freedom for each in ideal),
+        strengths=cohorts[0].strengths,
     )
 
 

@@ -11,6 +11,8 @@ from susiemix_ppl.arrays import Floats
 from susiemix_ppl.errors import InputError
 
 MOST_EFFECTS = 200
+# The fields of a `Prior` that have a value for each variant.
+BY_VARIANT = ("weights", "background_weights")
 
 
 class LogNormal(NamedTuple):
@@ -25,8 +27,8 @@ class Prior:
     """What is assumed before seeing the data. A variance left as None gets its hyperprior.
 
     Variances refer to the standardised columns of X and to y in its own units. Hyperpriors have
-    no units, so that one `Prior` suits any trait. Inside a PyMC model, `weights` and the three
-    variances may be PyMC expressions.
+    no units, so that one `Prior` suits any trait. Inside a PyMC model, both kinds of weights and
+    the three variances may be PyMC expressions.
 
     Parameters
     ----------
@@ -38,6 +40,9 @@ class Prior:
         variants to their weights.
     background_ratio
         ρ = σ₀²/σ². 0 gives plain SuSiE.
+    background_weights
+        What multiplies each variant's background variance, given as `weights` is. Their scale
+        matters only if `background_ratio` is given too.
     effect_variance
         σₗ²: one number, or one per effect. When it is a number, all L effects are active.
     residual_variance
@@ -72,6 +77,7 @@ class Prior:
     L: int = 10
     weights: Any = None
     background_ratio: Any = None
+    background_weights: Any = None
     effect_variance: Any = None
     residual_variance: Any = None
     mean_effects: float | None = None
@@ -114,6 +120,8 @@ class Prior:
     def _check_variances(self) -> None:
         for name in ("background_ratio", "residual_variance", "effect_variance"):
             value = getattr(self, name)
+            if name in _IN_PLACE_OF_MANY and np.prod(shape_of(value)) != 1:
+                raise InputError(f"{name} must be one number. {_IN_PLACE_OF_MANY[name]}")
             if value is None or name in self.expressions:
                 continue
             if name == "effect_variance" and np.shape(value) not in {(), (self.L,)}:
@@ -152,6 +160,20 @@ class Prior:
 
 
 _NO_BACKGROUND = ("background_ratio", 0)
+_IN_PLACE_OF_MANY = {
+    "background_ratio": "For a background that differs by variant, give background_weights.",
+    "residual_variance": (
+        "For noise that differs by person, write your own likelihood around genetic_value."
+    ),
+}
+
+
+def shape_of(value: Any) -> tuple[int, ...]:
+    """Of an array or a PyMC expression."""
+    if not hasattr(value, "owner"):
+        return np.shape(value)
+    static = value.type.shape
+    return tuple(value.shape.eval().tolist()) if None in static else static
 
 
 def _is_between(value: object, low: float, high: float) -> bool:

@@ -11,7 +11,7 @@ from susiemix_ppl.arrays import Floats
 from susiemix_ppl.data.locus import Cohort, Locus
 from susiemix_ppl.engines.estimates import Estimates
 from susiemix_ppl.model.model import Model
-from susiemix_ppl.model.prior import Prior
+from susiemix_ppl.model.prior import BY_VARIANT, Prior
 from susiemix_ppl.results.diagnostics import diagnose
 from susiemix_ppl.results.effects import EffectUnit
 from susiemix_ppl.results.explanation import explained
@@ -52,7 +52,7 @@ def variance_parts(
 ) -> dict[str, Any]:
     """`VARIANCES`, from numbers or from draws. Several cohorts count by their sizes."""
     total = sum(np.sum(cohort.yty) for cohort in model.cohorts)
-    traces = [gram.diagonal.sum() for gram in model.grams]
+    traces = np.sum([gram.diagonal for gram in model.grams] * model.background.weights, axis=1)
     per_variance = np.diagonal(model.background.covariance) @ traces / total
     parts = residual, background, ratio, explained / total, background * per_variance
     return dict(zip(VARIANCES, parts, strict=True))
@@ -63,6 +63,8 @@ def _variant_table(
 ) -> pd.DataFrame:
     if prior.weights is not None or "prior_weight" in locus.variants:
         first["prior_weight"] = softmax(estimates.model.log_weights - locus.log_plausibility)
+    if prior.background_weights is not None:
+        first["background_weight"] = np.asarray(locus.background_weights(prior))
     columns = {name: locus.expand(values) for name, values in first.items()}
     effects = estimates.effects
     moments = {
@@ -86,7 +88,7 @@ def _variant_table(
 
 def provenance(locus: Locus, prior: Prior, method: str, **settings: Any) -> dict[str, Any]:
     """What it takes to reproduce a result, in types that JSON can hold."""
-    chosen = {name: value for name, value in vars(prior).items() if name != "weights"}
+    chosen = {name: value for name, value in vars(prior).items() if name not in BY_VARIANT}
     cohorts = locus.cohorts
     units = [_effect_unit(cohort) for cohort in cohorts]
     shares = [cohort.kinship_share for cohort in cohorts if cohort.kinship_share is not None]
@@ -116,7 +118,7 @@ def _effect_unit(cohort: Cohort) -> EffectUnit:
 
 def prior_of(result: Result) -> Prior:
     """The prior that a result was made with."""
-    weights = result.variants.get("prior_weight")
-    return Prior(
-        **result.provenance["prior"], weights=None if weights is None else weights.to_numpy()
-    )
+    columns = map(result.variants.get, ("prior_weight", "background_weight"))
+    given = zip(BY_VARIANT, columns, strict=True)
+    weights = {name: column.to_numpy() for name, column in given if column is not None}
+    return Prior(**result.provenance["prior"], **weights)

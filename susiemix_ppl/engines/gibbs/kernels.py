@@ -24,6 +24,8 @@ from susiemix_ppl.engines.estimates import OFF
 NO_MATRIX, SQUARE_MATRIX = 0, -1
 # Inclusion probabilities are summed over batches of this many draws.
 BATCH = 25
+# The order of a sweep's moves. Each move is reversible, so a sweep in a random order is too.
+FORWARDS, BACKWARDS, NO_MOVES = range(3)
 
 # The slots of the arrays below that hold several things.
 CENTRE, SPREAD = range(2)  # a log-normal's log median and log SD
@@ -543,7 +545,7 @@ def _choose(proposal: Proposal, scan: Scan) -> int:
     return OFF
 
 
-# Moves. Each takes the present log density, and returns the new one.
+# Moves
 
 
 @_helper
@@ -627,11 +629,13 @@ def _move_each(
     work: Work,
     scan: Scan,
     pips: Floats,
-) -> float:
+    order: int,
+) -> None:
     """Move each effect among the candidates, then anywhere, then change its σₗ² and pattern."""
     variants, L, is_scanned = draw.variants, len(draw.variants), False
     height = _log_density(data, priors, draw, work)
-    for turn in range(3 * L):
+    for count in range(3 * L):
+        turn = count if order == FORWARDS else 3 * L - 1 - count
         effect, is_gibbs = turn % L, turn < L
         old = new = variants[effect]
         old_variance, log_normal = draw.log_variances[effect], priors.effect_variances[effect]
@@ -685,7 +689,6 @@ def _move_each(
             _shift_credit(proposal, scan, new, old, refused)
             _credit(proposal, draw, scan, effect, pips)
             is_scanned = variants[effect] == OFF
-    return height
 
 
 @_helper
@@ -808,11 +811,13 @@ def _move_together(
     draw: Draw,
     work: Work,
     scan: Scan,
-    height: float,
-) -> float:
+    order: int,
+) -> None:
     """Move two effects; ρ by a step, by a jump, and with all effects; and σ², twice."""
     noise, log_determinant = draw.noise, work.null[_LOG_DETERMINANT]
-    for turn in range(_RESIDUAL + 2):
+    height = _log_density(data, priors, draw, work)
+    for count in range(_RESIDUAL + 2):
+        turn = count if order == FORWARDS else _RESIDUAL + 1 - count
         move = min(turn, _RESIDUAL)
         is_fixed = not (priors.residual[SPREAD] if move == _RESIDUAL else priors.ratio[SPREAD])
         if turn == _RESIDUAL:
@@ -855,7 +860,6 @@ def _move_together(
                     work.saved[0, effect],
                     work.saved[1, effect],
                 )
-    return height
 
 
 @_helper
@@ -882,7 +886,7 @@ def _record(
             chain.sizes[t, channel, effect] += term
 
 
-def run(
+def run(  # noqa: PLR0913
     data: LikelihoodArrays,
     priors: PriorArrays,
     proposal: Proposal,
@@ -891,6 +895,7 @@ def run(
     scan: Scan,
     chain: Chain,
     seed: int,
+    order: int,
 ) -> None:
     """Fill `chain` with sweeps from `draw`, which is updated in place. compiled.py compiles it."""
     np.random.seed(seed)
@@ -904,6 +909,11 @@ def run(
             draw.patterns[effect] = _offered(priors)
     _refresh(data, draw, work)
     for t in range(len(chain.variants)):
-        height = _move_each(data, priors, proposal, draw, work, scan, chain.pips[t // BATCH])
-        _move_together(data, priors, proposal, draw, work, scan, height)
+        if order == BACKWARDS:
+            _move_together(data, priors, proposal, draw, work, scan, order)
+            _refresh(data, draw, work)
+        if order != NO_MOVES:
+            _move_each(data, priors, proposal, draw, work, scan, chain.pips[t // BATCH], order)
+        if order == FORWARDS:
+            _move_together(data, priors, proposal, draw, work, scan, order)
         _record(data, priors, draw, work, chain, t)

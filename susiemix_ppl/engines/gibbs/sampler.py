@@ -43,9 +43,17 @@ class Sampler:
         self.data, self.priors = _likelihood_arrays(self.model.likelihood), _prior_arrays(grid)
         self.proposal = proposal_for(grid, n_candidates)
 
-    def run(self, draw: Draw, draws: int, seed: int, priors: PriorArrays | None = None) -> Chain:
-        """So many sweeps, under other priors if they are given. `draw` is updated in place."""
-        priors, L = priors or self.priors, self.model.L
+    def run(
+        self,
+        draw: Draw,
+        draws: int,
+        seed: int,
+        priors: PriorArrays | None = None,
+        data: LikelihoodArrays | None = None,
+        order: int = kernels.FORWARDS,
+    ) -> Chain:
+        """So many sweeps, with other priors or data if given. `draw` is updated in place."""
+        priors, data, L = priors or self.priors, data or self.data, self.model.L
         chain = Chain(
             np.empty((draws, L), np.int64),
             np.empty((draws, L), np.int64),
@@ -55,7 +63,7 @@ class Sampler:
             np.zeros((draws, self.model.n_channels, L)),
             np.zeros((-(-draws // kernels.BATCH), len(self.proposal.candidates))),
         )
-        arguments = self.data, priors, self.proposal, draw, *self._scratch(priors), chain, seed
+        arguments = data, priors, self.proposal, draw, *self._scratch(priors), chain, seed, order
         kernel_for(*arguments)(*arguments)
         return chain
 
@@ -183,19 +191,19 @@ def _likelihood_arrays(likelihood: Likelihood) -> LikelihoodArrays:
             matrix[:, : storage.matrix.shape[1]] = storage.matrix
     values, rss = (a.reshape(traits, -1) for a in (likelihood.eigenvalues, likelihood.null_rss))
     return LikelihoodArrays(
-        _read_only(likelihood.spectrum.loadings.reshape(len(storages), p, -1)),
-        _read_only(np.atleast_2d(likelihood.rotated)),
-        _read_only(values[:, :-1]),
-        _read_only(np.column_stack([values[:, -1], rss[:, -1]])),
+        read_only(likelihood.spectrum.loadings.reshape(len(storages), p, -1)),
+        read_only(np.atleast_2d(likelihood.rotated)),
+        read_only(values[:, :-1]),
+        read_only(np.column_stack([values[:, -1], rss[:, -1]])),
         float(likelihood.spare),
-        _read_only(likelihood.moments.xty.reshape(-1, p)),
-        _read_only(matrices),
-        _read_only(np.array([storage.scale for storage in storages])),
-        _read_only(np.array(widths)),
+        read_only(likelihood.moments.xty.reshape(-1, p)),
+        read_only(matrices),
+        read_only(np.array([storage.scale for storage in storages])),
+        read_only(np.array(widths)),
     )
 
 
-def _read_only(array: np.ndarray) -> np.ndarray:
+def read_only(array: np.ndarray) -> np.ndarray:
     """One layout and one flag for every input, so that the kernels are compiled only once."""
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
