@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal
 
 from susiemix_ppl.data.locus import Data, Locus, locus_of
 from susiemix_ppl.engines.enumeration import refuse_if_too_large
@@ -18,8 +18,6 @@ from susiemix_ppl.results.sets import SetRules
 
 if TYPE_CHECKING:
     import pymc as pm
-
-AnyResult = TypeVar("AnyResult", bound=Result)
 
 
 def finemap(  # noqa: PLR0913
@@ -125,7 +123,7 @@ def fit(  # noqa: PLR0913
 
 
 def sample(  # noqa: PLR0913
-    data: "Data | pm.Model",
+    data: Data | pm.Model,
     prior: Prior | None = None,
     *,
     draws: int | None = None,
@@ -270,7 +268,7 @@ def _feasible(locus: Locus, prior: Prior | None) -> Prior:
     return locus.feasible(prior)
 
 
-def _announced(result: AnyResult) -> AnyResult:
+def _announced[AnyResult: Result](result: AnyResult) -> AnyResult:
     for text in result.diagnostics.warnings:
         warnings.warn(text, FitWarning, stacklevel=3)
     return result

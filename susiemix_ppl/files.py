@@ -109,7 +109,7 @@ class SharedArrays:
         array = self.arrays[name]
         return np.load(array, mmap_mode="r") if isinstance(array, Path) else array
 
-    def stored(self, stem: Path) -> "SharedArrays":
+    def stored(self, stem: Path) -> SharedArrays:
         paths = {name: Path(f"{stem}-{name}.npy") for name in self.arrays}
         for name, path in paths.items():
             array = np.ascontiguousarray(self[name])
@@ -127,7 +127,7 @@ def cached_arrays(folder: Path, make: Callable[[], Arrays]) -> Arrays:
         try:
             paths = (folder / f"{k}.npy" for k in range(int(listing.read_text())))
             return tuple(np.load(path, mmap_mode="r") for path in paths)
-        except (OSError, ValueError, EOFError):
+        except OSError, ValueError, EOFError:
             arrays = make()
         for k, array in enumerate(arrays):
             with replacing(folder / f"{k}.npy") as draft:

@@ -56,7 +56,7 @@ class Inference:
     def grid(self) -> Grid:
         return search(self.model, self._start, self.options.max_iter)
 
-    def settled(self) -> "Inference":
+    def settled(self) -> Inference:
         """With a correlation for the cohorts' backgrounds, if the prior leaves that to the locus.
 
         Each value costs a decomposition, so a lower one is tried only while there is a background
@@ -121,7 +121,7 @@ class Inference:
         return self.posterior_of(chains, rules, plan, rng)
 
     def posterior_of(
-        self, chains: "Chains", rules: SetRules, plan: ChainPlan, rng: np.random.Generator
+        self, chains: Chains, rules: SetRules, plan: ChainPlan, rng: np.random.Generator
     ) -> Posterior:
         from susiemix_ppl.engines.gibbs.convergence import pip_errors
         from susiemix_ppl.engines.gibbs.pooling import of_chains
@@ -173,7 +173,7 @@ class Inference:
         return signals_of(averaging.of_run(grid.runs[0], grid.model), self.locus)
 
 
-def _placed(variants: Ints, sampler: "Sampler", rng: np.random.Generator) -> "Draw":
+def _placed(variants: Ints, sampler: Sampler, rng: np.random.Generator) -> Draw:
     """A start with its effects on these variants, and the variances of the variational fit."""
     model, start = sampler.model, sampler.from_fit(sampler.grid.best.state, rng)
     if len(variants) > model.L or np.isinf(model.log_weights[variants]).any():

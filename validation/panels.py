@@ -84,7 +84,7 @@ def simulate(task: Task) -> Locus:
         )
         n = N_STUDY * measured.mean(axis=0)
     else:
-        z, n = wald_z(X, y), np.full(p, float(N_STUDY))
+        z, n = wald_z(X, y).astype(float), np.full(p, float(N_STUDY))
     z[rng.random(p) < scenario.flipped_share] *= -1
     return Locus(z, np.atleast_2d(np.corrcoef(panel[:, varies].T)), n, Truth(causal), X, y)
 

@@ -27,7 +27,7 @@ class Answer(NamedTuple):
     chances_false: tuple[float, ...] = ()
 
     @classmethod
-    def of(cls, result: smx.Result) -> "Answer":
+    def of(cls, result: smx.Result) -> Answer:
         sets = [found.indices for found in result.credible_sets]
         is_heard = bool(sets or result.diagnostics.warnings)
         is_silent = bool(result.variants["z"].abs().max() > 5.5 and not is_heard)

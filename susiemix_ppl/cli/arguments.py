@@ -247,7 +247,7 @@ def _sampler(command: ArgumentParser) -> None:
 def _whole(text: str) -> int:
     try:
         return int(float(text.replace(",", "")))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise ArgumentTypeError(f"'{text}' is not a number of bases") from None
 
 

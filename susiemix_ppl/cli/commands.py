@@ -49,7 +49,7 @@ def run(arguments: Namespace) -> bool:
     return True
 
 
-def _settings(flags: Flags, method: Any) -> "smx.Settings":
+def _settings(flags: Flags, method: Any) -> smx.Settings:
     if method == "auto" and flags.peek("refine") is False:
         method = "fit"
     if method == "fit":

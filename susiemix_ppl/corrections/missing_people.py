@@ -31,7 +31,7 @@ class MissingPeople:
     def __bool__(self) -> bool:
         return bool(self.variances.any())
 
-    def select(self, variants: Ints) -> "MissingPeople":
+    def select(self, variants: Ints) -> MissingPeople:
         return MissingPeople(self.shares[variants])
 
     def suspects(self) -> dict[int, Reason]:

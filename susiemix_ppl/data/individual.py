@@ -93,13 +93,13 @@ class IndividualData(Data):
         self._plain: list[Genotypes] = []
         self.locus = self._locus_for(self._checked_trait(y))
 
-    def with_trait(self, y: Any) -> "IndividualData":
+    def with_trait(self, y: Any) -> IndividualData:
         """The same genotypes with another trait `y`, sharing what decompositions they can."""
         data = copy(self)
         data.locus = self._locus_for(self._checked_trait(y))
         return data
 
-    def labelled(self, people: pd.Index) -> "IndividualData":
+    def labelled(self, people: pd.Index) -> IndividualData:
         """With labels for its people, by which `Traits` matches them, if X and y had none."""
         data, (cohort,) = copy(self), self.locus.cohorts
         assert cohort.sample is not None

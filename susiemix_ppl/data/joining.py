@@ -160,7 +160,7 @@ def _require_overlap(placed: Mapping[str, Placed]) -> None:
     holders = np.bincount(np.concatenate([rows for rows, _ in placed.values()]))
     for name, (rows, _) in placed.items():
         count = np.sum(holders[rows] > 1)
-        if count < _LEAST_SHARED * min(len(rows), holders.sum() - len(rows)):
+        if count < _LEAST_SHARED * min(len(rows), int(holders.sum()) - len(rows)):
             raise InputError(
                 f"Only {count:,} of the {len(rows):,} variants of {name} are in another cohort "
                 "or trait. Are they for the same region and genome build, with alleles written in "

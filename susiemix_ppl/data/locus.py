@@ -72,7 +72,7 @@ class Cohort:
     unmeasured: Unmeasured | None = None
     sample: Sample | None = None
 
-    def with_units(self, moments: Moments, factor: Floats | float) -> "Cohort":
+    def with_units(self, moments: Moments, factor: Floats | float) -> Cohort:
         """With other moments, whose effects must be multiplied by `factor` to give these ones'."""
         assert self.per_allele is not None
         return replace(self, moments=moments, per_allele=self.per_allele * factor)
@@ -120,7 +120,7 @@ class Locus:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     lost: tuple[tuple[str, str, str], ...] = ()
-    measured: "Locus | None" = None
+    measured: Locus | None = None
     traits: TurnedTraits | None = None
     log_plausibility: Floats | float = 0.0
 

@@ -128,7 +128,7 @@ class SummaryStats(Data):
     @classmethod
     def from_effects(
         cls, beta: Any, se: Any, R: Any = None, n: Any = None, **options: Any
-    ) -> "SummaryStats":
+    ) -> SummaryStats:
         """From effects and standard errors, which also give results per allele.
 
         `R`, `n` and `options` are the keywords of `SummaryStats`.

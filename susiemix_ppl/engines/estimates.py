@@ -27,7 +27,7 @@ class Placements(NamedTuple):
     probabilities: Floats
 
     @classmethod
-    def of_draws(cls, variants: Ints, weights: Floats, ratios: Floats) -> "Placements":
+    def of_draws(cls, variants: Ints, weights: Floats, ratios: Floats) -> Placements:
         """From (draw, effect) variants. A second effect on the same variant counts as off."""
         flat = distinct(variants).ravel()
         slots = np.flatnonzero(flat != OFF)

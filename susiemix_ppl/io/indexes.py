@@ -39,7 +39,7 @@ def has_tabix_index(path: Path) -> bool:
         with path.open("rb") as file:
             file.seek(block)
             rest = gzip.decompress(file.read())
-    except (OSError, EOFError, zlib.error, struct.error):
+    except OSError, EOFError, zlib.error, struct.error:
         return False
     return len(rest) >= offset and not rest[offset:].strip()
 

@@ -41,7 +41,13 @@ def read_region_list(path: Path, least_length: int = 1) -> list[tuple[str, Regio
         raise InputError(
             f"Every region in {path} needs a chromosome, a start and an end beyond it."
         )
-    regions = map(Region, map(chromosome_name, chromosomes), map(int, starts + 1), map(int, ends))
+    regions = map(
+        Region,
+        map(chromosome_name, chromosomes),
+        map(int, starts + 1),
+        map(int, ends),
+        strict=True,
+    )
     return [
         (name or str(region), region)
         for name, region in zip(text.as_text(names), regions, strict=True)

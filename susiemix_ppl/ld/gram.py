@@ -31,13 +31,13 @@ class Gram(ABC):
 
     diagonal: Floats
     # The matrix of which this one is a multiple, and whose spectra it shares.
-    _source: "tuple[Gram, float] | None" = None
+    _source: tuple[Gram, float] | None = None
 
     def __len__(self) -> int:
         return len(self.diagonal)
 
     @property
-    def parts(self) -> "Sequence[Gram]":
+    def parts(self) -> Sequence[Gram]:
         """One for each cohort whose columns X has, one after the other."""
         return [self]
 
@@ -68,7 +68,7 @@ class Gram(ABC):
         """The raw arrays, for compiled code that cannot call these methods."""
 
     @abstractmethod
-    def select(self, variants: Ints, scale: Floats | float = 1.0) -> "Gram":
+    def select(self, variants: Ints, scale: Floats | float = 1.0) -> Gram:
         """X'X for these columns of X, each multiplied by its `scale`."""
 
     @abstractmethod
@@ -84,7 +84,7 @@ class Gram(ABC):
             return self._source[0].typical_eigenvalue * self._source[1]
         return self._sum_of_squares() / float(self.diagonal.sum())
 
-    def scaled(self, factor: float, is_sharing: bool) -> "Gram":
+    def scaled(self, factor: float, is_sharing: bool) -> Gram:
         """A multiple of this matrix. If they are sharing, neither is decomposed for the other."""
         multiple = self.select(np.arange(len(self)), np.sqrt(factor))
         multiple._source = (self, factor) if is_sharing else None
@@ -154,7 +154,7 @@ class DenseGram(Gram):
     def storage(self) -> Storage:
         return Storage(self.matrix, self.scale, is_factor=False)
 
-    def select(self, variants: Ints, scale: Floats | float = 1.0) -> "DenseGram":
+    def select(self, variants: Ints, scale: Floats | float = 1.0) -> DenseGram:
         matrix = self.matrix
         if not np.array_equal(variants, np.arange(len(self))):
             require_memory(len(variants) ** 2, "a copy of the LD matrix")
@@ -201,7 +201,7 @@ class FactorGram(Gram):
     def storage(self) -> Storage:
         return Storage(self.factor, np.ones(len(self)), is_factor=True)
 
-    def select(self, variants: Ints, scale: Floats | float = 1.0) -> "FactorGram":
+    def select(self, variants: Ints, scale: Floats | float = 1.0) -> FactorGram:
         factor = self.factor[variants]
         factor *= np.reshape(scale, (-1, 1))
         return FactorGram(factor)
@@ -228,7 +228,7 @@ class UnknownGram(FactorGram):
     def __init__(self, diagonal: Floats) -> None:
         super().__init__(np.sqrt(diagonal)[:, None])
 
-    def select(self, variants: Ints, scale: Floats | float = 1.0) -> "UnknownGram":
+    def select(self, variants: Ints, scale: Floats | float = 1.0) -> UnknownGram:
         return UnknownGram(self.diagonal[variants] * scale**2)
 
     def correlation(self, rows: Ints, columns: Ints) -> Floats:

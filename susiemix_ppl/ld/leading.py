@@ -23,7 +23,7 @@ class LeadingSpectra:
     columns of X'X that it explains worst, so a stage costs one product with X'X.
     """
 
-    def __init__(self, gram: "Gram") -> None:
+    def __init__(self, gram: Gram) -> None:
         self._gram = gram
         self._stages: list[Spectrum] = []
         self._basis: Floats = np.empty((0, len(gram)), np.float32)
@@ -86,7 +86,7 @@ class LeadingSpectra:
         self._products = np.concatenate([self._products, gram.times_many(new) / self._unit])
 
 
-def low_rank_factor(gram: "Gram") -> Floats | None:
+def low_rank_factor(gram: Gram) -> Floats | None:
     """F with FF' = X'X, if it has few columns, as for a small panel. Blocked pivoted Cholesky."""
     most = min(len(gram) // 2, 3000)
     if most < 300:

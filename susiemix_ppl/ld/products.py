@@ -32,7 +32,7 @@ class Loadings:
         self.array = array
 
     @cached_property
-    def squared(self) -> "Loadings":
+    def squared(self) -> Loadings:
         return Loadings(self.array**2)
 
     def to_directions(self, coefficients: Floats, negligible: float = 0.0) -> Floats:

@@ -43,7 +43,7 @@ class Spectrum:
     is_rounded: bool = False
 
     @classmethod
-    def empty(cls, n_variants: int) -> "Spectrum":
+    def empty(cls, n_variants: int) -> Spectrum:
         """No directions: all that a model without a background needs."""
         return cls(np.empty(0), np.empty((n_variants, 0)), complete=False, tail=np.inf)
 
@@ -58,7 +58,7 @@ class Spectrum:
         return Loadings(self.loadings.astype(np.float32) if is_single else self.loadings)
 
     @cached_property
-    def rounded(self) -> "Spectrum":
+    def rounded(self) -> Spectrum:
         """The same, with `products` in single precision. Every trait shares the one copy."""
         return replace(self, is_rounded=True)
 
@@ -67,7 +67,7 @@ class Spectrum:
         """The size of the negative eigenvalues, as a share of the positive ones."""
         return 0.0 if self.negative is None else float(-self.negative.sum() / self.values.sum())
 
-    def scaled(self, factor: float) -> "Spectrum":
+    def scaled(self, factor: float) -> Spectrum:
         """The spectrum of a multiple of X'X."""
         return Spectrum(
             factor * self.values,
@@ -84,7 +84,7 @@ class Spectrum:
             return xty @ self.loadings / self.values
         return np.einsum("kj,...j->...k", self.dual[0], xty) @ self.dual[1]
 
-    def head(self, rank: int) -> "Spectrum":
+    def head(self, rank: int) -> Spectrum:
         """A complete spectrum, with what lies past `rank` taken to be zero."""
         if rank >= self.rank:
             return self

@@ -29,7 +29,7 @@ class Parameters(NamedTuple):
     size_log_spread: float
 
     @classmethod
-    def of(cls, hyperprior: Hyperprior, per_ratio: float, per_variance: float) -> "Parameters":
+    def of(cls, hyperprior: Hyperprior, per_ratio: float, per_variance: float) -> Parameters:
         """Of one locus, where these factors turn ρ and σₗ² into χ².
 
         What its prior fixes gets a placeholder, which nothing will depend on.

@@ -30,7 +30,7 @@ class ClearEffects(NamedTuple):
     scores: Floats
 
     @classmethod
-    def of(cls, locus: Locus, grid: Grid) -> "ClearEffects":
+    def of(cls, locus: Locus, grid: Grid) -> ClearEffects:
         """None, unless the locus has several traits."""
         model, state, rows = grid.model, grid.best.state, []
         whitened, n = model.whitened(state.noise.ratio), model.hyperprior.per_variance

@@ -39,7 +39,7 @@ def as_json(prior: Prior, summary: str = "") -> str:
 
 
 def load_prior(
-    path: str | PathLike[str], annotations: "pd.DataFrame | Annotations | None" = None
+    path: str | PathLike[str], annotations: pd.DataFrame | Annotations | None = None
 ) -> Prior:
     """Read what `save_prior` or a study wrote. One that uses `annotations` needs them again."""
     source = ByName(annotations) if isinstance(annotations, pd.DataFrame) else annotations

@@ -34,7 +34,7 @@ class Background(NamedTuple):
     per_ratio: float = 1.0
 
     @classmethod
-    def of(cls, cohorts: Sequence[Moments], prior: Prior, weights: Floats) -> "Background":
+    def of(cls, cohorts: Sequence[Moments], prior: Prior, weights: Floats) -> Background:
         # The joint spectrum needs a C that can be inverted.
         shared = prior.background_correlation
         shared, size = (

@@ -92,7 +92,7 @@ class Likelihood:
         """(..., group) the eigenvalues of H⁻¹, at one ρ or at several."""
         return 1 / (1 + np.multiply.outer(ratio, self.eigenvalues))
 
-    def whitened(self, precisions: Floats) -> "Whitened":
+    def whitened(self, precisions: Floats) -> Whitened:
         return Whitened(self, precisions.reshape((self.n_traits, -1)))
 
     @cached_property

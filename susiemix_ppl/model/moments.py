@@ -64,7 +64,7 @@ class Moments:
         """Statistics with errors of their own cannot say how much of y the effects explain."""
         return self.known_noise or (None if self.corrected is None else self.trait_variance)
 
-    def select(self, variants: Ints, scale: Floats | float = 1.0) -> "Moments":
+    def select(self, variants: Ints, scale: Floats | float = 1.0) -> Moments:
         """Those of these columns of X, each times its `scale`.
 
         Any `corrected` directions are then no longer orthogonal, and serve only `as_ideal`.
@@ -77,21 +77,21 @@ class Moments:
             corrected = corrected._replace(spectrum=replace(corrected.spectrum, loadings=loadings))
         return replace(self, gram=self.gram.select(variants, scale), xty=xty, corrected=corrected)
 
-    def in_units_of(self, sd: float) -> "Moments":
+    def in_units_of(self, sd: float) -> Moments:
         """With y divided by this."""
         corrected = self.corrected and self.corrected._replace(rotated=self.corrected.rotated / sd)
         noise = self.known_noise and self.known_noise / sd**2
         xty, yty = self.xty / sd, self.yty / sd**2
         return replace(self, xty=xty, yty=yty, corrected=corrected, known_noise=noise)
 
-    def tempered(self, weight: float) -> "Moments":
+    def tempered(self, weight: float) -> Moments:
         """With the same estimates of all effects, as if from this share of the people."""
         weaker = self.select(np.arange(len(self.gram)), np.sqrt(weight))
         corrected = weaker.corrected
         corrected = corrected and corrected._replace(rotated=np.sqrt(weight) * corrected.rotated)
         return replace(weaker, xty=weight * self.xty, corrected=corrected)
 
-    def as_ideal(self) -> "Moments":
+    def as_ideal(self) -> Moments:
         """Those of the ideal study that `corrected` describes, in as many people."""
         if self.corrected is None:
             return self

@@ -43,12 +43,12 @@ class Sharing(NamedTuple):
     directions: Floats
 
     @classmethod
-    def of_cohorts(cls, count: int, correlation: float) -> "Sharing":
+    def of_cohorts(cls, count: int, correlation: float) -> Sharing:
         shared = correlation * (count > 1)
         return cls(np.ones(1), np.array([1.0 - shared]), np.full((1, count), np.sqrt(shared)))
 
     @classmethod
-    def of_traits(cls, turning: Turning, patterns: Sequence[Mapping[str, Any]] | None) -> "Sharing":
+    def of_traits(cls, turning: Turning, patterns: Sequence[Mapping[str, Any]] | None) -> Sharing:
         """A pattern that touches none of these traits is left out."""
         given = [
             each
@@ -63,7 +63,7 @@ class Sharing(NamedTuple):
         return cls.of_patterns(turning, given)
 
     @classmethod
-    def of_patterns(cls, turning: Turning, patterns: Sequence[Mapping[str, Any]]) -> "Sharing":
+    def of_patterns(cls, turning: Turning, patterns: Sequence[Mapping[str, Any]]) -> Sharing:
         chances, spreads = np.array([(p["probability"], p["spread"]) for p in patterns], float).T
         sizes = [[each["sizes"].get(name, 0) for name in turning.names] for each in patterns]
         return cls(chances / chances.sum(), spreads.copy(), sizes @ turning.forth.T)

@@ -37,7 +37,7 @@ class Regression:
         self.precision, self.sharing = precision, sharing
         self.pairs = pairs_of(sharing.n_channels, len(precision) > sharing.n_channels)
 
-    def under(self, variance: LogNormal) -> "Mixture":
+    def under(self, variance: LogNormal) -> Mixture:
         """With σₗ² integrated over this prior."""
         return Mixture(self, variance)
 

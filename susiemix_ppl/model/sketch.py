@@ -37,7 +37,7 @@ class _Parts(NamedTuple):
         return np.concatenate(self, axis=-1)
 
     @classmethod
-    def of(cls, projection: Floats, rank: int) -> "_Parts":
+    def of(cls, projection: Floats, rank: int) -> _Parts:
         return cls(
             projection[..., :rank], projection[..., rank : 2 * rank], projection[..., 2 * rank :]
         )
@@ -49,10 +49,10 @@ class Truncated(Likelihood):
     @property
     def _last_eigenvalue(self) -> float:
         """The mean of all that the spectrum misses."""
-        missed = max(self.moments.gram.background_trace - self.spectrum.values.sum(), 0)
+        missed = max(self.moments.gram.background_trace - float(self.spectrum.values.sum()), 0)
         return missed / self.spare if self.spectrum.tail and self.spare else 0.0
 
-    def whitened(self, precisions: Floats) -> "TruncatedWhitened":
+    def whitened(self, precisions: Floats) -> TruncatedWhitened:
         return TruncatedWhitened(self, precisions.reshape((self.n_traits, -1)))
 
     @property

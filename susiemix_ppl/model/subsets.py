@@ -36,7 +36,7 @@ def by_pattern(
     chances, is_open = sharing.probabilities[:size], ~sharing.directions[:size].any(axis=1)
     covariances = turning.back @ sharing.covariances[:size][~is_open] @ turning.back.T
     parts = [traits.under(covariances, np.log(chances[~is_open]))]
-    parts += traits.on_subsets(chances[is_open].sum(), len(score)) if is_open.any() else []
+    parts += traits.on_subsets(float(chances[is_open].sum()), len(score)) if is_open.any() else []
     found = Components(*map(np.concatenate, zip(*parts, strict=True)))
     matters = found.log_weights > found.log_weights.max() - 14
     return Components(*(each[matters] for each in found))

@@ -30,7 +30,7 @@ def intervals(traces: dict[str, Floats]) -> pd.DataFrame:
 
 def as_tree(
     draws: Chain, traces: dict[str, Floats], model: Model, locus: Locus, rng: np.random.Generator
-) -> "DataTree":
+) -> DataTree:
     """What the sampler leaves out, such as where an idle effect sits, is drawn from its prior."""
     import xarray as xr
 

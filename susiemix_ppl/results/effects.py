@@ -48,7 +48,9 @@ def as_regressed(
     logs, means, sds = by_pattern(*averaged, regression.sharing, variance, turning)
     weights = np.exp(logs - logs.max())
     units = [np.nanmean(np.abs(each.units(locus.kept[members]))) for each in locus.cohorts]
-    return tuple(map(_of_mixture, [weights] * len(units), (units * means).T, (units * sds).T))
+    return tuple(
+        map(_of_mixture, [weights] * len(units), (units * means).T, (units * sds).T, strict=True)
+    )
 
 
 def _typical(place: Floats) -> tuple[Ints, Floats]:

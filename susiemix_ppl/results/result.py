@@ -295,7 +295,7 @@ class Posterior(Result):
     """
 
     effect_count_probabilities: Floats
-    idata: "DataTree | None" = None
+    idata: DataTree | None = None
 
     @property
     def pip_mcse(self) -> pd.Series:

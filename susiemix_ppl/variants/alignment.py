@@ -36,7 +36,7 @@ class Alignment:
     warnings: list[str] = field(default_factory=list)
 
     @classmethod
-    def in_order(cls, study: pd.DataFrame) -> "Alignment":
+    def in_order(cls, study: pd.DataFrame) -> Alignment:
         """To a reference that has the study's own rows."""
         faults = np.array(study["fault"], dtype=object)
         return cls(np.where(faults == "", np.arange(len(study)), -1), np.ones(len(study)), faults)

@@ -37,7 +37,7 @@ class Identities(NamedTuple):
     alleles: Ints
 
     @classmethod
-    def of(cls, table: pd.DataFrame) -> "Identities":
+    def of(cls, table: pd.DataFrame) -> Identities:
         """From whichever it has of `variant`, `chromosome`, `position` and the `ALLELES`."""
         unknown: Ints = np.zeros(len(table), np.uint64)
         names = own_stems = chromosomes = unknown
@@ -56,7 +56,7 @@ class Identities(NamedTuple):
                 alleles[:, at] = encoded(table[column])
         return cls(names, own_stems, chromosomes, positions, alleles)
 
-    def at(self, rows: Ints) -> "Identities":
+    def at(self, rows: Ints) -> Identities:
         return Identities(*(field[rows] for field in self))
 
 
@@ -84,11 +84,11 @@ class Pairs(NamedTuple):
     ranks: Ints
     doubts: Ints
 
-    def where(self, is_kept: Bools) -> "Pairs":
+    def where(self, is_kept: Bools) -> Pairs:
         kept: list[Any] = [field[is_kept] for field in self]
         return Pairs(*kept)
 
-    def one_to_one(self, ties_go_in_order: bool = False) -> "Pairs":
+    def one_to_one(self, ties_go_in_order: bool = False) -> Pairs:
         """A variant that could be any of several is none of them, or else the next in order."""
         pairs = self.where(is_least(self.doubts, self.partners))
         if ties_go_in_order:

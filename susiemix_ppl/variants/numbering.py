@@ -26,7 +26,7 @@ class Numbering:
     codes: frozenset[str] = frozenset(_CODES)
 
     @classmethod
-    def shown_by(cls, names: Collection[str], has_variants: HasVariants) -> "Numbering":
+    def shown_by(cls, names: Collection[str], has_variants: HasVariants) -> Numbering:
         """What a file with these chromosomes allows."""
 
         def has(name: str, span: tuple[int, int]) -> bool:
@@ -44,7 +44,7 @@ class Numbering:
         return cls()
 
     @classmethod
-    def of(cls, table: pd.DataFrame) -> "Numbering":
+    def of(cls, table: pd.DataFrame) -> Numbering:
         """What a table with `chromosome`, and perhaps `position`, allows."""
 
         def has_variants(name: str, start: int, end: int) -> bool:
@@ -53,7 +53,7 @@ class Numbering:
 
         return cls.shown_by(set(table["chromosome"].dropna().unique()), has_variants)
 
-    def __and__(self, other: "Numbering") -> "Numbering":
+    def __and__(self, other: Numbering) -> Numbering:
         return Numbering(self.codes & other.codes)
 
     def names_for(self, chromosome: str) -> list[str]:

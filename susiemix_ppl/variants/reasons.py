@@ -34,7 +34,7 @@ class Reason(NamedTuple):
     cohort: str = ""
 
     @classmethod
-    def saved_as(cls, text: str) -> "Reason | None":
+    def saved_as(cls, text: str) -> Reason | None:
         """The inverse of `str`, which is how a result keeps it. None for a file's own reasons."""
         for cause in Cause:
             if parts := re.fullmatch(rf"(?:(.*): )?{re.escape(cause)}(?:: (.*))?", text):

@@ -41,7 +41,7 @@ class Region(NamedTuple):
     end: int
 
     @classmethod
-    def parse(cls, text: "str | Region") -> "Region":
+    def parse(cls, text: str | Region) -> Region:
         """
         >>> Region.parse("chr1:1,000-2,000")
         Region(chromosome='1', start=1000, end=2000)
@@ -56,7 +56,7 @@ class Region(NamedTuple):
         return cls(chromosome_name(match[1]), int(match[2]), int(match[3]))
 
     @classmethod
-    def spanning(cls, variants: pd.DataFrame) -> "Region":
+    def spanning(cls, variants: pd.DataFrame) -> Region:
         positions = variants["position"]
         return cls(variants["chromosome"].iloc[0], int(positions.min()), int(positions.max()))
 

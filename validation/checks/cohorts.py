@@ -73,7 +73,11 @@ def _of_peers(locus: ancestries.Locus) -> dict[str, Answer]:
         answers |= remembered(sushie.run, {"X": X, "y": y})
     if xmap.available():
         R = np.stack([np.corrcoef(each.T) for each in X], axis=2)
-        arrays = {"z": np.transpose(list(map(wald_z, X, y))), "R": R, "n": list(map(len, y))}
+        arrays = {
+            "z": np.transpose(list(map(wald_z, X, y, strict=True))),
+            "R": R,
+            "n": list(map(len, y)),
+        }
         answers |= remembered(xmap.run, arrays)
     return answers
 

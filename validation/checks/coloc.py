@@ -1,6 +1,7 @@
 """Few calls of a shared variant are wrong, with or without a background."""
 
 import sys
+from collections.abc import Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -42,7 +43,7 @@ class Window(NamedTuple):
     """Each trait's result and causal variants, their r² with all, and any calls of the peer."""
 
     results: list[smx.Result]
-    causal: list[Ints]
+    causal: Sequence[Ints]
     r2: dict[int, Floats]
     peer: pd.DataFrame | None
 

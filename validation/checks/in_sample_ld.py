@@ -28,8 +28,10 @@ def _gaps(task: tuple[int, int]) -> dict[str, object]:
     rng = generator("in-sample", *task)
     n, p = int(rng.choice([200, 480, 5000])), int(rng.choice([100, 500, 900]))
     X = genotypes.window(p, rng, n)
-    shares = {"sparse_share": rng.uniform(0.05, 0.3), "background_share": rng.choice([0, 0.1])}
-    y = smx.simulate.trait(X, n_background=None, **shares, random_seed=rng).y
+    sparse, background = rng.uniform(0.05, 0.3), rng.choice([0, 0.1])
+    y = smx.simulate.trait(
+        X, sparse_share=sparse, background_share=background, n_background=None, random_seed=rng
+    ).y
     pip = smx.fit(smx.IndividualData(X, y)).pip
     z, R = wald_z(X, y), np.atleast_2d(np.corrcoef(X.T))
     exact = smx.fit(smx.SummaryStats(z, R, n))

@@ -51,7 +51,7 @@ def _block(task: tuple[int, int, int, float]) -> dict[str, float]:
         "size": size,
         "blur": blur,
         "held": min(np.sum(found.indices < size) / size for found in sets),
-        "mass": min(fitted[found.indices].sum() for found in sets),
+        "mass": min(float(fitted[found.indices].sum()) for found in sets),
         "zeros": sum(np.sum(result.pip[:size][is_plausible] == 0) for result in results),
         "leads": len({found.lead for found in sets}),
     }

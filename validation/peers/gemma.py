@@ -33,7 +33,7 @@ def variance_ratio(X: Floats, y: Floats) -> float:
 
 
 def mixed_model(
-    X: Floats, y: Floats, kinship: Floats, covariates: Floats | None = None
+    X: np.ndarray, y: Floats, kinship: Floats, covariates: Floats | None = None
 ) -> tuple[Floats, str]:
     """Each variant's Wald z, and GEMMA's log."""
     with TemporaryDirectory() as folder:

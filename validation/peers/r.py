@@ -16,7 +16,7 @@ _HERE = Path(__file__).parent
 
 
 @cache
-def _server(setting: str, script: str) -> "subprocess.Popen[str]":
+def _server(setting: str, script: str) -> subprocess.Popen[str]:
     """It ends when we do."""
     command, pipe = [os.environ[setting], _HERE / "serve.R", _HERE / script], subprocess.PIPE
     return subprocess.Popen(list(map(str, command)), stdin=pipe, stdout=pipe, text=True, bufsize=1)

@@ -21,7 +21,7 @@ def available() -> bool:
 
 
 @cache
-def _server() -> "subprocess.Popen[str]":
+def _server() -> subprocess.Popen[str]:
     """JAX takes seconds to start and to compile, so one process serves every locus."""
     command, pipe = [os.environ["SUSIEMIX_SUSHIE"], "-P", __file__], subprocess.PIPE
     return subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, bufsize=1)

@@ -29,7 +29,7 @@ class ErrorModel(NamedTuple):
     scatter: float = 0.0
     drift: float = 0.0
 
-    def with_margin(self, margin: float) -> "ErrorModel":
+    def with_margin(self, margin: float) -> ErrorModel:
         """With a panel's three terms so many times as large."""
         terms = {name: margin * getattr(self, name) for name in PANEL_TERMS}
         return self._replace(**terms)

@@ -98,7 +98,7 @@ class Kinship:
         spread = max(1.48 * np.median(np.abs(others)), 0.01)
         return bool(np.mean(others.max(axis=1) > 5 * spread) >= 0.1)
 
-    def among(self, rows: Ints) -> "Kinship":
+    def among(self, rows: Ints) -> Kinship:
         """For the people in these `rows`. Only a subset needs a new decomposition."""
         if np.array_equal(rows, np.arange(len(self))):
             return self

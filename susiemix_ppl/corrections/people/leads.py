@@ -52,7 +52,7 @@ def _next_lead(null: NullModel, dosages: Dosages) -> Floats | None:
         if len(strong := np.flatnonzero(np.abs(z) > 4)):
             chi_squares = Scores(columns[strong], noise).chi_square(z[strong])
             if chi_squares.max() > best:
-                best, lead = chi_squares.max(), genotypes[strong[chi_squares.argmax()]]
+                best, lead = float(chi_squares.max()), genotypes[strong[chi_squares.argmax()]]
     return lead if lead is not None and _leaves_noise(null, lead) else None
 
 

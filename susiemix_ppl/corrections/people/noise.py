@@ -37,7 +37,7 @@ class Cases:
     def __init__(self, values: Floats, variance: float, log_odds: Floats) -> None:
         self.values, self.variance = values, variance
         self.shapes, self.reach = log_odds, np.exp(np.abs(log_odds))
-        width = max(np.ptp(log_odds) / (_RISK_CLASSES - 1), 0.1)
+        width = max(float(np.ptp(log_odds)) / (_RISK_CLASSES - 1), 0.1)
         self.classes = ((log_odds - log_odds.min()) / width).astype(int)
 
     def cumulant(self, s: Floats, shapes: Floats) -> Floats:
@@ -60,7 +60,7 @@ class Residuals:
         self.values, self.variance = values, variance
         standard = (values - values.mean()) / values.std()
         self.classes, self.shapes = np.zeros(len(standard), int), np.zeros_like(values)
-        self.reach = np.full(len(standard), (standard**2).max())
+        self.reach: Floats = np.full(len(standard), (standard**2).max())
         (counts,), (levels,) = binned(standard[None], 512)
         levels = levels / np.sqrt(counts @ levels**2 / len(standard))
         # K(s)/s² and K′(s)/s are smooth in asinh(s), so they are tabulated on that scale.

@@ -69,7 +69,7 @@ class NullModel(ABC):
     kinship_share: float
 
     @staticmethod
-    def of(people: Participants, y: Floats) -> "NullModel":
+    def of(people: Participants, y: Floats) -> NullModel:
         """With no locus. A trait that has two values is binary, and the greater marks a case."""
         leads = np.empty((0, len(y)))
         if people.is_gaussian or not np.isin(y, [y.min(), y.max()]).all():
@@ -81,7 +81,7 @@ class NullModel(ABC):
         return Binary.fit(replace(people, basis=basis, least_share=null.kinship_share), y, leads)
 
     @abstractmethod
-    def with_leads(self, leads: Floats) -> "NullModel":
+    def with_leads(self, leads: Floats) -> NullModel:
         """Refitted. It must have had none."""
 
     @abstractmethod

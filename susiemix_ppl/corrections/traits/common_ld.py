@@ -27,7 +27,7 @@ def on_one_ld(traits: Mapping[str, Moments], is_measured: Bools, has_ld: Bools) 
     gram, is_own = _mean_gram([own for own, has in zip(each, has_ld, strict=True) if has.all()])
     size, dof = max(own.effective_n for own in each), max(own.degrees_of_freedom for own in each)
     if not np.isclose(factor := size / gram.diagonal[gram.diagonal > 0].mean(), 1, rtol=1e-9):
-        gram = gram.scaled(factor, is_sharing=True)
+        gram = gram.scaled(float(factor), is_sharing=True)
     xty = np.array([own.xty * np.sqrt(size / own.effective_n) for own in each])
     yty = dof * np.array([own.trait_variance for own in each])
     moments = Moments(gram, xty, yty, dof, known_noise=1.0, strengths=(1.0,) * len(each))

@@ -68,7 +68,7 @@ def judged(draws: Chain, sampler: Sampler, others: Sequence[Floats] = ()) -> Cha
     groups = np.repeat(np.arange(n_chains * len(firsts)), np.tile(lengths, n_chains))
     variants = distinct(draws.variants.reshape(n_chains * n_draws, L))
     cells = (p * groups[:, None] + variants)[variants != OFF]
-    sums = np.bincount(cells, minlength=n_chains * len(firsts) * p).astype(float)
+    sums: Floats = np.bincount(cells, minlength=n_chains * len(firsts) * p).astype(float)
     sums = sums.reshape(n_chains, len(firsts), p)
     sums[..., sampler.proposal.candidates] = np.add.reduceat(draws.pips, firsts, axis=1)
     pips, pip = sums / lengths[:, None], np.clip(sums.sum(axis=(0, 1)) / len(variants), 0, 1)

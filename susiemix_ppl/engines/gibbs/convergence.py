@@ -47,7 +47,7 @@ def _normal_scores(values: Floats) -> Floats:
 def _variances(chains: Floats) -> tuple[float, float]:
     """Within the chains, and in all."""
     within = chains.var(axis=1, ddof=1).mean()
-    return within, chains.var(axis=1).mean() + chains.mean(axis=1).var(ddof=1)
+    return float(within), float(chains.var(axis=1).mean() + chains.mean(axis=1).var(ddof=1))
 
 
 def _rhat(chains: Floats) -> float:

@@ -25,7 +25,7 @@ def proposal_for(grid: Grid, n_candidates: int | None) -> Proposal:
     most = _MOST_CANDIDATES // model.likelihood.n_cohorts
     plausibility, is_in_a_signal = _plausibility(grid), _in_signals(grid, usual)
     if n_candidates is None:
-        n_candidates = np.clip(is_in_a_signal.sum() + usual // 2, usual, most)
+        n_candidates = int(np.clip(is_in_a_signal.sum() + usual // 2, usual, most))
     candidates = np.sort(np.lexsort((-plausibility, ~is_in_a_signal))[:n_candidates])
     candidates = candidates[plausibility[candidates] > 0]
     places = np.full(model.n_variants, OFF)

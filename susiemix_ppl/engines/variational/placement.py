@@ -137,7 +137,7 @@ def fill(log_odds: Floats, others: Floats) -> Floats:
     >>> fill(np.log([3.0, 1.0]), others=np.array([0.0, 1.0])).tolist()
     [0.75, 0.0]
     """
-    peak = max(log_odds.max(), 0)
+    peak = max(float(log_odds.max()), 0)
     odds, off = relative_odds(log_odds, peak), np.exp(-peak)
     level = (1 + others.sum()) / (off + odds.sum())
     while True:

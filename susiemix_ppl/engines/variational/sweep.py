@@ -32,7 +32,7 @@ class Effect(NamedTuple):
     variance: float = np.nan
 
     @classmethod
-    def of(cls, alpha: Floats, sizes: Sizes, score: Floats, precision: Floats) -> "Effect":
+    def of(cls, alpha: Floats, sizes: Sizes, score: Floats, precision: Floats) -> Effect:
         fit = (sizes.mean * score).sum(axis=0) - 0.5 * (precision * sizes.square).sum(axis=0)
         return cls(alpha, sizes, float(alpha @ (fit - sizes.lbf)))
 
@@ -73,7 +73,7 @@ class State(NamedTuple):
     noise: Noise
 
     @classmethod
-    def of(cls, effects: Effects, noise: Noise, model: Model) -> "State":
+    def of(cls, effects: Effects, noise: Noise, model: Model) -> State:
         """Also carries effects over to another spectrum, or another L."""
         effects = (*effects, *[None] * model.L)[: model.L]
         projections = [_projection(effect, model) for effect in effects]
@@ -81,7 +81,7 @@ class State(NamedTuple):
         return cls(effects, np.reshape(projections, shape), noise)
 
     @classmethod
-    def empty(cls, model: Model, ratio: float = 0.0) -> "State":
+    def empty(cls, model: Model, ratio: float = 0.0) -> State:
         return cls.of((), Noise(model.hyperprior.residual.median, ratio), model)
 
     @property
@@ -93,12 +93,12 @@ class State(NamedTuple):
         """The expected number of effects at each variant, or one 0 if there are no effects."""
         return sum((effect.alpha for effect in self.active), np.zeros(1))
 
-    def without(self, dropped: Sequence[int]) -> "State":
+    def without(self, dropped: Sequence[int]) -> State:
         kept = [index not in dropped for index in range(len(self.effects))]
         effects = tuple(e if keep else None for e, keep in zip(self.effects, kept, strict=True))
         return State(effects, self.projections * np.reshape(kept, (-1, 1, 1)), self.noise)
 
-    def at(self, ratio: float) -> "State":
+    def at(self, ratio: float) -> State:
         return self._replace(noise=self.noise._replace(ratio=ratio))
 
 

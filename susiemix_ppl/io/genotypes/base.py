@@ -99,7 +99,7 @@ class GenotypeFile(ABC):
     def _damage_as_input_error(self) -> Iterator[None]:
         try:
             yield
-        except (InputError, MemoryError):
+        except InputError, MemoryError:
             raise
         except Exception as error:  # htslib's wrapper raises a bare Exception.
             raise InputError(f"{self.path} is truncated or damaged: {error}") from error

@@ -72,7 +72,7 @@ class SumstatsFile:
         columns: Mapping[str, str] | None,
         trait: str | None,
         n: float | CaseControl | None,
-    ) -> "SumstatsFile":
+    ) -> SumstatsFile:
         path, named = text.existing(path), columns or {}
         layout = with_header(path, lambda names: looks_like_header(names, named)) or _bare(path)
         if gwas_vcf.is_one(layout):

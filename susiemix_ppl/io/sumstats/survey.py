@@ -56,7 +56,7 @@ class SumstatsFiles:
     files: tuple[SumstatsFile, ...]
 
     @classmethod
-    def open(cls, pattern: str | Path, *options: Any) -> "SumstatsFiles":
+    def open(cls, pattern: str | Path, *options: Any) -> SumstatsFiles:
         """The path may hold {chrom}. `options` are those of `SumstatsFile.open`."""
         return cls(tuple(SumstatsFile.open(path, *options) for path in per_chromosome(pattern)))
 
@@ -71,7 +71,7 @@ class SumstatsFiles:
     def first(self) -> SumstatsFile:
         return self.files[0]
 
-    def with_position(self, role: str) -> "SumstatsFiles":
+    def with_position(self, role: str) -> SumstatsFiles:
         """Of several columns of positions, for several genome builds, keep this one."""
         reading = self.first.reading
         roles = {name: at for name, at in reading.roles.items() if not name.startswith("position")}

@@ -22,18 +22,18 @@ class ZRange(NamedTuple):
     least: Floats
     most: Floats
 
-    def gap(self, other: "ZRange") -> Floats:
+    def gap(self, other: ZRange) -> Floats:
         """How far this lies above the other, or below it, beyond rounding."""
         return np.maximum(self.least - other.most, 0) - np.maximum(other.least - self.most, 0)
 
-    def within(self, other: "ZRange") -> "ZRange":
+    def within(self, other: ZRange) -> ZRange:
         """This, narrowed by the other. Where this says nothing or they conflict, the other."""
         gives_way = np.isnan(self.size) | (np.abs(self.gap(other)) > 0)
         gives_way &= ~np.isnan(other.most)
         least, most = np.nan_to_num(other.least), np.where(other.most >= 0, other.most, np.inf)
         return ZRange(*np.where(gives_way, other, np.clip(self, least, most)))
 
-    def at(self, rows: Ints) -> "ZRange":
+    def at(self, rows: Ints) -> ZRange:
         return ZRange(*(values[rows] for values in self))
 
 
@@ -44,16 +44,16 @@ class Estimate(NamedTuple):
     error: Floats
 
     @classmethod
-    def written(cls, column: pd.Series) -> "Estimate":
+    def written(cls, column: pd.Series) -> Estimate:
         return cls(column.to_numpy(), rounding(column.to_numpy()))
 
-    def log(self) -> "Estimate":
+    def log(self) -> Estimate:
         return Estimate(np.log(self.value), self.error / self.value)
 
-    def sqrt(self) -> "Estimate":
+    def sqrt(self) -> Estimate:
         return Estimate(np.sqrt(self.value), self.error / (2 * np.sqrt(self.value)))
 
-    def over(self, divisor: float) -> "Estimate":
+    def over(self, divisor: float) -> Estimate:
         return Estimate(self.value / divisor, self.error / divisor)
 
     def size(self) -> ZRange:
@@ -107,7 +107,7 @@ def from_p(log10_p: Estimate, strength: Floats, is_only_route: bool) -> ZRange:
     smallest = value[np.isfinite(value)].min(initial=0)
     is_bound = np.isneginf(value)
     at_floor = value == smallest
-    if _is_floor(smallest, strength[at_floor], is_only_route):
+    if _is_floor(float(smallest), strength[at_floor], is_only_route):
         is_bound |= at_floor
     # Some programs write 0 from 1e-16 down, and some when they run out of decimals.
     ceiling = np.where(np.isneginf(value), max(smallest + np.log10(2), -15), value + error)

@@ -64,7 +64,9 @@ def _drop_numbering(rows: list[Floats]) -> list[str] | None:
 
     def are_labels(values: Floats) -> bool:
         is_whole = np.array_equal(values, np.abs(values).round())
-        return is_whole and len(np.unique(values)) == len(values) and values.max(initial=0) > 1
+        return (
+            is_whole and len(np.unique(values)) == len(values) and bool(values.max(initial=0) > 1)
+        )
 
     header, firsts = [], []
     if rows and are_labels(rows[0][~np.isnan(rows[0])]):

@@ -94,7 +94,7 @@ class Findings:
     background_probability: float = 0.0
 
     @classmethod
-    def of(cls, record: Record) -> "Findings":
+    def of(cls, record: Record) -> Findings:
         variants, matrices, about = record
         diagnostics, findings = about["diagnostics"], [Finding(**f) for f in about["sets"]]
         if not findings:
@@ -119,7 +119,7 @@ class Findings:
         )
 
     @classmethod
-    def of_bayes_factors(cls, variants: pd.DataFrame, lbf: pd.DataFrame) -> "Findings":
+    def of_bayes_factors(cls, variants: pd.DataFrame, lbf: pd.DataFrame) -> Findings:
         """From another program's (variant, effect) log Bayes factors, which come with no sets."""
         if not np.isfinite(lbf.to_numpy()).all():
             return cls(note="has Bayes factors that are missing or infinite.")

@@ -24,7 +24,7 @@ class Source(Protocol):
     def references(self) -> Sequence[Reference]:
         """Each cohort's LD."""
 
-    def planned(self, regions: Sequence[Region]) -> "Source":
+    def planned(self, regions: Sequence[Region]) -> Source:
         """With all settled that depends on which loci will be asked for."""
 
     def load(self, request: Request) -> Data: ...
@@ -35,7 +35,7 @@ class Source(Protocol):
     def options(self) -> dict[str, Any]:
         """All else that they depend on."""
 
-    def stored(self, stem: Path, tasks: Sequence[Task]) -> "Source":
+    def stored(self, stem: Path, tasks: Sequence[Task]) -> Source:
         """Small enough to send to workers: the rest is in files whose names begin with `stem`."""
 
     def memory(self, task: Task) -> float:

@@ -25,7 +25,7 @@ class GenotypeFiles:
     numbering: Numbering = field(default_factory=Numbering)
 
     @classmethod
-    def matching(cls, pattern: str | Path, sample: str | Path | None = None) -> "GenotypeFiles":
+    def matching(cls, pattern: str | Path, sample: str | Path | None = None) -> GenotypeFiles:
         files = cls(str(Path(pattern).absolute()), Path(sample).absolute() if sample else None)
         if not files.paths():
             if PLACEHOLDER not in files.pattern:
@@ -45,7 +45,7 @@ class GenotypeFiles:
                     "bgenix -index -clobber, and remove any older index."
                 )
 
-    def meeting(self, places: pd.DataFrame) -> "GenotypeFiles":
+    def meeting(self, places: pd.DataFrame) -> GenotypeFiles:
         """With the numbering that both these files and the study's `places` allow."""
         numbering = Numbering.of(places)
         if PLACEHOLDER in self.pattern and any(map(has_other_names, places["chromosome"].unique())):

@@ -129,7 +129,7 @@ class GenotypeSource:
             raise InputError(f"{file.path.name} lacks people whom the other genotype files have.")
         return rows
 
-    def shares_people_with(self, other: "GenotypeSource") -> bool:
+    def shares_people_with(self, other: GenotypeSource) -> bool:
         """As far as files can show it: IDs such as 1, 2, 3 in two files may be different people."""
         one_file = self.panel.genotypes.paths()[0].samefile(other.panel.genotypes.paths()[0])
         return one_file and bool(np.isin(self.people["rows"], other.people["rows"]).any())

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -32,8 +32,6 @@ from susiemix_ppl.variants.lookups import Intervals
 
 LEAST_LOCI, MOST_LOCI = 50, 400
 _TOO_FEW = f"fewer than {LEAST_LOCI} loci can be analysed, which is too few to learn from"
-
-Item = TypeVar("Item")
 
 
 class StudyPrior(NamedTuple):
@@ -87,7 +85,7 @@ def will_learn(
     return True
 
 
-def evenly_spaced(items: Sequence[Item], count: int) -> list[Item]:
+def evenly_spaced[Item](items: Sequence[Item], count: int) -> list[Item]:
     """
     >>> evenly_spaced(range(10), 5), evenly_spaced(range(2), 5)
     ([0, 2, 4, 6, 8], [0, 1])

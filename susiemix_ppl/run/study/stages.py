@@ -111,9 +111,7 @@ def _say(*notes: str) -> None:
     sys.stderr.writelines(f"{printable(note)}\n" for note in notes if note)
 
 
-def _some_variants(
-    source: Source, tasks: list[Task], count: int
-) -> Generator[pd.DataFrame, None, None]:
+def _some_variants(source: Source, tasks: list[Task], count: int) -> Generator[pd.DataFrame]:
     """Those of a few loci from all over the study, each read only when it is asked for."""
     chosen = learning.evenly_spaced([task for task in tasks if not task.excluded], count)
     with TemporaryDirectory() as scratch:

@@ -34,7 +34,7 @@ class Reference(ABC):
         """All that the results depend on."""
         return []
 
-    def planned(self, places: pd.DataFrame, regions: Sequence[Region]) -> "Reference":
+    def planned(self, places: pd.DataFrame, regions: Sequence[Region]) -> Reference:
         """For a study with variants at `places`, which will ask for these regions."""
         return self
 

@@ -50,7 +50,7 @@ class Blocks(Reference):
                 with suppress(InputError):
                     yield block.variants()
 
-    def planned(self, places: pd.DataFrame, regions: Sequence[Region]) -> "Blocks":
+    def planned(self, places: pd.DataFrame, regions: Sequence[Region]) -> Blocks:
         spans = pd.DataFrame([block.span for block in self.blocks])
         own = Numbering.of(spans.melt("chromosome", value_name="position"))
         blocks, needs = replace(self, numbering=own & Numbering.of(places)), defaultdict(list)

@@ -33,7 +33,7 @@ class Panel(Reference):
         paths = files.paths() if chromosomes is None else filter(None, map(files.path, chromosomes))
         return (open_genotypes(path).variants() for path in paths)
 
-    def planned(self, places: pd.DataFrame, regions: Sequence[Region]) -> "Panel":
+    def planned(self, places: pd.DataFrame, regions: Sequence[Region]) -> Panel:
         self.inputs.filters.people(self.genotypes.first())
         return replace(self, genotypes=self.genotypes.meeting(places))
 

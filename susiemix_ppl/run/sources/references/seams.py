@@ -61,7 +61,7 @@ def safe_run(parts: Sequence[Part], table: pd.DataFrame) -> slice:
         top = place[size.argmax()]
         before = top - place.min() if run.start else np.inf
         after = place.max() - top if run.stop < len(parts) else np.inf
-        return size.max(), min(before, after)
+        return float(size.max()), min(before, after)
 
     return max((slice(*ends) for ends in pairwise([*cuts, len(parts)])), key=claim)
 
