@@ -4,6 +4,8 @@ from .api import exact as exact
 from .api import finemap as finemap
 from .api import fit as fit
 from .api import sample as sample
+from .api import summarise as summarise
+from .api import with_predictions as with_predictions
 from .corrections.people.kinship import Kinship as Kinship
 from .data.cohorts import Cohorts as Cohorts
 from .data.individual import IndividualData as IndividualData
@@ -22,6 +24,7 @@ from .learning.saved import load_prior as load_prior
 from .learning.saved import save_prior as save_prior
 from .model.prior import LogNormal as LogNormal
 from .model.prior import Prior as Prior
+from .ppl.genetic import genetic_value as genetic_value
 from .ppl.model import build_model as build_model
 from .ppl.step import CollapsedGibbs as CollapsedGibbs
 from .report.locus import report_html as report_html

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
+
 from susiemix_ppl.data.locus import Data, Locus, locus_of
 from susiemix_ppl.engines.enumeration import refuse_if_too_large
 from susiemix_ppl.errors import FitWarning, InputError
@@ -139,9 +141,9 @@ def sample(  # noqa: PLR0913
 ) -> Any:
     """Sample the posterior by collapsed Gibbs, and return a `Posterior`.
 
-    `data` may also be a PyMC model that holds a `build_model(..., collapsed=True)`. PyMC then
-    samples the user's own variables, which `idata` holds too. A model of several loci gives a
-    dict of their posteriors, by name.
+    `data` may also be a PyMC model that holds a `genetic_value` or a collapsed `build_model`.
+    PyMC then samples the user's own variables, which `idata` holds too. A model of several loci
+    gives a dict of their posteriors, by name.
 
     Parameters
     ----------
@@ -175,13 +177,68 @@ def sample(  # noqa: PLR0913
 
         if prior is not None or initial_variants:
             raise InputError("A PyMC model has its own prior and starts. Leave those out.")
-        posteriors = sample_model(data, rules, plan)
-        for posterior in posteriors.values():
-            _announced(posterior)
-        return posteriors if len(posteriors) > 1 else posteriors.popitem()[1]
+        return _by_locus(sample_model(data, rules, plan))
     inference = _inference(data, prior)
     starts = [inference.locus.positions_of(variants) for variants in initial_variants or ()]
     return _announced(inference.sample(rules, plan, starts))
+
+
+def summarise(
+    model: pm.Model,
+    idata: Any,
+    *,
+    coverage: float = 0.95,
+    min_purity: float = 0.5,
+    min_presence: float | None = None,
+) -> Any:
+    """The `Posterior` of any trace of a PyMC model, whatever sampled it.
+
+    Parameters
+    ----------
+    model
+        One that holds a `genetic_value` or a `build_model`. Several loci give a dict, by name.
+    idata
+        Its draws, as `pm.sample` returns them. PIPs are counts of those draws, and they are
+        checked for convergence as those of `sample` are.
+    coverage, min_purity, min_presence
+        As in `finemap`.
+    """
+    from susiemix_ppl.ppl.summary import posteriors_of
+    from susiemix_ppl.results.idata import groups_of
+
+    if not hasattr(model, "free_RVs"):
+        raise InputError(f"summarise takes a pm.Model first, not a {type(model).__name__}.")
+    groups, rules = groups_of(idata), SetRules(coverage, min_purity, min_presence)
+    settings = {f"{name}s": groups["posterior"].sizes.get(name) for name in ("draw", "chain")}
+    return _by_locus(posteriors_of(model, groups, rules, settings, np.random.default_rng(0)))
+
+
+def with_predictions(
+    posterior: Posterior, data: Data | pm.Model, *, random_seed: RandomSeed = 0
+) -> Any:
+    """A copy of `posterior.idata` for `az.loo`, `az.compare` and predictive checks.
+
+    It gains the groups `observed_data`, `posterior_predictive` and `log_likelihood`, by person.
+
+    Parameters
+    ----------
+    posterior
+        From `sample`, `finemap` or `summarise`.
+    data
+        The `IndividualData` that it was fitted to, or the PyMC model that has its `genetic_value`.
+    random_seed
+        For the predictive draws.
+    """
+    from susiemix_ppl.results.idata import for_arviz
+
+    if getattr(posterior, "draws", None) is None:
+        raise InputError("with_predictions needs draws. Give it the result of sample.")
+    if hasattr(data, "free_RVs"):
+        from susiemix_ppl.ppl.predictions import predicted
+    else:
+        from susiemix_ppl.results.predictions import predicted  # type: ignore[no-redef]
+    groups = predicted(posterior, data, np.random.default_rng(random_seed))
+    return for_arviz({**(posterior.draws or {}), **groups})
 
 
 def exact(
@@ -262,13 +319,19 @@ def _inference(data: Data, prior: Prior | None, options: FitOptions | None = Non
 def _feasible(locus: Locus, prior: Prior | None) -> Prior:
     if isinstance(prior, Prior) and prior.expressions:
         raise InputError(
-            "This Prior holds PyMC expressions. Call build_model(data, prior, collapsed=True) "
-            "inside their pm.Model, and then sample(model)."
+            "This Prior holds PyMC expressions. Call build_model(data, prior, collapsed=True) or "
+            "genetic_value(X, prior) inside their pm.Model, and then sample(model)."
         )
     return locus.feasible(prior)
 
 
-def _announced[AnyResult: Result](result: AnyResult) -> AnyResult:
+def _by_locus(posteriors: dict[str, Posterior]) -> Any:
+    for posterior in posteriors.values():
+        _announced(posterior, depth=4)
+    return posteriors if len(posteriors) > 1 else posteriors.popitem()[1]
+
+
+def _announced[AnyResult: Result](result: AnyResult, depth: int = 3) -> AnyResult:
     for text in result.diagnostics.warnings:
-        warnings.warn(text, FitWarning, stacklevel=3)
+        warnings.warn(text, FitWarning, stacklevel=depth)
     return result

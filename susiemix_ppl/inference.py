@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from susiemix_ppl.arrays import Ints
+from susiemix_ppl.arrays import Floats, Ints
 from susiemix_ppl.data.locus import Locus
 from susiemix_ppl.engines.enumeration import enumerate_posterior
 from susiemix_ppl.engines.estimates import OFF, Estimates, count_frequencies
@@ -41,16 +41,18 @@ class Inference:
     """A locus and a prior. The engines share one variational search of them.
 
     The search takes as much of the spectrum as it needs, and at least enough for ρ = `accurate_to`.
+    A `given` model takes the place of the one that the locus and the prior make.
     """
 
     locus: Locus
     prior: Prior
     options: FitOptions = field(default_factory=FitOptions)
     accurate_to: float = 0.0
+    given: Model | None = None
 
     @cached_property
     def model(self) -> Model:
-        return self.locus.model(self.prior).accurate_to(self.accurate_to)
+        return self.given or self.locus.model(self.prior).accurate_to(self.accurate_to)
 
     @cached_property
     def grid(self) -> Grid:
@@ -118,19 +120,24 @@ class Inference:
         hidden = not plan.progressbar
         with tqdm(desc="Sampling", unit=" draws", delay=1, leave=False, disable=hidden) as bar:
             chains = run_chains(sampler, starts, plan.schedule, rng, plan.cores, bar.update)
-        return self.posterior_of(chains, rules, plan, rng)
+        return self.posterior_of(chains, rules, plan.settings(chains.draws.noise.shape[1]), rng)
 
     def posterior_of(
-        self, chains: Chains, rules: SetRules, plan: ChainPlan, rng: np.random.Generator
+        self,
+        chains: Chains,
+        rules: SetRules,
+        settings: dict[str, Any],
+        rng: np.random.Generator,
+        background: Floats | None = None,
     ) -> Posterior:
+        """`background` is E[b₀] and E[b₀²], if b₀ was drawn too."""
         from susiemix_ppl.engines.gibbs.convergence import pip_errors
         from susiemix_ppl.engines.gibbs.pooling import of_chains
-        from susiemix_ppl.results.draws import as_tree, intervals, variance_traces
+        from susiemix_ppl.results.draws import as_groups, intervals, variance_traces
 
         model, draws = self.grid.model, chains.draws
-        estimates, explained = of_chains(chains, self.grid)
+        estimates, explained = of_chains(chains, self.grid, background)
         signals = signals_of(estimates, self.locus)
-        settings = plan.settings(draws.variants.shape[1])
         parts = self._assembled(
             estimates, signals, rules, "MCMC", settings, pip_errors(chains.pips)
         )
@@ -138,8 +145,8 @@ class Inference:
         parts["variances"] = parts["variances"].join(intervals(traces))
         weights = estimates.placements.weights
         counts = count_frequencies(draws.variants.reshape(len(weights), model.L), weights)
-        idata = as_tree(draws, traces, model, self.locus, rng)
-        return Posterior(**parts, effect_count_probabilities=counts, idata=idata)
+        groups = as_groups(draws, traces, model, self.locus, rng)
+        return Posterior(**parts, effect_count_probabilities=counts, draws=groups)
 
     @property
     def _start(self) -> State | None:

@@ -178,6 +178,7 @@ class IndividualData(Data):
             notes += (_HEAVY_TAILS,) * isinstance(null, Quantitative)
         columns = {k: v for k, v in marginal.items() if k == "z" or k not in self._variants}
         places = genotypes.kept, len(self._variants)
+        stretch = null.stretch if isinstance(null, Quantitative) else None
         cohort = Cohort(
             moments,
             len(y),
@@ -186,7 +187,14 @@ class IndividualData(Data):
             null.intercept,
             is_log_odds=isinstance(null, Binary),
             kinship_share=None if self._people.kinship is None else null.kinship_share,
-            sample=Sample(self._dosages, genotypes, trait, self._labels),
+            sample=Sample(
+                self._dosages,
+                genotypes,
+                trait,
+                self._labels,
+                y,
+                1.0 if stretch is None else stretch,
+            ),
         )
         return Locus(
             self._variants.assign(**{k: spread(v, *places, np.nan) for k, v in columns.items()}),

@@ -26,12 +26,17 @@ from susiemix_ppl.variants.reasons import Reason
 
 
 class Sample(NamedTuple):
-    """The dosages as given, X and y as the moments have them, and any labels of the people."""
+    """The dosages as given, X and y as the moments have them, and any labels of the people.
+
+    `y` is the trait as given, and `stretch` what gave each person's value the same variance.
+    """
 
     dosages: Dosages
     genotypes: Genotypes
     trait: Floats
     people: pd.Index | None
+    y: Floats
+    stretch: Floats | float
 
 
 @dataclass(frozen=True, eq=False)

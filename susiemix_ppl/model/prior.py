@@ -173,7 +173,7 @@ def shape_of(value: Any) -> tuple[int, ...]:
     if not hasattr(value, "owner"):
         return np.shape(value)
     static = value.type.shape
-    return tuple(value.shape.eval().tolist()) if None in static else static
+    return tuple(value.shape.eval(mode="FAST_COMPILE").tolist()) if None in static else static
 
 
 def _is_between(value: object, low: float, high: float) -> bool:

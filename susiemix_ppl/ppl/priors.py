@@ -1,6 +1,7 @@
 """A locus's unknowns as PyMC variables: under the stock prior, or the user's own expressions."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,17 +10,18 @@ import pytensor.tensor as pt
 
 from susiemix_ppl.data.locus import Locus
 from susiemix_ppl.errors import InputError
+from susiemix_ppl.inference import Inference
 from susiemix_ppl.model.hyperprior import Hyperprior
-from susiemix_ppl.model.model import Model
-from susiemix_ppl.model.prior import LogNormal
+from susiemix_ppl.model.prior import LogNormal, Prior, shape_of
 from susiemix_ppl.ppl.site import Tensor, reading
 
 
 class Unknowns(NamedTuple):
-    """σ² and ρ; and by effect, its variant, whether it is on, its σₗ² there, and its pattern."""
+    """σ², ρ and w; and by effect, its variant, whether it is on, its σₗ² there, and its pattern."""
 
     residual: Tensor
     ratio: Tensor
+    background_weights: Tensor
     gamma: Tensor = None
     active: Tensor = None
     variances: Tensor = None
@@ -35,58 +37,102 @@ def suffixes(locus: Locus) -> list[str]:
     return [f"_{cohort.name}" if len(locus.cohorts) > 1 else "" for cohort in locus.cohorts]
 
 
-def unknowns(stock: Model, locus: Locus, expressions: Mapping[str, Tensor]) -> Unknowns:
-    hyperprior, model = stock.hyperprior, pm.modelcontext(None)
+def parted(locus: Locus, prior: Prior | None) -> tuple[Prior, dict[str, Tensor]]:
+    """The prior with defaults in place of its expressions, and those expressions."""
+    if not (isinstance(prior, Prior) and prior.expressions):
+        return locus.feasible(prior), {}
+    stock = replace(prior, **dict.fromkeys(prior.expressions))  # type: ignore[arg-type]
+    return locus.feasible(stock), prior.expressions
+
+
+def add_dimensions(model: pm.Model, locus: Locus, L: int) -> None:
+    if model.name_for("background_variance") in model.named_vars and any(
+        model.name_for(name) in model.named_vars for name in ("gamma", "background", "likelihood")
+    ):
+        raise InputError("This model has such a locus already. Give each its own name=.")
+    labels = {"effect": np.arange(1, L + 1), "variant": locus.variants.index[locus.kept]}
+    for name, values in labels.items():
+        try:
+            model.add_coord(dimension(model, name), values)
+        except ValueError:
+            raise InputError(
+                f"This model has another dimension called {name!r}. Give the locus its own name=."
+            ) from None
+
+
+def unknowns(
+    inference: Inference,
+    hyperprior: Hyperprior,
+    expressions: Mapping[str, Tensor],
+    scale: Tensor = None,
+) -> Unknowns:
+    """With a `scale`, the likelihood is a user's: σ² is only a unit, and is 1 unless given."""
+    model, locus, prior = pm.modelcontext(None), inference.locus, inference.prior
+    has_unit = scale is None or prior.residual_variance or "residual_variance" in expressions
     if "residual_variance" in expressions:
         residual = _checked("residual_variance", expressions["residual_variance"], [(), (1,)]).sum()
     else:
-        residual = _positive("residual_variance", hyperprior.residual)
-    ratio = (
-        expressions["background_ratio"] if "background_ratio" in expressions else _ratio(hyperprior)
-    )
+        residual = _positive("residual_variance", hyperprior.residual if has_unit else LogNormal(1))
+    scale = 1.0 if scale is None else scale
+    ratio = expressions.get("background_ratio")
+    if ratio is None:
+        ratio = _ratio(hyperprior, 1.0 if has_unit else scale)
+
+    weights = pt.constant(hyperprior.background.weights)
+    if "background_weights" in expressions:
+        own = _by_variant("background_weights", expressions, locus)
+        weights *= reading("background_weights", own / own.mean())
+        if prior.background_ratio is not None or "background_ratio" in expressions:
+            ratio *= own.mean()
     if model.name_for("background_variance") not in model.named_vars:
         pm.Deterministic("background_variance", ratio * residual)
-    noise = reading("residual", residual), reading("ratio", ratio)
-    return Unknowns(*noise, *(_effects(stock, locus, expressions) if stock.L else ()))
+    noise = reading("residual", residual), reading("ratio", pt.sum(ratio)), weights
+    if not hyperprior.L:
+        return Unknowns(*noise)
+    return Unknowns(*noise, *_effects(inference, hyperprior, expressions, scale))
 
 
-def _positive(name: str, quantity: LogNormal) -> Tensor:
+def _positive(name: str, quantity: LogNormal, scale: Tensor = 1.0) -> Tensor:
     if not quantity.log_sd:
         return pt.constant(quantity.median, dtype="float64")
-    return pm.LogNormal(name, np.log(quantity.median), quantity.log_sd)
+    return pm.LogNormal(name, pt.log(np.float64(quantity.median) * scale), quantity.log_sd)
 
 
-def _ratio(hyperprior: Hyperprior) -> Tensor:
-    ratio = _positive("ratio_if_background", hyperprior.background.ratio)
+def _ratio(hyperprior: Hyperprior, scale: Tensor) -> Tensor:
+    ratio = _positive("ratio_if_background", hyperprior.background.ratio, scale)
     if not hyperprior.background.is_free:
         return ratio
     present = pm.Bernoulli("has_background", hyperprior.background.probability)
-    return pm.Deterministic("background_ratio", present * ratio)
+    return pm.Deterministic("background_ratio", present * reading("ratio_if_background", ratio))
 
 
-def _effects(stock: Model, locus: Locus, expressions: Mapping[str, Tensor]) -> tuple[Tensor, ...]:
-    hyperprior, by_effect = stock.hyperprior, dimension(pm.modelcontext(None), "effect")
-    weights = pt.constant(np.exp(stock.log_weights))
+def _effects(
+    inference: Inference, hyperprior: Hyperprior, expressions: Mapping[str, Tensor], scale: Tensor
+) -> tuple[Tensor, ...]:
+    locus, L, by_effect = inference.locus, hyperprior.L, dimension(pm.modelcontext(None), "effect")
+    weights = pt.constant(np.exp(locus.log_weights(inference.prior)))
     if "weights" in expressions:
-        weights = _checked("weights", expressions["weights"], [(len(locus.variants),)])[locus.kept]
+        weights = _by_variant("weights", expressions, locus)
         weights /= weights.sum()
     gamma = pm.Categorical("gamma", reading("weights", weights), dims=by_effect)
 
-    active = pt.ones(stock.L, dtype="int64")
+    active = pt.ones(L, dtype="int64")
     if hyperprior.activity:
         chance = pm.Beta("active_probability", *hyperprior.activity)
         active = pm.Bernoulli("active", reading("chance", chance), dims=by_effect)
 
     medians, log_sds = np.transpose(hyperprior.effect_variances)
     if "effect_variance" in expressions:
-        table = _by_effect_and_variant(expressions["effect_variance"], stock.L, locus)
+        table = _by_effect_and_variant(expressions["effect_variance"], L, locus)
     elif hyperprior.activity:
-        table = pm.LogNormal("effect_variance", np.log(medians), log_sds, dims=by_effect)[:, None]
+        table = pm.LogNormal("effect_variance", pt.log(scale * medians), log_sds, dims=by_effect)[
+            :, None
+        ]
     else:
         table = pt.constant(medians[:, None])
     table = reading("variances", table)
-    variances = table[np.arange(stock.L) % table.shape[0], gamma % table.shape[1]]
-    patterns = pt.zeros(stock.L, dtype="int64")
+    variances = table[np.arange(L) % table.shape[0], gamma % table.shape[1]]
+    patterns = pt.zeros(L, dtype="int64")
     if len(chances := hyperprior.sharing.probabilities) > 1:
         patterns = pm.Categorical("pattern", chances, dims=by_effect)
     return (
@@ -97,24 +143,23 @@ def _effects(stock: Model, locus: Locus, expressions: Mapping[str, Tensor]) -> t
     )
 
 
+def _by_variant(name: str, expressions: Mapping[str, Tensor], locus: Locus) -> Tensor:
+    return _checked(name, expressions[name], [(len(locus.variants),)])[locus.kept]
+
+
 def _by_effect_and_variant(variance: Tensor, L: int, locus: Locus) -> Tensor:
     """(effect, variant), either of which may have length 1."""
     p = len(locus.variants)
     variance = _checked("effect_variance", variance, [(), (L,), (L, 1), (1, p), (L, p)])
     if variance.ndim < 2:
         return pt.atleast_1d(variance)[:, None]
-    return variance[:, locus.kept] if _shape(variance)[1] == p else variance
+    return variance[:, locus.kept] if shape_of(variance)[1] == p else variance
 
 
 def _checked(name: str, expression: Tensor, shapes: list[tuple[int, ...]]) -> Tensor:
-    if _shape(expression) not in shapes:
+    if shape_of(expression) not in shapes:
         raise InputError(
-            f"{name} has shape {_shape(expression)}, but must have one of {shapes}: "
+            f"{name} has shape {shape_of(expression)}, but must have one of {shapes}: "
             "effects come first, and then all of the input's variants."
         )
     return pt.as_tensor(expression).astype("float64")
-
-
-def _shape(expression: Tensor) -> tuple[int, ...]:
-    static = expression.type.shape
-    return tuple(expression.shape.eval().tolist()) if None in static else static

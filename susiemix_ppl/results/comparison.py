@@ -70,8 +70,11 @@ def compare(fit: Result, posterior: Posterior) -> Comparison:
     """Check a fit against the result of `sample` or `exact` on the same data."""
     if not isinstance(fit, Result) or not isinstance(posterior, Posterior):
         raise InputError("compare takes a fit first, and then the result of sample or exact.")
-    if not fit.pip.index.equals(posterior.pip.index) or not np.allclose(
-        fit.variants["z"], posterior.variants["z"], rtol=0.01, atol=0.01, equal_nan=True
+    # Under a user's own likelihood z is another statistic, and the variances have another scale.
+    is_own = any(each.provenance.get("own_likelihood") for each in (fit, posterior))
+    if not fit.pip.index.equals(posterior.pip.index) or not (
+        is_own
+        or np.allclose(fit.variants["z"], posterior.variants["z"], 0.01, 0.01, equal_nan=True)
     ):
         raise InputError("The two results are not for the same variants and trait.")
     pips = pd.DataFrame({"fit": fit.pip, "posterior": posterior.pip, "mcse": posterior.pip_mcse})
@@ -98,7 +101,7 @@ def compare(fit: Result, posterior: Posterior) -> Comparison:
             f"{len(differing)} PIP(s) differ by over {MATERIAL_PIP_GAP} between the fit and the "
             f"posterior: {', '.join(named)}."
         )
-    tables = pips, sets, _variances(fit, posterior)
+    tables = pips, sets, _variances(fit, posterior, is_own)
     if not (fit.converged and posterior.converged):
         reasons.insert(0, f"The {'posterior' if fit.converged else 'fit'} did not converge.")
         return Comparison("inconclusive", tuple(reasons), *tables, fit, posterior)
@@ -110,12 +113,12 @@ def _on_other_side(found: CredibleSet, other: Result) -> tuple[str, float]:
     return ",".join(matches), min(float(other.pip.iloc[found.indices].sum()), 1.0)
 
 
-def _variances(fit: Result, posterior: Posterior) -> pd.DataFrame:
+def _variances(fit: Result, posterior: Posterior, is_own: bool) -> pd.DataFrame:
     table = posterior.variances.rename(columns={"estimate": "posterior"})
     table.insert(0, "fit", fit.variances["estimate"])
-    if posterior.idata is None:
+    if posterior.draws is None or is_own:
         return table
-    draws = posterior.idata["posterior"]
+    draws = posterior.draws["posterior"]
     below = [draws[name].to_numpy() - table.loc[name, "fit"] for name in VARIANCES]
     table["quantile"] = [np.mean(1 - np.sign(gaps)) / 2 for gaps in below]
     table["inside"] = table["fit"].between(table["lower"] * (1 - 1e-9), table["upper"] * (1 + 1e-9))

@@ -1,4 +1,4 @@
-"""The sampler's draws as a DataTree for ArviZ, under the names of the PyMC model."""
+"""The sampler's draws as groups for ArviZ, under the names of the PyMC model."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ from susiemix_ppl.model.model import Model
 from susiemix_ppl.results.assemble import variance_parts
 
 if TYPE_CHECKING:
-    from xarray import DataTree
+    from susiemix_ppl.results.idata import Groups
 
 
 def variance_traces(draws: Chain, explained: Floats, model: Model) -> dict[str, Floats]:
@@ -28,9 +28,9 @@ def intervals(traces: dict[str, Floats]) -> pd.DataFrame:
     return pd.DataFrame(bounds, list(traces), ["lower", "upper"])
 
 
-def as_tree(
+def as_groups(
     draws: Chain, traces: dict[str, Floats], model: Model, locus: Locus, rng: np.random.Generator
-) -> DataTree:
+) -> Groups:
     """What the sampler leaves out, such as where an idle effect sits, is drawn from its prior."""
     import xarray as xr
 
@@ -59,10 +59,8 @@ def as_tree(
         variables["active"] = by_effect, is_active.astype(int)
         variables["active_probability"] = by_draw, rng.beta(a + counts, b + model.L - counts)
         variables["effect_variance"] = by_effect, np.exp(draws.log_variances)
-    stats = {"log_likelihood": (by_draw, draws.log_likelihood)}
-    return xr.DataTree.from_dict(
-        {
-            "posterior": xr.Dataset(variables, coords),
-            "sample_stats": xr.Dataset(stats, {name: coords[name] for name in by_draw}),
-        }
-    )
+    stats = {"marginal_log_likelihood": (by_draw, draws.log_likelihood)}
+    return {
+        "posterior": xr.Dataset(variables, coords),
+        "sample_stats": xr.Dataset(stats, {name: coords[name] for name in by_draw}),
+    }

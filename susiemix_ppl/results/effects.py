@@ -1,7 +1,9 @@
 """The size of a signal's effect, given that it exists."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from enum import StrEnum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
@@ -11,6 +13,10 @@ from susiemix_ppl.data.locus import Locus
 from susiemix_ppl.model.prior import LogNormal
 from susiemix_ppl.model.single_effect import Regression
 from susiemix_ppl.model.subsets import by_pattern
+
+if TYPE_CHECKING:
+    from susiemix_ppl.engines.gibbs.kernels import Chain
+    from susiemix_ppl.results.sets import Signal
 
 # So many quantiles of where an effect sits stand for all of it.
 _TYPICAL = 64
@@ -51,6 +57,23 @@ def as_regressed(
     return tuple(
         map(_of_mixture, [weights] * len(units), (units * means).T, (units * sds).T, strict=True)
     )
+
+
+def as_drawn(signals: Sequence[Signal], draws: Chain, locus: Locus) -> tuple[Signal, ...]:
+    """With their sizes from the draws of one trait. An effect counts for its likeliest signal."""
+    if not signals:
+        return ()
+    rows, (cohort,), found = locus.kept[draws.variants], locus.cohorts, []
+    claims = np.array([signal.presence * signal.probabilities for signal in signals])
+    per_allele = draws.sizes[:, :, 0] * cohort.units(np.arange(claims.shape[1]))[rows]
+    for index, signal in enumerate(signals):
+        is_own = ((claims.argmax(axis=0) == index) & (claims[index] > 0))[rows] & (per_allele != 0)
+        sizes = np.sum(per_allele * np.sign(signal.r_with_lead[rows]), axis=2, where=is_own)
+        if len(sizes := sizes[is_own.any(axis=2)]):
+            ends, lfsr = np.quantile(sizes, [0.025, 0.975]), np.mean(sizes * sizes.mean() <= 0)
+            signal = replace(signal, sizes=(EffectSize(*map(float, (sizes.mean(), *ends, lfsr))),))
+        found.append(signal)
+    return tuple(found)
 
 
 def _typical(place: Floats) -> tuple[Ints, Floats]:

@@ -17,7 +17,7 @@ from susiemix_ppl.results.effects import EffectSize, EffectUnit
 from susiemix_ppl.results.sets import CredibleSet, Selection, SetRules, Signal, select_sets
 
 if TYPE_CHECKING:
-    from xarray import DataTree
+    from susiemix_ppl.results.idata import Groups
 
 VARIANCES = (
     "residual_variance",
@@ -290,12 +290,19 @@ class Posterior(Result):
     ----------
     effect_count_probabilities
         The probability of 0, 1, ..., L active effects.
-    idata
-        The draws, for ArviZ. None after enumeration.
+    draws
+        The groups of `idata` as they are saved, with the effects in the posterior.
     """
 
     effect_count_probabilities: Floats
-    idata: DataTree | None = None
+    draws: Groups | None = None
+
+    @cached_property
+    def idata(self) -> Any:
+        """The draws for ArviZ: a DataTree, or in ArviZ 0.x an InferenceData. None after `exact`."""
+        from susiemix_ppl.results.idata import for_arviz
+
+        return self.draws and for_arviz(self.draws)
 
     @property
     def pip_mcse(self) -> pd.Series:

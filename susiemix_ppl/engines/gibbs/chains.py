@@ -57,7 +57,7 @@ def run_chains(
 
 
 def judged(draws: Chain, sampler: Sampler, others: Sequence[Floats] = ()) -> Chains:
-    """PIPs are Rao-Blackwellised for the candidates, and counted for all other variants.
+    """PIPs are Rao-Blackwellised where `draws` has them, and otherwise counted.
 
     `others` are further (chain, draw) traces that must have converged.
     """
@@ -70,7 +70,8 @@ def judged(draws: Chain, sampler: Sampler, others: Sequence[Floats] = ()) -> Cha
     cells = (p * groups[:, None] + variants)[variants != OFF]
     sums: Floats = np.bincount(cells, minlength=n_chains * len(firsts) * p).astype(float)
     sums = sums.reshape(n_chains, len(firsts), p)
-    sums[..., sampler.proposal.candidates] = np.add.reduceat(draws.pips, firsts, axis=1)
+    if draws.pips.size:
+        sums[..., sampler.proposal.candidates] = np.add.reduceat(draws.pips, firsts, axis=1)
     pips, pip = sums / lengths[:, None], np.clip(sums.sum(axis=(0, 1)) / len(variants), 0, 1)
     traces = [
         draws.log_likelihood,

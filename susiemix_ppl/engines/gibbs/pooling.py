@@ -17,8 +17,10 @@ _SLICES, _DRAWS_IN_A_SLICE = 8, 12
 _MOST_ROWS = 256
 
 
-def of_chains(chains: Chains, grid: Grid) -> tuple[Estimates, Floats]:
-    """The posterior, and (chain, draw) b'X'Xb."""
+def of_chains(
+    chains: Chains, grid: Grid, background: Floats | None = None
+) -> tuple[Estimates, Floats]:
+    """The posterior, and (chain, draw) b'X'Xb. The background's moments may be known already."""
     model = grid.model
     draws, channels, p = chains.draws, model.n_channels, model.n_variants
     n_draws = draws.log_likelihood.size
@@ -41,11 +43,13 @@ def of_chains(chains: Chains, grid: Grid) -> tuple[Estimates, Floats]:
         ],
         axis=0,
     )
+    if background is None:
+        background = _background(model, places, sizes, ratios, residuals)
     estimates = Estimates(
         model=model,
         pip=chains.pip,
         placements=Placements.of_draws(variants, np.full(n_draws, 1 / n_draws), ratios),
-        effects=EffectMoments(mean, square, *_background(model, places, sizes, ratios, residuals)),
+        effects=EffectMoments(mean, square, *background),
         noise=Noise(float(residuals.mean()), float(ratios.mean())),
         background_variance=float(ratios @ residuals / n_draws),
         explained=float(explained.mean()),

@@ -1,6 +1,7 @@
 """Saving a result as netCDF, and loading any result. docs/outputs.md describes the formats."""
 
 import json
+from collections.abc import Mapping
 from contextlib import closing
 from os import PathLike
 from pathlib import Path
@@ -36,8 +37,7 @@ def save(result: Result, path: str | PathLike[str]) -> None:
     }
     attributes = {"format_version": FORMAT_VERSION, "about": json.dumps(about)}
     groups = {"/": xr.Dataset(arrays, attrs=attributes), "/variants": _from_table(variants)}
-    if isinstance(result, Posterior) and result.idata is not None:
-        groups |= {f"/idata/{name}": node.to_dataset() for name, node in result.idata.items()}
+    groups |= {f"/idata/{name}": group for name, group in _draws(result).items()}
     # HDF5 can crash the process when a disk fills up, so it writes to memory only.
     content = xr.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf")
     with replacing(Path(path)) as draft:
@@ -93,7 +93,16 @@ def _from_netcdf(path: Path) -> Result:
     if "idata" not in tree.children:
         return as_result(record)
     nodes = tree.children["idata"].children.items()
-    return as_result(record, idata=xr.DataTree.from_dict({k: v.to_dataset() for k, v in nodes}))
+    return as_result(record, draws={name: node.to_dataset() for name, node in nodes})
+
+
+def _draws(result: Result) -> Mapping[str, xr.Dataset]:
+    """Once `idata` has been used, ArviZ or PyMC may have added to it."""
+    if vars(result).get("idata") is None:
+        return getattr(result, "draws", None) or {}
+    from susiemix_ppl.results.idata import groups_of
+
+    return groups_of(vars(result)["idata"])
 
 
 def _from_table(table: pd.DataFrame) -> xr.Dataset:

@@ -70,6 +70,8 @@ def run_study(
         raise InputError(
             "A study takes its weights from files. Give weights=, or prior= with annotations=."
         )
+    if settings.prior.background_weights is not None:
+        raise InputError("A study takes no background_weights. Give them to finemap, by locus.")
     has_genes = any(task.gene_start is not None for task in tasks)
     prior_files = replace(prior_files, has_genes=has_genes)
     settings = replace(settings, prior=prior_files.starting_from(settings.prior))

@@ -1,0 +1,76 @@
+"""The sizes and the background of a Gaussian regression, given where its effects are.
+
+They are linear in independent standard normal *innovations*, one for each effect and variant. A
+move that keeps those takes the sizes and the background along to where the new effects need them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from susiemix_ppl.arrays import Floats, Ints
+
+
+class Regression(NamedTuple):
+    """Along directions U in which the background is independent: X'U, √w X'U, d, U'y and σ²."""
+
+    loadings: Floats
+    weighted: Floats
+    values: Floats
+    rotated: Floats
+    noise: float
+
+    def reweighted(self, weights: Floats) -> Regression:
+        """For a background that has these weights."""
+        weighted = np.sqrt(weights)[:, None] * self.loadings
+        values, turn = np.linalg.eigh(weighted.T @ weighted)
+        turned = self.loadings @ turn, weighted @ turn, np.maximum(values, 0), self.rotated @ turn
+        return Regression(*turned, self.noise)
+
+
+class Conditional:
+    """Effects are *standardised*: each of the L sizes, and then each b₀, over its prior SD.
+
+    `sds` are the sizes' prior SDs, with 0 for an effect that is off.
+    """
+
+    def __init__(
+        self, regression: Regression, gamma: Ints, sds: Floats, background_sd: float
+    ) -> None:
+        unit = np.sqrt(regression.noise)
+        self._columns = sds[:, None] * regression.loadings[gamma] / unit
+        self._y, self._Z, self._sd = (
+            regression.rotated / unit,
+            regression.weighted,
+            background_sd / unit,
+        )
+        self._precisions = 1 / (1 + self._sd**2 * regression.values)
+        whitened = self._columns * self._precisions
+        self._factor = np.linalg.cholesky(np.eye(len(sds)) + whitened @ self._columns.T)
+        self._fitted = solve_triangular(self._factor, whitened @ self._y, lower=True)
+
+    def effects(self, innovations: Floats) -> Floats:
+        own, others = np.split(innovations, [len(self._factor)])
+        sizes = solve_triangular(self._factor.T, self._fitted + own)
+        if self._sd:
+            narrowing = self._sd**2 * self._precisions / (1 + np.sqrt(self._precisions))
+            others = others + self._Z @ (self._pull(sizes) - narrowing * (others @ self._Z))
+        return np.append(sizes, others)
+
+    def innovations(self, effects: Floats) -> Floats:
+        sizes, others = np.split(effects, [len(self._factor)])
+        if self._sd:
+            others = others - self._Z @ self._pull(sizes)
+            widening = self._sd**2 / (1 + 1 / np.sqrt(self._precisions))
+            others = others + self._Z @ (widening * (others @ self._Z))
+        return np.append(sizes @ self._factor - self._fitted, others)
+
+    def log_likelihood(self, effects: Floats) -> float:
+        """Up to a constant."""
+        sizes, others = np.split(effects, [len(self._factor)])
+        residual = self._y - sizes @ self._columns - (self._sd and self._sd * (others @ self._Z))
+        return -0.5 * float(residual @ residual)
+
+    def _pull(self, sizes: Floats) -> Floats:
+        return self._sd * self._precisions * (self._y - sizes @ self._columns)

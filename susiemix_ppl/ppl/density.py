@@ -1,0 +1,151 @@
+"""A user's model as a function of one locus's genetic value η, with its slope and curvature."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from pymc.logprob.basic import transformed_conditional_logp
+from pymc.logprob.utils import replace_rvs_by_values
+from pymc.pytensorf import compile as compiled
+from pytensor.gradient import NullTypeGradError
+from pytensor.graph.replace import graph_replace
+from scipy.optimize import minimize
+
+from susiemix_ppl.arrays import Floats
+from susiemix_ppl.errors import InputError
+from susiemix_ppl.model.prior import shape_of
+from susiemix_ppl.ppl.site import Found, Point, Tensor, sites_in, terms_of
+
+# The step of a finite difference, in SDs of the noise.
+_STEP = 1e-6
+# For functions that are called too few times to repay compiling them.
+UNCOMPILED = "FAST_COMPILE"
+
+
+class Local(NamedTuple):
+    """By person ∂ log p/∂η, and the variance of Gaussian noise that has the same mean curvature."""
+
+    slope: Floats
+    noise: float
+
+    @property
+    def trait_variance(self) -> float:
+        """That of the Gaussian trait which has this slope."""
+        return float(np.var(self.slope, ddof=1)) * self.noise**2
+
+
+class Density:
+    """All of the model's terms but the locus's own priors.
+
+    A point has the model's value variables: as its samplers see them, or if not `transformed` as
+    a trace has them.
+    """
+
+    def __init__(
+        self, model: pm.Model, found: Found, *, transformed: bool = True, mode: Any = None
+    ) -> None:
+        self._model, self._mode, self._eta = (
+            model,
+            mode,
+            pt.vector("η", shape=found.output.type.shape),
+        )
+        self._inputs = model.value_vars
+        if not transformed:
+            self._inputs = [variable.type(variable.name) for variable in model.free_RVs]
+        terms = graph_replace(terms_of(model), {found.output: self._eta}, strict=False)
+        variables, potentials = terms[: len(model.basic_RVs)], terms[len(model.basic_RVs) :]
+        observed = [model.rvs_to_values[variable] for variable in model.observed_RVs]
+        transforms = [model.rvs_to_transforms[v] if transformed else None for v in model.basic_RVs]
+        mappings = {
+            "rvs_to_values": dict(zip(variables, [*self._inputs, *observed], strict=True)),
+            "rvs_to_transforms": dict(zip(variables, transforms, strict=True)),
+        }
+        own = found.site.variables_in(model).values()
+        others = [
+            new for new, old in zip(variables, model.basic_RVs, strict=True) if old not in own
+        ]
+        logs = transformed_conditional_logp(others, **mappings)
+        logs += replace_rvs_by_values(potentials, **mappings)
+        self._total = pt.add(0.0, *(each.sum() for each in logs))
+        self._slope = _gradient(self._total, self._eta)
+        if self._slope is None:
+            raise InputError(
+                "The likelihood has no gradient in the genetic value, which our step needs. "
+                "Sample with pm.sample() and PyMC's own steps, and then call summarise."
+            )
+        self._signs = np.random.default_rng(0).choice([-1.0, 1.0], self._eta.type.shape)
+
+    def __call__(self, point: Point, eta: Floats) -> float:
+        return float(self._evaluated(point, eta)[0])
+
+    def local(self, point: Point, eta: Floats) -> Local:
+        """Where there is no curvature, as in a Laplace density, the slope's variance stands in."""
+        slope = self._evaluated(point, eta)[1]
+        curvature = self.curvature(point, eta, slope, self._signs) @ self._signs / len(eta)
+        return Local(slope, 1 / (curvature if curvature > 0 else np.mean(slope**2) or 1.0))
+
+    def curvature(self, point: Point, eta: Floats, slope: Floats, direction: Floats) -> Floats:
+        """Minus the Hessian times a direction. A kink shows on one side, so the lesser counts."""
+        step = _STEP / (np.sqrt(np.mean(slope**2) * np.mean(direction**2)) or 1)
+        ahead = slope - self._evaluated(point, eta + step * direction)[1]
+        behind = self._evaluated(point, eta - step * direction)[1] - slope
+        return np.where(np.abs(ahead) < np.abs(behind), ahead, behind) / step
+
+    def fitted(self, point: Point, eta: Floats) -> Point:
+        """With the user's parameters at their best for this η."""
+        names, function = self._with_parameters
+        if not names:
+            return point
+        ends = np.cumsum([point[name].size for name in names])[:-1]
+
+        def at(values: Floats) -> Point:
+            parts = zip(names, np.split(values, ends), strict=True)
+            return point | {name: part.reshape(point[name].shape) for name, part in parts}
+
+        def cost(values: Floats) -> tuple[float, Floats]:
+            height, *slopes = function(eta, *self._ordered(at(values)))
+            slope = np.concatenate([each.ravel() for each in slopes])
+            return (-height, -slope) if np.isfinite(height + slope.sum()) else (np.inf, 0 * values)
+
+        start = np.concatenate([point[name].ravel() for name in names])
+        with np.errstate(all="ignore"):
+            return at(minimize(cost, start, jac=True, method="BFGS", options={"maxiter": 200}).x)
+
+    def _evaluated(self, point: Point, eta: Floats) -> list[Floats]:
+        return self._function(eta, *self._ordered(point))
+
+    def _ordered(self, point: Mapping[str, Any]) -> list[Any]:
+        return [point[value.name] for value in self._inputs]
+
+    def _compiled(self, outputs: list[Tensor], mode: Any) -> Any:
+        return compiled([self._eta, *self._inputs], outputs, mode=mode, on_unused_input="ignore")
+
+    @cached_property
+    def _function(self) -> Any:
+        return self._compiled([self._total, self._slope], self._mode)
+
+    @cached_property
+    def _with_parameters(self) -> tuple[list[str], Any]:
+        """Variables with about as many values as there are people would fit the trait alone."""
+        model, most = self._model, max(len(self._signs) / 4, 10)
+        ours = {v for found in sites_in(model) for v in found.site.variables_in(model).values()}
+        slopes = {
+            value.name: _gradient(self._total, value)
+            for variable, value in zip(model.free_RVs, self._inputs, strict=True)
+            if variable not in ours
+            and value.dtype.startswith("float")
+            and np.prod(shape_of(variable)) < most
+        }
+        slopes = {name: slope for name, slope in slopes.items() if slope is not None}
+        return list(slopes), self._compiled([self._total, *slopes.values()], UNCOMPILED)
+
+
+def _gradient(total: Tensor, variable: Tensor) -> Tensor | None:
+    with suppress(NotImplementedError, NullTypeGradError):
+        return pytensor.grad(total, variable, disconnected_inputs="ignore")
+    return None

@@ -1,0 +1,169 @@
+"""From any trace of a PyMC model to the posterior of each of its loci."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+import xarray as xr
+from pytensor.graph.traversal import ancestors
+
+from susiemix_ppl.arrays import Floats
+from susiemix_ppl.engines.gibbs.chains import judged
+from susiemix_ppl.engines.gibbs.kernels import BATCH, LOG_RATIO, LOG_RESIDUAL, NO_MOVES, Chain
+from susiemix_ppl.engines.gibbs.sampler import Sampler
+from susiemix_ppl.errors import InputError
+from susiemix_ppl.inference import Inference
+from susiemix_ppl.model.prior import shape_of
+from susiemix_ppl.ppl.approximation import around
+from susiemix_ppl.ppl.collapsed import SWEEPS
+from susiemix_ppl.ppl.density import UNCOMPILED, Density
+from susiemix_ppl.ppl.site import Form, Found, Point, sites_in
+from susiemix_ppl.ppl.state import State
+from susiemix_ppl.results.effects import as_drawn
+from susiemix_ppl.results.idata import EFFECT_DIMENSIONS, IS_EXPLICIT, Groups
+from susiemix_ppl.results.result import Posterior
+from susiemix_ppl.results.sets import SetRules
+
+# What a user's likelihood has no use for, or names itself.
+_GAUSSIAN_ONLY = ("residual_variance", "background_ratio")
+
+
+def posteriors_of(
+    model: pm.Model,
+    groups: Groups,
+    rules: SetRules,
+    settings: dict[str, Any],
+    rng: np.random.Generator,
+    sweepers: Mapping[str, State] = {},
+) -> dict[str, Posterior]:
+    """By the name of the locus. PIPs are counted, but for the loci that have one of `sweepers`."""
+    sites, posteriors = list(sites_in(model)), {}
+    if not sites:
+        raise InputError("The model has no genetic_value under a likelihood, and no build_model.")
+    trace = checked(groups["posterior"], model, sites)
+    own = {v for found in sites for v in found.site.variables_in(model).values()}
+    others = [t for v in model.free_RVs if v not in own for t in _label_free(trace[v.name].values)]
+    for found in sites:
+        site, readings = found.site, _Readings(model, found, trace)
+        inference = site.inference
+        if site.form is Form.GENETIC_VALUE:
+            inference = _approximation(model, found, trace, readings)
+        state = sweepers.get(site.name) or State(model, site, Sampler(inference.grid), {})
+        draws = _as_chains(readings.by_draw, state, trace, rng)
+        chains = judged(draws, state.sampler, others)
+        posterior = inference.posterior_of(chains, rules, settings, rng, readings.background)
+        posterior.provenance["versions"]["pymc"] = version("pymc")
+        posterior.provenance["expressions"] = list(site.expressions)
+        assert posterior.draws is not None
+        summaries = posterior.draws["posterior"]
+        if site.form is Form.GENETIC_VALUE:
+            posterior.provenance["own_likelihood"] = True
+            posterior = replace(
+                posterior, signals=as_drawn(posterior.signals, draws, inference.locus)
+            )
+            summaries = summaries.drop_vars(_GAUSSIAN_ONLY)
+        added = {
+            name: values.variable
+            for name, values in summaries.items()
+            if name not in site.own and name not in trace and (values.ndim == 2 or not site.prefix)
+        }
+        posteriors[site.name] = replace(
+            posterior, draws={**groups, "posterior": trace.assign(added)}
+        )
+    return posteriors
+
+
+class _Readings:
+    """A site's readings in each draw. Of the background only the mean and mean square are kept."""
+
+    def __init__(self, model: pm.Model, found: Found, trace: xr.Dataset) -> None:
+        outputs = list(found.readings.values())
+        function = pytensor.function(model.free_RVs, outputs, UNCOMPILED, on_unused_input="ignore")
+        columns = [np.concatenate(trace[v.name].values).astype(v.dtype) for v in model.free_RVs]
+        self.by_draw: list[Point] = []
+        self.background: Any = None
+        for values in zip(*columns, strict=True):
+            read = dict(zip(found.readings, function(*values), strict=True))
+            if (b := read.pop("background", None)) is not None:
+                share = np.array([b, b**2]) / len(columns[0])
+                self.background = share if self.background is None else self.background + share
+            self.by_draw.append(read)
+
+
+def checked(trace: xr.Dataset, model: pm.Model, sites: list[Found]) -> xr.Dataset:
+    """With its variables' dimensions in order, and marked for `for_arviz`."""
+    if not {"chain", "draw"} <= set(trace.dims):
+        raise InputError("The draws need the dimensions chain and draw, as pm.sample gives them.")
+    trace = trace.transpose("chain", "draw", ...)
+    for variable in model.free_RVs:
+        if variable.name not in trace or trace[variable.name].shape[2:] != shape_of(variable):
+            raise InputError(
+                f"The draws have no {variable.name} of shape {shape_of(variable)}. They must be "
+                "of this model, with all of its free variables."
+            )
+    apart = []
+    for site, _, readings in sites:
+        apart += [site.dimension("effect"), site.dimension("variant")]
+        # A user's variance for each effect swaps labels with that effect.
+        swapping = {*ancestors([readings["variances"]] if "variances" in readings else [])}
+        for variable in {*site.variables_in(model).values(), *swapping}.intersection(
+            model.free_RVs
+        ):
+            sizes = list(trace[variable.name].sizes.items())[2:]
+            apart += [str(name) for name, size in sizes if size == site.inference.prior.L]
+    is_explicit = all(found.site.form is not Form.COLLAPSED for found in sites)
+    marks = {EFFECT_DIMENSIONS: ",".join(sorted(set(apart))), IS_EXPLICIT: int(is_explicit)}
+    return trace.assign_attrs(marks)
+
+
+def _approximation(
+    model: pm.Model, found: Found, trace: xr.Dataset, readings: _Readings
+) -> Inference:
+    """Around the posterior mean. It gives z, LD and Bayes factors, and has no part in the PIPs."""
+    b = (
+        np.zeros(len(found.site.X))
+        if readings.background is None
+        else readings.background[0, 0].copy()
+    )
+    for read in readings.by_draw if "sizes" in found.readings else ():
+        np.add.at(b, read["gamma"], read["sizes"][0] / len(readings.by_draw))
+    own, point = found.site.variables_in(model).values(), {}
+    for v in model.free_RVs:
+        draws = trace[v.name].values.astype(v.dtype)
+        has_mean = v not in own and v.dtype.startswith("float")
+        point[v.name] = np.asarray(draws.mean(axis=(0, 1)) if has_mean else draws[0, -1])
+    return around(found.site, Density(model, found, transformed=False), point, b)
+
+
+def _as_chains(
+    by_draw: list[Point], state: State, trace: xr.Dataset, rng: np.random.Generator
+) -> Chain:
+    shape = trace.sizes["chain"], trace.sizes["draw"]
+    fields = zip(*(_as_draw(read, state, rng) for read in by_draw), strict=True)
+    chain = Chain(*(np.reshape(each, (*shape, *each[0].shape[1:])) for each in fields))
+    return chain._replace(pips=np.add.reduceat(chain.pips, np.arange(0, shape[1], BATCH), axis=1))
+
+
+def _as_draw(read: Point, state: State, rng: np.random.Generator) -> Chain:
+    """The kernels add the likelihood and any sizes that are missing."""
+    (draw, priors), sampler = state.read(read), state.sampler
+    if state.site.form is Form.GENETIC_VALUE:
+        shift = draw.noise[LOG_RESIDUAL] - np.log(sampler.model.hyperprior.residual.median)
+        draw.noise[[LOG_RATIO, LOG_RESIDUAL]] += shift, -shift
+    first, second = rng.integers(2**32, size=2).tolist()
+    chain = sampler.run(draw, 1, first, priors, order=NO_MOVES)
+    pips = np.empty((1, 0))
+    if state.variables:
+        # Sweeps from a draw of the posterior stay in it, and give PIPs with less noise.
+        pips = sampler.run(draw, SWEEPS, second, priors).pips / SWEEPS
+    return chain._replace(sizes=read["sizes"][None] if "sizes" in read else chain.sizes, pips=pips)
+
+
+def _label_free(trace: Floats) -> Iterator[Floats]:
+    """A vector may have an entry for each effect, and those swap, so its order is left out."""
+    values = np.sort(trace.reshape(*trace.shape[:2], -1).astype(float), axis=2)
+    return (values[..., at] for at in np.unique(np.linspace(0, values.shape[2] - 1, 5).astype(int)))
