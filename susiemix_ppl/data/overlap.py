@@ -50,7 +50,7 @@ def traits_by_person(joined: Joined) -> ByPerson | None:
         return None
     scores, prints, known = [], [], dict[int, Floats]()
     is_labelled = all(sample.people is not None and sample.people.is_unique for sample in samples)
-    for c, (dosages, genotypes, trait, people) in enumerate(samples):
+    for c, (dosages, genotypes, trait, people, *_) in enumerate(samples):
         if id(dosages) not in known:
             known[id(dosages)] = _fingerprints(joined, c, shared)
         index = people.to_flat_index() if is_labelled and people is not None else None

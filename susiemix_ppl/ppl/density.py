@@ -13,7 +13,7 @@ from pymc.logprob.basic import transformed_conditional_logp
 from pymc.logprob.utils import replace_rvs_by_values
 from pymc.pytensorf import compile as compiled
 from pytensor.gradient import NullTypeGradError
-from pytensor.graph.replace import graph_replace
+from pytensor.graph.traversal import toposort
 from scipy.optimize import minimize
 
 from susiemix_ppl.arrays import Floats
@@ -57,7 +57,7 @@ class Density:
         self._inputs = model.value_vars
         if not transformed:
             self._inputs = [variable.type(variable.name) for variable in model.free_RVs]
-        terms = graph_replace(terms_of(model), {found.output: self._eta}, strict=False)
+        terms = _with_replaced(terms_of(model), found.output, self._eta)
         variables, potentials = terms[: len(model.basic_RVs)], terms[len(model.basic_RVs) :]
         observed = [model.rvs_to_values[variable] for variable in model.observed_RVs]
         transforms = [model.rvs_to_transforms[v] if transformed else None for v in model.basic_RVs]
@@ -143,6 +143,16 @@ class Density:
         }
         slopes = {name: slope for name, slope in slopes.items() if slope is not None}
         return list(slopes), self._compiled([self._total, *slopes.values()], UNCOMPILED)
+
+
+def _with_replaced(graphs: list[Tensor], old: Tensor, new: Tensor) -> list[Tensor]:
+    """PyTensor's `graph_replace` can make two copies of a variable that several graphs share."""
+    copies = {old: new}
+    for node in toposort(graphs, blockers=[old]):
+        if copies.keys() & node.inputs:
+            copy = node.clone_with_new_inputs([copies.get(each, each) for each in node.inputs])
+            copies.update(zip(node.outputs, copy.outputs, strict=True))
+    return [copies.get(graph, graph) for graph in graphs]
 
 
 def _gradient(total: Tensor, variable: Tensor) -> Tensor | None:

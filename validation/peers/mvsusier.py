@@ -1,4 +1,4 @@
-"""mvsusieR, through Rscript."""
+"""mvsusieR 0.3, through Rscript."""
 
 import os
 
@@ -6,7 +6,7 @@ from validation.peers import Arrays, as_answer, r
 from validation.scoring import Answer
 
 NAME, _SETTING = "mvsusieR", "SUSIEMIX_MVSUSIER"
-MISSING = f"mvsusieR is skipped: set {_SETTING} to the Rscript of an R that has it."
+MISSING = f"mvsusieR is skipped: set {_SETTING} to the Rscript of an R that has 0.3."
 
 
 def available() -> bool:
