@@ -41,10 +41,9 @@ def around(site: Site, density: Density, point: Point, b: Floats) -> Inference:
     return Inference(locus, prior, given=model)
 
 
-def at_the_mode(site: Site, density: Density, point: Point) -> tuple[Inference, Point, Floats]:
+def at_the_mode(site: Site, density: Density) -> tuple[Inference, Point, Floats]:
     """Newton's method, in which a variational fit takes each step. Also its point and effects."""
-    b = np.zeros(len(site.X))
-    point = density.fitted(point, b @ site.X)
+    b, point = np.zeros(len(site.X)), density.without_effects()
     _require_the_same_scale(site, density.local(point, b @ site.X).trait_variance)
     for rounds_left in reversed(range(_MOST_ROUNDS)):
         inference = around(site, density, point, b)

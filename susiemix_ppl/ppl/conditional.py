@@ -7,7 +7,6 @@ move that keeps those takes the sizes and the background along to where the new 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from susiemix_ppl.arrays import Floats, Ints
 
@@ -48,18 +47,19 @@ class Conditional:
         self._precisions = 1 / (1 + self._sd**2 * regression.values)
         whitened = self._columns * self._precisions
         self._factor = np.linalg.cholesky(np.eye(len(sds)) + whitened @ self._columns.T)
-        self._fitted = solve_triangular(self._factor, whitened @ self._y, lower=True)
+        self._inverse = np.linalg.inv(self._factor)
+        self._fitted = self._inverse @ (whitened @ self._y)
 
     def effects(self, innovations: Floats) -> Floats:
-        own, others = np.split(innovations, [len(self._factor)])
-        sizes = solve_triangular(self._factor.T, self._fitted + own)
+        own, others = self.parts(innovations)
+        sizes = (self._fitted + own) @ self._inverse
         if self._sd:
             narrowing = self._sd**2 * self._precisions / (1 + np.sqrt(self._precisions))
             others = others + self._Z @ (self._pull(sizes) - narrowing * (others @ self._Z))
         return np.append(sizes, others)
 
     def innovations(self, effects: Floats) -> Floats:
-        sizes, others = np.split(effects, [len(self._factor)])
+        sizes, others = self.parts(effects)
         if self._sd:
             others = others - self._Z @ self._pull(sizes)
             widening = self._sd**2 / (1 + 1 / np.sqrt(self._precisions))
@@ -68,9 +68,13 @@ class Conditional:
 
     def log_likelihood(self, effects: Floats) -> float:
         """Up to a constant."""
-        sizes, others = np.split(effects, [len(self._factor)])
+        sizes, others = self.parts(effects)
         residual = self._y - sizes @ self._columns - (self._sd and self._sd * (others @ self._Z))
         return -0.5 * float(residual @ residual)
+
+    def parts(self, values: Floats) -> tuple[Floats, Floats]:
+        """Those of the sizes, and those of the background."""
+        return values[: len(self._factor)], values[len(self._factor) :]
 
     def _pull(self, sizes: Floats) -> Floats:
         return self._sd * self._precisions * (self._y - sizes @ self._columns)

@@ -1,6 +1,6 @@
 """A user's model as a function of one locus's genetic value η, with its slope and curvature."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from pymc.logprob.basic import transformed_conditional_logp
 from pymc.logprob.utils import replace_rvs_by_values
 from pymc.pytensorf import compile as compiled
 from pytensor.gradient import NullTypeGradError
-from pytensor.graph.traversal import toposort
+from pytensor.graph.traversal import ancestors, toposort
 from scipy.optimize import minimize
 
 from susiemix_ppl.arrays import Floats
@@ -39,6 +39,14 @@ class Local(NamedTuple):
         return float(np.var(self.slope, ddof=1)) * self.noise**2
 
 
+class Parameters(NamedTuple):
+    """A user's continuous variables by name, and the log density with its slopes in those."""
+
+    few: list[str]
+    latent: list[str]
+    evaluated: Callable[[Floats, Point], tuple[float, Point]]
+
+
 class Density:
     """All of the model's terms but the locus's own priors.
 
@@ -59,12 +67,7 @@ class Density:
             self._inputs = [variable.type(variable.name) for variable in model.free_RVs]
         terms = _with_replaced(terms_of(model), found.output, self._eta)
         variables, potentials = terms[: len(model.basic_RVs)], terms[len(model.basic_RVs) :]
-        observed = [model.rvs_to_values[variable] for variable in model.observed_RVs]
-        transforms = [model.rvs_to_transforms[v] if transformed else None for v in model.basic_RVs]
-        mappings = {
-            "rvs_to_values": dict(zip(variables, [*self._inputs, *observed], strict=True)),
-            "rvs_to_transforms": dict(zip(variables, transforms, strict=True)),
-        }
+        mappings = given_values(model, variables, self._inputs, transformed)
         own = found.site.variables_in(model).values()
         others = [
             new for new, old in zip(variables, model.basic_RVs, strict=True) if old not in own
@@ -96,9 +99,19 @@ class Density:
         behind = self._evaluated(point, eta - step * direction)[1] - slope
         return np.where(np.abs(ahead) < np.abs(behind), ahead, behind) / step
 
+    def without_effects(self) -> Point:
+        """The model's initial point, fitted to η = 0.
+
+        A latent value for each person starts at η itself, so it must first be drawn to the data.
+        """
+        eta, latent = np.zeros(len(self._signs)), self._parameters.latent
+        return self.fitted(self._best(self._model.initial_point(0), eta, latent, "L-BFGS-B"), eta)
+
     def fitted(self, point: Point, eta: Floats) -> Point:
         """With the user's parameters at their best for this η."""
-        names, function = self._with_parameters
+        return self._best(point, eta, self._parameters.few, "BFGS")
+
+    def _best(self, point: Point, eta: Floats, names: list[str], method: str) -> Point:
         if not names:
             return point
         ends = np.cumsum([point[name].size for name in names])[:-1]
@@ -108,41 +121,63 @@ class Density:
             return point | {name: part.reshape(point[name].shape) for name, part in parts}
 
         def cost(values: Floats) -> tuple[float, Floats]:
-            height, *slopes = function(eta, *self._ordered(at(values)))
-            slope = np.concatenate([each.ravel() for each in slopes])
+            height, slopes = self._parameters.evaluated(eta, at(values))
+            slope = np.concatenate([slopes[name].ravel() for name in names])
             return (-height, -slope) if np.isfinite(height + slope.sum()) else (np.inf, 0 * values)
 
         start = np.concatenate([point[name].ravel() for name in names])
         with np.errstate(all="ignore"):
-            return at(minimize(cost, start, jac=True, method="BFGS", options={"maxiter": 200}).x)
+            return at(minimize(cost, start, jac=True, method=method, options={"maxiter": 200}).x)
 
     def _evaluated(self, point: Point, eta: Floats) -> list[Floats]:
         return self._function(eta, *self._ordered(point))
 
     def _ordered(self, point: Mapping[str, Any]) -> list[Any]:
-        return [point[value.name] for value in self._inputs]
+        return [np.asarray(point[value.name], value.dtype) for value in self._inputs]
 
     def _compiled(self, outputs: list[Tensor], mode: Any) -> Any:
-        return compiled([self._eta, *self._inputs], outputs, mode=mode, on_unused_input="ignore")
+        inputs = [self._eta, *self._inputs]
+        return compiled(inputs, outputs, mode=mode, on_unused_input="ignore", trust_input=True)
 
     @cached_property
     def _function(self) -> Any:
         return self._compiled([self._total, self._slope], self._mode)
 
     @cached_property
-    def _with_parameters(self) -> tuple[list[str], Any]:
-        """Variables with about as many values as there are people would fit the trait alone."""
+    def _parameters(self) -> Parameters:
         model, most = self._model, max(len(self._signs) / 4, 10)
         ours = {v for found in sites_in(model) for v in found.site.variables_in(model).values()}
-        slopes = {
-            value.name: _gradient(self._total, value)
-            for variable, value in zip(model.free_RVs, self._inputs, strict=True)
-            if variable not in ours
-            and value.dtype.startswith("float")
-            and np.prod(shape_of(variable)) < most
-        }
-        slopes = {name: slope for name, slope in slopes.items() if slope is not None}
-        return list(slopes), self._compiled([self._total, *slopes.values()], UNCOMPILED)
+        few, latent, slopes = [], [], {}
+        for variable, value in zip(model.free_RVs, self._inputs, strict=True):
+            # So many values would fit the trait alone.
+            is_few = np.prod(shape_of(variable)) < most
+            is_wanted = variable not in ours and (is_few or ours & {*ancestors([variable])})
+            if (
+                is_wanted
+                and "float" in value.dtype
+                and (slope := _gradient(self._total, value)) is not None
+            ):
+                (few if is_few else latent).append(value.name)
+                slopes[value.name] = slope
+        function = self._compiled([self._total, *slopes.values()], UNCOMPILED)
+
+        def evaluated(eta: Floats, point: Point) -> tuple[float, Point]:
+            height, *values = function(eta, *self._ordered(point))
+            return height, dict(zip(slopes, values, strict=True))
+
+        return Parameters(few, latent, evaluated)
+
+
+def given_values(
+    model: pm.Model, variables: list[Tensor], inputs: list[Tensor], transformed: bool
+) -> dict[str, Any]:
+    """What PyMC needs to write the density of these stand-ins for `model.basic_RVs`."""
+    observed = [model.rvs_to_values[variable] for variable in model.observed_RVs]
+    transforms = [model.rvs_to_transforms[v] if transformed else None for v in model.basic_RVs]
+    return {
+        "rvs_to_values": dict(zip(variables, [*inputs, *observed], strict=True)),
+        "rvs_to_transforms": dict(zip(variables, transforms, strict=True)),
+    }
 
 
 def _with_replaced(graphs: list[Tensor], old: Tensor, new: Tensor) -> list[Tensor]:

@@ -4,8 +4,9 @@ The kernels sweep over a Gaussian approximation of the likelihood, and the model
 accepts or refuses the result. An elliptical slice then moves the sizes and the background.
 """
 
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Callable, Collection
+from copy import copy
+from dataclasses import dataclass
 
 import numpy as np
 import pymc as pm
@@ -21,6 +22,7 @@ from susiemix_ppl.engines.gibbs.kernels import (
     Draw,
     PriorArrays,
 )
+from susiemix_ppl.engines.gibbs.proposal import levels_of
 from susiemix_ppl.engines.gibbs.sampler import Sampler, log_normals, read_only
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.model.prior import times
@@ -33,18 +35,60 @@ from susiemix_ppl.ppl.state import TRANSFORMS, State, reader
 
 # In each step: so many rounds of a proposal and a slice, and so many sweeps in a proposal.
 _ROUNDS, _SWEEPS = 3, 2
-_SIZES, _BACKGROUND = "effect_size", "background_standardised"
+_EFFECTS = "effect_size", "background_standardised"
 
 
-class Placed(NamedTuple):
-    """Where the effects are, as a draw and as a point, and the prior SDs that follow."""
+@dataclass(frozen=True, eq=False)
+class Placed:
+    """Where the effects are, as a draw and as a point. `effects` are as `Conditional` has them."""
 
+    site: Site
+    density: Density
     draw: Draw
     point: Point
     gamma: Ints
     sds: Floats
     background_sds: Floats
     conditional: Conditional
+
+    def effects(self) -> Floats:
+        """Those that the point has."""
+        sizes, background = (self.point.get(self.site.prefix + name, []) for name in _EFFECTS)
+        return np.append(sizes / self.sds, background)
+
+    def with_effects(self, effects: Floats) -> Point:
+        sizes, background = self.conditional.parts(effects)
+        drawn = zip(_EFFECTS, (self.sds * sizes, background), strict=True)
+        return self.point | {
+            self.site.prefix + name: x for name, x in drawn if name in self.site.own
+        }
+
+    def eta(self, effects: Floats) -> Floats:
+        sizes, background = self.conditional.parts(effects)
+        eta = (self.sds * sizes * (self.draw.variants != OFF)) @ self.site.X[self.gamma]
+        return (
+            eta + (self.background_sds * background) @ self.site.X
+            if self.background_sds.any()
+            else eta
+        )
+
+    def error(self, innovations: Floats) -> float:
+        """By how much the model's log density exceeds the approximation's."""
+        effects = self.conditional.effects(innovations)
+        exact = self.density(self.with_effects(effects), self.eta(effects))
+        return exact - self.conditional.log_likelihood(effects)
+
+    def resized(self, effects: Floats, effect: int, rng: np.random.Generator) -> Floats:
+        """The approximation misses a size's long tail, as where no carrier is a case."""
+        unit, eta = np.arange(len(effects)) == effect, self.eta(effects)
+        column = self.sds[effect] * self.site.X[self.gamma[effect]]
+
+        def density(size: Floats) -> float:
+            change = size - effects[effect]
+            return self.density(self.with_effects(effects + change * unit), eta + change * column)
+
+        start = effects[[effect]]
+        return np.where(unit, _sliced(density, start, density(start), rng)[0], effects)
 
 
 class InformedMove:
@@ -59,7 +103,7 @@ class InformedMove:
             reader(model, found),
         )
         variables = _updatable(model, site, wanted)
-        inference, point, b = at_the_mode(site, self._density, model.initial_point(0))
+        inference, point, b = at_the_mode(site, self._density)
         self.state = State(model, site, Sampler(inference.grid), variables)
         self.state.priors = self.state.priors._replace(ratio=_prior_of_ratio(site))
         own = [model.rvs_to_values[variable].name for variable in variables.values()]
@@ -71,45 +115,50 @@ class InformedMove:
         self._fitted = Regression(
             spectrum.loadings, weighted, spectrum.values, b @ spectrum.loadings, 1
         )
-        self._directions = spectrum.rotate(site.X.T)
+        self._directions, (self._levels, _) = spectrum.rotate(site.X.T), levels_of(inference.grid)
 
     def step(self, point: Point, rng: np.random.Generator, is_early: bool) -> tuple[Point, float]:
         """The next point, and the share of proposals that were accepted.
 
         Far from the posterior the approximation is poor, and a chain could stick. So one that
-        `is_early` in its tuning accepts whatever is possible.
+        `is_early` in its tuning takes any possible draw from the approximation at the mode.
         """
-        values, prefix = self._readings(point), self.state.site.prefix
+        values, site = self._readings(point), self.state.site
         draw, priors = self.state.read(values)
-        regression = self._regression(point)
+        regression = self._regression(self.mode if is_early else point)
         weights = values.get("background_weights", self._weights)
         if "background_weights" in values:
             regression = regression.reweighted(weights)
+        sampler = self._sampler_for(regression)
 
         def placed(draw: Draw, point: Point) -> Placed:
-            gamma, scales = point.get(prefix + "gamma", draw.variants), priors.variant_scales
-            variances = (
-                np.exp(draw.log_variances) * scales[np.arange(len(gamma)) % len(scales), gamma]
-            )
+            gamma, scales = point.get(site.prefix + "gamma", draw.variants), priors.variant_scales
+            rows = np.arange(len(gamma)) % len(scales)
+            sds = np.sqrt(np.exp(draw.log_variances) * scales[rows, gamma])
             sd = draw.noise[IS_ON] * np.exp((draw.noise[LOG_RATIO] + draw.noise[LOG_RESIDUAL]) / 2)
-            sds = np.sqrt(variances)
             conditional = Conditional(regression, gamma, sds * (draw.variants != OFF), sd)
-            return Placed(draw, point, gamma, sds, sd * np.sqrt(weights), conditional)
+            return Placed(
+                site, self._density, draw, point, gamma, sds, sd * np.sqrt(weights), conditional
+            )
 
         here = placed(draw, point)
-        sizes = point.get(prefix + _SIZES, np.empty(0)) / here.sds
-        innovations = here.conditional.innovations(
-            np.append(sizes, point.get(prefix + _BACKGROUND, []))
+        effects, active = here.effects(), np.flatnonzero(draw.variants != OFF)
+        if len(active):
+            effects = here.resized(effects, rng.choice(active), rng)
+        innovations = (
+            rng.normal(size=len(effects)) if is_early else here.conditional.innovations(effects)
         )
-        (point, error), accepted = self._weighed(here, innovations), 0
+        error, accepted = here.error(innovations), 0
         for _ in range(_ROUNDS):
-            draw = self._swept(here.draw, priors, regression, rng)
+            draw = _swept(sampler, here.draw, priors, regression.noise, rng)
             there = placed(draw, point | self.state.write(draw, rng, values.get("weights")))
-            trial = self._weighed(there, innovations)[1]
+            trial = there.error(innovations)
             if trial > (-np.inf if is_early else error + np.log(rng.random())):
                 here, error, accepted = there, trial, accepted + 1
-            innovations, point, error = self._sliced(here, innovations, error, rng)
-        return point, accepted / _ROUNDS
+            innovations, error = _sliced(here.error, innovations, error, rng)
+        if not np.isfinite(error):
+            return point, 0.0
+        return here.with_effects(here.conditional.effects(innovations)), accepted / _ROUNDS
 
     def _regression(self, point: Point) -> Regression:
         """It follows the user's variables. To be exact, it must not follow the locus's own."""
@@ -117,52 +166,50 @@ class InformedMove:
         rotated = self._fitted.rotated + noise * slope @ self._directions
         return self._fitted._replace(rotated=rotated, noise=noise)
 
-    def _swept(
-        self, draw: Draw, priors: PriorArrays, regression: Regression, rng: np.random.Generator
-    ) -> Draw:
-        """The kernels have the regression's σ², and so another ρ for the same σ₀²."""
-        shift, sampler = draw.noise[LOG_RESIDUAL] - np.log(regression.noise), self.state.sampler
-        offset = np.array([shift, 0, -shift])
-        draw = Draw(*map(np.copy, draw[:-1]), draw.noise + offset)
-        priors = priors._replace(
-            ratio=priors.ratio + offset[:2], residual=priors.residual - offset[:2]
-        )
-        data = sampler.data._replace(
+    def _sampler_for(self, regression: Regression) -> Sampler:
+        """Its proposals keep their G, which the kernels' own Metropolis steps make up for."""
+        sampler = copy(self.state.sampler)
+        sampler.data = sampler.data._replace(
             loadings=read_only(regression.loadings[None]),
             rotated=read_only(regression.rotated[None]),
             values=read_only(regression.values[None]),
         )
-        order = FORWARDS if rng.random() < 0.5 else BACKWARDS
-        sampler.run(draw, _SWEEPS, int(rng.integers(2**32)), priors, data, order)
-        return draw._replace(noise=draw.noise - offset)
+        whitened = regression.rotated / (1 + np.outer(self._levels, regression.values))
+        scores = (whitened @ regression.loadings.T)[:, None, sampler.proposal.candidates]
+        sampler.proposal = sampler.proposal._replace(scores=np.array(scores, "f4", order="C"))
+        return sampler
 
-    def _weighed(self, placed: Placed, innovations: Floats) -> tuple[Point, float]:
-        """The point, and by how much the model's log density exceeds the approximation's there."""
-        site, effects = self.state.site, placed.conditional.effects(innovations)
-        sizes, background = np.split(effects, [len(placed.gamma)])
-        drawn = {_SIZES: placed.sds * sizes, _BACKGROUND: background}
-        point = placed.point | {
-            site.prefix + name: drawn[name] for name in drawn if name in site.own
-        }
-        eta = (drawn[_SIZES] * (placed.draw.variants != OFF)) @ site.X[placed.gamma]
-        if placed.background_sds.any():
-            eta += (placed.background_sds * background) @ site.X
-        return point, self._density(point, eta) - placed.conditional.log_likelihood(effects)
 
-    def _sliced(
-        self, placed: Placed, innovations: Floats, error: float, rng: np.random.Generator
-    ) -> tuple[Floats, Point, float]:
-        """Elliptical slice sampling (Murray, Adams and MacKay 2010)."""
-        other, floor = rng.normal(size=len(innovations)), error + np.log(rng.random())
-        angle = rng.uniform(0, 2 * np.pi)
-        low, high = angle - 2 * np.pi, angle
-        while True:
-            trial = innovations * np.cos(angle) + other * np.sin(angle)
-            point, error = self._weighed(placed, trial)
-            if error > floor or high - low < 1e-9:
-                return trial, point, error
-            low, high = (angle, high) if angle < 0 else (low, angle)
-            angle = rng.uniform(low, high)
+def _sliced(
+    log_likelihood: Callable[[Floats], float],
+    start: Floats,
+    height: float,
+    rng: np.random.Generator,
+) -> tuple[Floats, float]:
+    """Elliptical slice sampling under a standard normal prior (Murray, Adams and MacKay 2010)."""
+    other, floor = rng.normal(size=len(start)), height + np.log(rng.random())
+    angle = rng.uniform(0, 2 * np.pi)
+    low, high = angle - 2 * np.pi, angle
+    while high - low > 1e-9:
+        trial = start * np.cos(angle) + other * np.sin(angle)
+        if (reached := log_likelihood(trial)) > floor:
+            return trial, reached
+        low, high = (angle, high) if angle < 0 else (low, angle)
+        angle = rng.uniform(low, high)
+    return start, height
+
+
+def _swept(
+    sampler: Sampler, draw: Draw, priors: PriorArrays, noise: float, rng: np.random.Generator
+) -> Draw:
+    """The kernels have the regression's σ², and so another ρ for the same σ₀²."""
+    shift = draw.noise[LOG_RESIDUAL] - np.log(noise)
+    offset = np.array([shift, 0, -shift])
+    draw = Draw(*map(np.copy, draw[:-1]), draw.noise + offset)
+    priors = priors._replace(ratio=priors.ratio + offset[:2], residual=priors.residual - offset[:2])
+    order = FORWARDS if rng.random() < 0.5 else BACKWARDS
+    sampler.run(draw, _SWEEPS, int(rng.integers(2**32)), priors, order)
+    return draw._replace(noise=draw.noise - offset)
 
 
 def _prior_of_ratio(site: Site) -> Floats:
@@ -177,7 +224,7 @@ def _updatable(model: pm.Model, site: Site, wanted: Collection[str] | None) -> d
     """All of them. The model's density judges each move, so other terms may depend on any."""
     own = site.variables_in(model)
     names = {variable.name for variable in own.values()}
-    needed = {"gamma", _SIZES, _BACKGROUND, "ratio_if_background", "active"}.intersection(site.own)
+    needed = {"gamma", *_EFFECTS, "ratio_if_background", "active"}.intersection(site.own)
     transforms = {model.rvs_to_values[v].name.removeprefix(v.name) for v in own.values()}
     if needed - own.keys() or transforms - TRANSFORMS.keys() or not names <= set(wanted or names):
         raise InputError(

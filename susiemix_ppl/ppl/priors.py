@@ -46,9 +46,8 @@ def parted(locus: Locus, prior: Prior | None) -> tuple[Prior, dict[str, Tensor]]
 
 
 def add_dimensions(model: pm.Model, locus: Locus, L: int) -> None:
-    if model.name_for("background_variance") in model.named_vars and any(
-        model.name_for(name) in model.named_vars for name in ("gamma", "background", "likelihood")
-    ):
+    marks = map(model.name_for, ("gamma", "sparse", "likelihood"))
+    if dimension(model, "variant") in model.coords and model.root.named_vars.keys() & marks:
         raise InputError("This model has such a locus already. Give each its own name=.")
     labels = {"effect": np.arange(1, L + 1), "variant": locus.variants.index[locus.kept]}
     for name, values in labels.items():

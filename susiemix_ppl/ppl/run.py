@@ -32,7 +32,7 @@ def sample_model(model: pm.Model, rules: SetRules, plan: ChainPlan) -> dict[str,
         rng, settings = np.random.default_rng(plan.random_seed), plan.settings(draws)
         # PyMC draws its progress bar on standard output, which belongs to the caller's results.
         output = redirect_stdout(sys.stderr if sys.stderr.isatty() else sys.stdout)
-        with model, quiet_pymc(), output:
+        with model, _quiet_pymc(), output:
             trace = pm.sample(
                 step=step,
                 initvals=_starts(step, plan.chains, rng),
@@ -57,7 +57,7 @@ def _starts(step: CollapsedGibbs, chains: int, rng: np.random.Generator) -> list
 
 
 @contextmanager
-def quiet_pymc() -> Iterator[None]:
+def _quiet_pymc() -> Iterator[None]:
     logger = logging.getLogger("pymc")
     level = logger.level
     logger.setLevel(logging.ERROR)

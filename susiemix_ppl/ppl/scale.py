@@ -55,7 +55,6 @@ class _TraitVariance(Op):
             if getattr(found.site.scale, "owner", None) and found.site.scale.owner.op is self:
                 density = Density(self._model, found, mode=UNCOMPILED)
                 eta = np.zeros(found.output.type.shape)
-                point = density.fitted(self._model.initial_point(0), eta)
-                variance = density.local(point, eta).trait_variance
+                variance = density.local(density.without_effects(), eta).trait_variance
                 return variance if 0 < variance < np.inf else 1.0
         return 1.0

@@ -55,14 +55,17 @@ class CollapsedGibbs(BlockedStep):
         self._statistics = [move.state.site.dimension(move.statistic) for move in self.moves]
         self.stats_dtypes_shapes = {name: (np.float64, []) for name in self._statistics}
         self.stats_dtypes = [dict.fromkeys(self._statistics, np.float64)]
-        self.rng, self._process, self.tune = np.random.default_rng(), os.getpid(), True
+        self.rng, self._process = np.random.default_rng(), os.getpid()
         # Compiling here spares each chain's process from doing it again.
         self.reset_tuning()
         self.step(model.initial_point(0))
         self.reset_tuning()
 
     def reset_tuning(self) -> None:
-        self._steps = 0
+        self._early_steps = _EARLY
+
+    def stop_tuning(self) -> None:
+        self._early_steps = 0
 
     def step(self, point: Point) -> tuple[Point, list[dict[str, Any]]]:
         # PyMC does not limit the threads of forked chains, and OpenBLAS's then wait on each other.
@@ -70,13 +73,11 @@ class CollapsedGibbs(BlockedStep):
         limit, statistics = _openblas().limit(limits=1), {}
         try:
             for move, name in zip(self.moves, self._statistics, strict=True):
-                point, statistics[name] = move.step(
-                    point, self.rng, self.tune and self._steps < _EARLY
-                )
+                point, statistics[name] = move.step(point, self.rng, self._early_steps > 0)
         finally:
             if os.getpid() == self._process:
                 limit.restore_original_limits()
-        self._steps += 1
+        self._early_steps -= 1
         return point, [statistics]
 
 

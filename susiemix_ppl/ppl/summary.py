@@ -83,15 +83,23 @@ class _Readings:
     def __init__(self, model: pm.Model, found: Found, trace: xr.Dataset) -> None:
         outputs = list(found.readings.values())
         function = pytensor.function(model.free_RVs, outputs, UNCOMPILED, on_unused_input="ignore")
-        columns = [np.concatenate(trace[v.name].values).astype(v.dtype) for v in model.free_RVs]
         self.by_draw: list[Point] = []
         self.background: Any = None
-        for values in zip(*columns, strict=True):
+        for values in points_in(trace, model):
             read = dict(zip(found.readings, function(*values), strict=True))
             if (b := read.pop("background", None)) is not None:
-                share = np.array([b, b**2]) / len(columns[0])
+                share = np.array([b, b**2]) / (trace.sizes["chain"] * trace.sizes["draw"])
                 self.background = share if self.background is None else self.background + share
             self.by_draw.append(read)
+
+
+def points_in(trace: xr.Dataset, model: pm.Model) -> Iterator[tuple[Any, ...]]:
+    """The values of the model's free variables, one chain after the other."""
+    columns = (
+        np.concatenate(trace[v.name].values, dtype=v.dtype, casting="unsafe")
+        for v in model.free_RVs
+    )
+    return zip(*columns, strict=True)
 
 
 def checked(trace: xr.Dataset, model: pm.Model, sites: list[Found]) -> xr.Dataset:

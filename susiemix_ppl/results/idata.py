@@ -52,7 +52,7 @@ def for_arviz(groups: Groups) -> Any:
     return Draws.from_dict(groups) if Container is xr.DataTree else Draws(**groups)
 
 
-def groups_of(idata: Any, needed: str = "posterior") -> dict[str, xr.Dataset]:
+def groups_of(idata: Any) -> dict[str, xr.Dataset]:
     """Those of a DataTree or an InferenceData, with any effects back in the posterior."""
     if isinstance(idata, xr.Dataset):
         return {"posterior": idata}
@@ -60,7 +60,7 @@ def groups_of(idata: Any, needed: str = "posterior") -> dict[str, xr.Dataset]:
         groups = {name: node.to_dataset() for name, node in idata.children.items()}
     else:
         groups = dict(idata.items()) if hasattr(idata, "items") else {}
-    if not isinstance(groups.get(needed), xr.Dataset):
+    if not isinstance(groups.get("posterior"), xr.Dataset):
         raise InputError(
             "idata must be what pm.sample returns: draws with a posterior group, not a "
             f"{type(idata).__name__} without one."

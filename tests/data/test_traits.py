@@ -126,7 +126,7 @@ def test_the_sampler_matches_enumeration():
     assert_allclose(sampled.pip, exact.pip, atol=0.012)
     assert_allclose(sampled.n_effects, exact.n_effects, atol=0.015)
     assert_allclose(*(each.summary().filter(like="_mean") for each in (sampled, exact)), atol=1e-3)
-    assert sampled.idata["posterior"]["effect_size"].dims[2:] == ("trait", "effect")
+    assert sampled.idata["effects"]["effect_size"].dims[2:] == ("trait", "effect")
 
 
 @pytest.mark.slow

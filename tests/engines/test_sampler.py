@@ -67,8 +67,7 @@ def test_the_sampler_matches_enumeration(small, prior, in_sample):
 def test_a_seed_fixes_the_draws_on_any_number_of_cores(locus):
     data = smx.IndividualData(locus[0], locus[1].y)
     one, two = (smx.sample(data, cores=cores, random_seed=5, progressbar=True) for cores in (1, 2))
-    assert isinstance(one.idata, xr.DataTree)
-    xr.testing.assert_equal(one.idata["posterior"].dataset, two.idata["posterior"].dataset)
+    xr.testing.assert_equal(one.draws["posterior"], two.draws["posterior"])
     assert_array_equal(one.pip, two.pip)
     other = smx.sample(data, cores=1)
     assert 0 < (one.pip - other.pip).abs().max() < 0.05
@@ -115,7 +114,7 @@ def test_every_chain_leaves_the_false_mode(regression):
     false_mode = [found.indices[0] for found in stuck.credible_sets]
     posterior = smx.sample(data, plain, initial_variants=[false_mode], cores=1, random_seed=1)
     assert twins.true_sets(posterior, causal) == [True, True]
-    draws = posterior.idata["posterior"]
+    draws = posterior.draws["posterior"]
     for found in posterior.credible_sets:
         there = np.isin(draws["gamma"], found.indices) & (draws["active"].values == 1)
         assert there.any(axis=2).mean(axis=1).min() > 0.9

@@ -31,7 +31,7 @@ def test_the_steps_likelihood_is_the_models_for_every_kind_of_problem(name, rati
     )
     for _ in range(20):
         point, [stats] = step.step(point)
-        assert_allclose(stats["log_likelihood"], likelihood(point), rtol=1e-9)
+        assert_allclose(stats["marginal_log_likelihood"], likelihood(point), rtol=1e-9)
 
 
 def test_the_steps_likelihood_is_the_models_and_the_dense_one():
@@ -51,12 +51,12 @@ def test_the_steps_likelihood_is_the_models_and_the_dense_one():
         )
         covariance = residual * np.eye(49) + design * (sparse + ratio * residual) @ design.T
         dense = multivariate_normal.logpdf(y, cov=covariance)
-        assert_allclose([stats["log_likelihood"], likelihood(point)], dense, rtol=1e-9)
+        assert_allclose([stats["marginal_log_likelihood"], likelihood(point)], dense, rtol=1e-9)
 
 
 @pytest.mark.parametrize("name", ["genotypes", "panel"])
 def test_the_collapsed_density_is_the_explicit_one_integrated(name):
-    prior = smx.Prior(L=2)
+    prior = smx.Prior(L=2, background_weights=[0, 0.5, 1, 3])
     explicit, collapsed = (smx.build_model(DATA[name], prior, collapsed=c) for c in (False, True))
     step, rng = smx.CollapsedGibbs(model=collapsed), np.random.default_rng(1)
     whole, marginal = explicit.compile_logp(), collapsed.compile_logp()
@@ -74,8 +74,8 @@ def test_the_collapsed_density_is_the_explicit_one_integrated(name):
             zero + (slope @ np.linalg.solve(precision, slope) - np.linalg.slogdet(precision)[1]) / 2
         )
 
-    (locus,) = step.loci
-    points = [locus.write(locus.sampler.from_prior(rng), rng) for _ in range(8)]
+    state = step.moves[0].state
+    points = [state.write(state.sampler.from_prior(rng), rng) for _ in range(8)]
     assert np.ptp([integrated(point) - marginal(point) for point in points]) < 1e-6
 
 
@@ -83,7 +83,7 @@ def test_the_collapsed_density_is_the_explicit_one_integrated(name):
 @pytest.mark.slow
 def test_stock_samplers_agree_with_ours_when_every_variance_is_free():
     data, prior = DATA["genotypes"], smx.Prior(L=2)
-    with smx.build_model(data, prior):
+    with smx.build_model(data, prior) as model:
         trace = pm.sample(
             4000,
             chains=2,
@@ -95,6 +95,11 @@ def test_stock_samplers_agree_with_ours_when_every_variance_is_free():
         after = pm.sample_posterior_predictive(trace, random_seed=1, progressbar=False)
     ours, stock = smx.sample(data, prior, draws=5000, cores=1, random_seed=1), trace["posterior"]
     assert_allclose((stock["sparse"] != 0).mean(["chain", "draw"]), ours.pip, atol=0.05)
+    summary = smx.summarise(model, trace)
+    assert_allclose(summary.pip, (stock["sparse"] != 0).mean(["chain", "draw"]))
+    for column in ("sparse_mean", "background_mean"):
+        assert_allclose(summary.variants[column], ours.variants[column], atol=0.02)
+    assert smx.compare(smx.fit(data, prior), summary).max_pip_difference < 0.15
     assert_allclose(stock["residual_variance"].mean(), ours.residual_variance, rtol=0.03)
     assert_allclose(
         stock["has_background"].mean(), ours.idata["posterior"]["has_background"].mean(), atol=0.05
@@ -126,7 +131,7 @@ def test_an_effects_sizes_in_two_cohorts_have_the_priors_correlation():
 
 def test_the_step_alone_samples_the_stock_model_through_pymc():
     prior = smx.Prior(L=2)
-    with smx.build_model(DATA["genotypes"], prior, collapsed=True):
+    with smx.build_model(DATA["genotypes"], prior, collapsed=True) as model:
         trace = pm.sample(
             1500,
             step=smx.CollapsedGibbs(),
@@ -139,3 +144,5 @@ def test_the_step_alone_samples_the_stock_model_through_pymc():
     gamma, active = (trace["posterior"][name].to_numpy() for name in ("gamma", "active"))
     pips = [((gamma == j) & (active == 1)).any(axis=2).mean() for j in range(4)]
     assert_allclose(pips, smx.exact(DATA["genotypes"], prior).pip, atol=0.04)
+    assert_allclose(smx.summarise(model, trace).pip, pips)
+    assert "log_likelihood" not in trace["sample_stats"]

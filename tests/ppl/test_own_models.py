@@ -76,7 +76,7 @@ def test_expressions_that_equal_the_stock_prior_give_the_stock_answer(tmp_path):
     assert posterior.residual_variance == pytest.approx(exact.residual_variance, rel=0.03)
     assert smx.compare(smx.fit(DATA, smx.Prior(L=2)), posterior).agrees
     smx.save(posterior, tmp_path / "own.nc")
-    assert smx.load(tmp_path / "own.nc").idata["posterior"]["variance"].shape == (2, 1500, 2)
+    assert smx.load(tmp_path / "own.nc").idata["effects"]["variance"].shape == (2, 1500, 2)
 
 
 def test_named_loci_share_a_variable():

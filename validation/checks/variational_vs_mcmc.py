@@ -80,8 +80,8 @@ def _compare(task: tuple[int, int]) -> dict[str, object]:
 
 def _effect_variances_inside(fit: smx.Fit, posterior: smx.Posterior) -> float:
     """For each set, σₗ² against its draws for the effects that sit in the set."""
-    assert posterior.idata is not None
-    draws, inside = posterior.idata["posterior"], []
+    assert posterior.draws is not None
+    draws, inside = posterior.draws["posterior"], []
     for found in fit.credible_sets:
         there = np.isin(draws["gamma"], found.indices) & (draws["active"].to_numpy() == 1)
         if there.any():

@@ -35,14 +35,14 @@ def _against_stock(data: smx.SufficientStats, is_heavy: bool) -> dict[str, Any]:
     started = time.perf_counter()
     subject = (_model(data, 3, scale, True),) if is_heavy else (data, smx.Prior(L=3))
     ours = smx.sample(*subject, draws=3000, random_seed=1, **options)  # type: ignore[arg-type]
-    elapsed = ours.idata["posterior"].attrs.get("sampling_time", time.perf_counter() - started)
+    elapsed = ours.draws["posterior"].attrs.get("sampling_time", time.perf_counter() - started)
     with _model(data, 3, scale, False):
         stock = pm.sample(500, tune=300, random_seed=1, compute_convergence_checks=False, **options)
     likely, theirs = np.flatnonzero(ours.pip.between(0.02, 0.98)), stock["posterior"]
     return {
         "model": "Student t" if is_heavy else "stock",
-        "ESS/s": _least_ess(ours.idata["posterior"], likely) / elapsed,
-        "stock ESS/s": _least_ess(theirs, likely) / theirs.attrs["sampling_time"],
+        "ESS/s": least_ess(ours.draws["posterior"], likely) / elapsed,
+        "stock ESS/s": least_ess(theirs, likely) / theirs.attrs["sampling_time"],
     }
 
 
@@ -61,7 +61,7 @@ def _on_real_ld() -> dict[str, Any]:
     }
 
 
-def _least_ess(draws: Any, variants: np.ndarray) -> float:
+def least_ess(draws: Any, variants: np.ndarray) -> float:
     gamma, active = draws["gamma"].to_numpy(), draws["active"].to_numpy() == 1
     included = [((gamma == j) & active).any(axis=2).astype(float) for j in variants]
     # A chain that never moves has a full ESS by the formula, and one draw's worth in truth.

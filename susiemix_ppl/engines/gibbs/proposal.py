@@ -32,7 +32,7 @@ def proposal_for(grid: Grid, n_candidates: int | None) -> Proposal:
     places[candidates] = np.arange(len(candidates))
     # Moves to any variant favour those that are not candidates, which have no other way in.
     chances = np.minimum(plausibility, plausibility[candidates].min())
-    ratios, edges = _levels(grid)
+    ratios, edges = levels_of(grid)
     kinds, rows, scores = _regressions(model, candidates, ratios)
     diagonals = np.ascontiguousarray(np.einsum("lkcjdj->lkcdj", rows))
     clumps = _clumps(np.einsum("cicj->ij", rows[0, 0]))
@@ -93,7 +93,7 @@ def _plausibility(grid: Grid) -> Floats:
     return np.where(np.isfinite(model.log_weights), plausibility + 1e-300, 0)
 
 
-def _levels(grid: Grid) -> tuple[Floats, Floats]:
+def levels_of(grid: Grid) -> tuple[Floats, Floats]:
     """Values of ρ over all that the fits leave open, and the bounds between them."""
     if len(grid.ratios) == 1:
         return grid.ratios, np.empty(0)

@@ -49,11 +49,10 @@ class Sampler:
         draws: int,
         seed: int,
         priors: PriorArrays | None = None,
-        data: LikelihoodArrays | None = None,
         order: int = kernels.FORWARDS,
     ) -> Chain:
-        """So many sweeps, with other priors or data if given. `draw` is updated in place."""
-        priors, data, L = priors or self.priors, data or self.data, self.model.L
+        """So many sweeps, with other priors if given. `draw` is updated in place."""
+        priors, L = priors or self.priors, self.model.L
         chain = Chain(
             np.empty((draws, L), np.int64),
             np.empty((draws, L), np.int64),
@@ -63,7 +62,16 @@ class Sampler:
             np.zeros((draws, self.model.n_channels, L)),
             np.zeros((-(-draws // kernels.BATCH), len(self.proposal.candidates))),
         )
-        arguments = data, priors, self.proposal, draw, *self._scratch(priors), chain, seed, order
+        arguments = (
+            self.data,
+            priors,
+            self.proposal,
+            draw,
+            *self._scratch(priors),
+            chain,
+            seed,
+            order,
+        )
         kernel_for(*arguments)(*arguments)
         return chain
 
