@@ -35,6 +35,7 @@ nav:
       - docs/coloc.md
       - docs/reference-panels.md
       - docs/python.md
+      - docs/pymc.md
       - docs/switching.md
   - Look up:
       - docs/outputs.md

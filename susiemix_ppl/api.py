@@ -233,11 +233,15 @@ def with_predictions(
 
     if getattr(posterior, "draws", None) is None:
         raise InputError("with_predictions needs draws. Give it the result of sample.")
+    rng = np.random.default_rng(random_seed)
     if hasattr(data, "free_RVs"):
-        from susiemix_ppl.ppl.predictions import predicted
+        from susiemix_ppl.ppl.predictions import of_observed
+
+        groups = of_observed(posterior, data, rng)
     else:
-        from susiemix_ppl.results.predictions import predicted  # type: ignore[no-redef]
-    groups = predicted(posterior, data, np.random.default_rng(random_seed))
+        from susiemix_ppl.results.predictions import by_person
+
+        groups = by_person(posterior, data, rng)
     return for_arviz({**(posterior.draws or {}), **groups})
 
 

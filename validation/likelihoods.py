@@ -55,7 +55,7 @@ INTERCEPT_SD, SPREAD_SD = 0.4, 0.25
 _EFFECT, _BACKGROUND = smx.LogNormal(6, 0.7), smx.LogNormal(0.5, 0.7)
 
 
-def model_of(family: Family, X: Floats, y: Any, prior: smx.Prior | None = None) -> pm.Model:
+def model_of(family: Family, X: np.ndarray, y: Any, prior: smx.Prior | None = None) -> pm.Model:
     with pm.Model() as model:
         linear = pm.Normal("intercept", 0, INTERCEPT_SD) + smx.genetic_value(X, prior)
         family.in_pymc(linear, pm.LogNormal("spread", 0, SPREAD_SD), y)

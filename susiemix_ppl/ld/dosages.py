@@ -13,6 +13,8 @@ from susiemix_ppl.errors import InputError
 from susiemix_ppl.machine import require_memory
 
 _CHUNK_CELLS = 20_000_000
+# Work that takes each cell once is fastest in chunks that stay in the processor's cache.
+_CACHED_CELLS = 200_000
 
 
 def as_matrix(name: str, X: Any) -> Any:
@@ -35,9 +37,9 @@ class Dosages:
         require_memory(2 * p * min(n, p), f"{name}, of {n:,} people and {p:,} variants,")
         self.means, self.n_missing = self._column_means()
 
-    def by_people(self) -> Iterator[tuple[slice, Floats]]:
+    def by_people(self, cells: int = _CHUNK_CELLS) -> Iterator[tuple[slice, Floats]]:
         """(person, variant) chunks, each with its rows."""
-        for rows, chunk in self._chunks():
+        for rows, chunk in self._chunks(cells):
             yield rows, np.where(np.isnan(chunk), self.means, chunk) if self.n_missing else chunk
 
     def centred(self, variants: Ints | None = None) -> Floats:
@@ -59,7 +61,7 @@ class Dosages:
     def cross(self, y: Floats) -> Floats:
         """X'y, for centred X."""
         products = np.zeros(len(self.means))
-        for rows, chunk in self.by_people():
+        for rows, chunk in self.by_people(_CACHED_CELLS):
             products += y[rows] @ (chunk - self.means)
         return products
 
@@ -72,9 +74,9 @@ class Dosages:
             squares += np.einsum("ij,ij->j", centred, centred)
         return squares
 
-    def _chunks(self) -> Iterator[tuple[slice, Floats]]:
+    def _chunks(self, cells: int = _CHUNK_CELLS) -> Iterator[tuple[slice, Floats]]:
         n, p = self.shape
-        for rows in chunks(n, _CHUNK_CELLS // p):
+        for rows in chunks(n, cells // p):
             yield rows, as_floats(self.name, self._X[rows], 2, finite=False)
 
     def _column_means(self) -> tuple[Floats, int]:

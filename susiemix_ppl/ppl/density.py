@@ -90,7 +90,7 @@ class Density:
         """Where there is no curvature, as in a Laplace density, the slope's variance stands in."""
         slope = self._evaluated(point, eta)[1]
         curvature = self.curvature(point, eta, slope, self._signs) @ self._signs / len(eta)
-        return Local(slope, 1 / (curvature if curvature > 0 else np.mean(slope**2) or 1.0))
+        return Local(slope, 1 / float(curvature if curvature > 0 else np.mean(slope**2) or 1))
 
     def curvature(self, point: Point, eta: Floats, slope: Floats, direction: Floats) -> Floats:
         """Minus the Hessian times a direction. A kink shows on one side, so the lesser counts."""
@@ -147,7 +147,7 @@ class Density:
     def _parameters(self) -> Parameters:
         model, most = self._model, max(len(self._signs) / 4, 10)
         ours = {v for found in sites_in(model) for v in found.site.variables_in(model).values()}
-        few, latent, slopes = [], [], {}
+        few, latent, slopes = list[str](), list[str](), {}
         for variable, value in zip(model.free_RVs, self._inputs, strict=True):
             # So many values would fit the trait alone.
             is_few = np.prod(shape_of(variable)) < most

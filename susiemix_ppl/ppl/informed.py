@@ -5,7 +5,7 @@ accepts or refuses the result. An elliptical slice then moves the sizes and the 
 """
 
 from collections.abc import Callable, Collection
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,7 +53,9 @@ class Placed:
 
     def effects(self) -> Floats:
         """Those that the point has."""
-        sizes, background = (self.point.get(self.site.prefix + name, []) for name in _EFFECTS)
+        sizes, background = (
+            self.point.get(self.site.prefix + name, np.empty(0)) for name in _EFFECTS
+        )
         return np.append(sizes / self.sds, background)
 
     def with_effects(self, effects: Floats) -> Point:
@@ -144,7 +146,7 @@ class InformedMove:
         here = placed(draw, point)
         effects, active = here.effects(), np.flatnonzero(draw.variants != OFF)
         if len(active):
-            effects = here.resized(effects, rng.choice(active), rng)
+            effects = here.resized(effects, int(rng.choice(active)), rng)
         innovations = (
             rng.normal(size=len(effects)) if is_early else here.conditional.innovations(effects)
         )
@@ -205,7 +207,7 @@ def _swept(
     """The kernels have the regression's σ², and so another ρ for the same σ₀²."""
     shift = draw.noise[LOG_RESIDUAL] - np.log(noise)
     offset = np.array([shift, 0, -shift])
-    draw = Draw(*map(np.copy, draw[:-1]), draw.noise + offset)
+    draw = deepcopy(draw)._replace(noise=draw.noise + offset)
     priors = priors._replace(ratio=priors.ratio + offset[:2], residual=priors.residual - offset[:2])
     order = FORWARDS if rng.random() < 0.5 else BACKWARDS
     sampler.run(draw, _SWEEPS, int(rng.integers(2**32)), priors, order)

@@ -14,7 +14,7 @@ from susiemix_ppl.results.idata import Groups
 from susiemix_ppl.results.result import Posterior
 
 
-def predicted(posterior: Posterior, model: pm.Model, rng: np.random.Generator) -> Groups:
+def of_observed(posterior: Posterior, model: pm.Model, rng: np.random.Generator) -> Groups:
     """PyMC's own calls may redraw a free variable, and refuse a model that has initial values."""
     sites, observed = list(sites_in(model)), model.observed_RVs
     if not (observed and any(found.site.form is Form.GENETIC_VALUE for found in sites)):

@@ -53,7 +53,7 @@ class CollapsedGibbs(BlockedStep):
             raise InputError(f"CollapsedGibbs cannot update {', '.join(strays)}. Use another step.")
         self.vars = [model.rvs_to_values[variable] for variable in updated]
         self._statistics = [move.state.site.dimension(move.statistic) for move in self.moves]
-        self.stats_dtypes_shapes = {name: (np.float64, []) for name in self._statistics}
+        self.stats_dtypes_shapes: Any = {name: (np.float64, []) for name in self._statistics}
         self.stats_dtypes = [dict.fromkeys(self._statistics, np.float64)]
         self.rng, self._process = np.random.default_rng(), os.getpid()
         # Compiling here spares each chain's process from doing it again.

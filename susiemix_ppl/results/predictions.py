@@ -15,7 +15,7 @@ from susiemix_ppl.results.idata import Groups
 from susiemix_ppl.results.result import Posterior
 
 
-def predicted(posterior: Posterior, data: Data, rng: np.random.Generator) -> Groups:
+def by_person(posterior: Posterior, data: Data, rng: np.random.Generator) -> Groups:
     _require_gaussian(posterior, data)
     (cohort,), kept = data.locus.cohorts, data.locus.kept
     assert posterior.draws is not None and cohort.sample is not None
@@ -25,7 +25,7 @@ def predicted(posterior: Posterior, data: Data, rng: np.random.Generator) -> Gro
         sample.genotypes.adjustment.basis,
     )
     n, shape = len(sample.trait), (trace.sizes["chain"], trace.sizes["draw"])
-    require_memory(2 * n * (np.prod(shape) + 2 * len(X)), f"predictions for {n:,} people")
+    require_memory(2 * n * (shape[0] * shape[1] + 2 * len(X)), f"predictions for {n:,} people")
     weights = np.asarray(posterior.variants.get("background_weight", np.ones(len(posterior.pip))))
     U, roots, _ = np.linalg.svd(X.T * np.sqrt(weights[kept]), full_matrices=False)
     residuals, ratios = (

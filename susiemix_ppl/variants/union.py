@@ -1,6 +1,7 @@
 """The variants of several tables as one."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -51,7 +52,11 @@ def _in_turn(tables: Sequence[pd.DataFrame]) -> tuple[pd.DataFrame, list[Placed]
     union, *others = (table.filter(_DESCRIPTIVE) for table in tables)
     placed = [Placed(np.arange(len(union)), np.ones(len(union)))]
     has_places = all("position" in table and table["position"].notna().all() for table in tables)
-    for table in others:
+    for before, table in pairwise([None, *others]):
+        # The traits of one study all have the same table.
+        if table.equals(before) and len(union) == len(tables[0]):
+            placed.append(placed[-1])
+            continue
         # Row numbers are used as names only where there are no positions.
         uses_names = not (has_places and any(map(_is_numbered, (table, union))))
         ours, theirs = _identities(table, union, uses_names), _identities(union, union, uses_names)

@@ -28,7 +28,7 @@ def _gaps(task: tuple[int, int]) -> dict[str, object]:
     rng = generator("in-sample", *task)
     n, p = int(rng.choice([200, 480, 5000])), int(rng.choice([100, 500, 900]))
     X = genotypes.window(p, rng, n)
-    sparse, background = rng.uniform(0.05, 0.3), rng.choice([0, 0.1])
+    sparse, background = rng.uniform(0.05, 0.3), float(rng.choice([0, 0.1]))
     y = smx.simulate.trait(
         X, sparse_share=sparse, background_share=background, n_background=None, random_seed=rng
     ).y

@@ -12,6 +12,7 @@ BENCHMARKS = (
     "plain",
     "panel",
     "sampler",
+    "likelihoods",
     "cohorts",
     "traits",
     "qtl",
