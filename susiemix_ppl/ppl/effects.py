@@ -14,10 +14,9 @@ from susiemix_ppl.ppl.site import Tensor, reading
 
 def sparse(hyperprior: Hyperprior, drawn: Unknowns, locus: Locus) -> Tensor:
     """Σₗ bₗ γₗ."""
-    channels = len(locus.cohorts)
-    b = pt.zeros((channels, len(locus.kept)))
+    channels, p = len(locus.cohorts), len(locus.kept)
     if not hyperprior.L:
-        return _named("sparse", b, locus)
+        return _named("sparse", pt.zeros((channels, p)), locus)
     if channels == 1:
         by_effect = dimension(pm.modelcontext(None), "effect")
         sizes = pm.Normal("effect_size", 0, pt.sqrt(drawn.variances), dims=by_effect)
@@ -25,7 +24,8 @@ def sparse(hyperprior: Hyperprior, drawn: Unknowns, locus: Locus) -> Tensor:
     else:
         standard = pm.Normal("effect_size_standardised", shape=(channels, hyperprior.L))
         sizes = pt.sum(roots(hyperprior, drawn) * standard.T[:, None], axis=2).T
-    return _named("sparse", pt.inc_subtensor(b[:, drawn.gamma], reading("sizes", sizes)), locus)
+    is_at = pt.eq(drawn.gamma[:, None], np.arange(p))
+    return _named("sparse", times(reading("sizes", sizes), is_at), locus)
 
 
 def background(hyperprior: Hyperprior, drawn: Unknowns, locus: Locus) -> Tensor:

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pymc as pm
@@ -64,8 +65,9 @@ def test_a_gaussian_likelihood_gives_the_gaussian_answer_in_the_traits_units(tmp
     y, weights = 1000 + 40 * (Y + 0.8 * X[:, 1]), np.array([0, 1, 2, 1, 5.0])
     prior = smx.Prior(L=2, background_weights=weights, background_chi_square=smx.LogNormal(2, 1))
     with pm.Model() as model:
-        mean = pm.Flat("intercept") + smx.genetic_value(X, prior)
-        pm.Normal("y", mean, pm.LogNormal("sd", np.log(40), 0.5), observed=y)
+        noise = pm.LogNormal("noise", np.log(y.var()), 1)
+        eta = smx.genetic_value(X, replace(prior, residual_variance=noise))
+        pm.Normal("y", pm.Flat("intercept") + eta, noise**0.5, observed=y)
     posterior, exact = smx.sample(model, **CHAINS), smx.exact(smx.IndividualData(X, y), prior)
     assert posterior.idata["sample_stats"]["acceptance"].min() == 1
     assert_allclose(posterior.pip, exact.pip, atol=0.04)
