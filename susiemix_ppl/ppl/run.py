@@ -30,6 +30,7 @@ def sample_model(model: pm.Model, rules: SetRules, plan: ChainPlan) -> dict[str,
     sweepers = {state.site.name: state for state in states if state.site.form is Form.COLLAPSED}
     while True:
         rng, settings = np.random.default_rng(plan.random_seed), plan.settings(draws)
+        settings["tune"] *= draws // plan.schedule.least
         # PyMC draws its progress bar on standard output, which belongs to the caller's results.
         output = redirect_stdout(sys.stderr if sys.stderr.isatty() else sys.stdout)
         with model, _quiet_pymc(), output:

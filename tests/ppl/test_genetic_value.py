@@ -114,7 +114,7 @@ def test_chains_do_not_stick_where_the_approximation_is_poor():
     )
     with pm.Model() as model:
         pm.Poisson("y", pt.exp(pm.Normal("a", 0, 5) + smx.genetic_value(X)), observed=counts)
-    posterior = smx.sample(model, **CHAINS | {"draws": 150, "chains": 4})
+    posterior = smx.sample(model, **CHAINS | {"draws": 150, "tune": 300, "chains": 4})
     assert posterior.pip[[20, 70]].min() > 0.99
     assert_allclose(posterior.idata["posterior"]["a"].mean("draw"), 3, atol=0.03)
 
