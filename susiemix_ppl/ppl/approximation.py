@@ -87,7 +87,7 @@ def _hyperprior(site: Site, noise: float) -> Hyperprior:
     if prior.effect_variance is None:
         unit = unit._replace(effect_variances=tuple(times(v, scale) for v in unit.effect_variances))
     # σ₀² for each unit of `unit`'s ρ. An expression is taken to be about the noise's variance.
-    per_ratio = scale if unit.background.is_free else prior.residual_variance or 1.0
+    per_ratio = scale if prior.background_ratio is None else prior.residual_variance or 1.0
     ratio = times(
         unit.background.ratio, 1 if "residual_variance" in site.expressions else per_ratio / noise
     )

@@ -4,14 +4,13 @@ The kernels sweep over a Gaussian approximation of the likelihood, and the model
 accepts or refuses the result. An elliptical slice then moves the sizes and the background.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from copy import copy, deepcopy
-from dataclasses import dataclass
 
 import numpy as np
 import pymc as pm
 
-from susiemix_ppl.arrays import Floats, Ints
+from susiemix_ppl.arrays import Floats
 from susiemix_ppl.engines.estimates import OFF
 from susiemix_ppl.engines.gibbs.kernels import (
     BACKWARDS,
@@ -29,68 +28,13 @@ from susiemix_ppl.model.prior import times
 from susiemix_ppl.ppl.approximation import at_the_mode
 from susiemix_ppl.ppl.conditional import Conditional, Regression
 from susiemix_ppl.ppl.density import Density
+from susiemix_ppl.ppl.placed import EFFECTS, Placed, sliced
 from susiemix_ppl.ppl.scale import value_of
 from susiemix_ppl.ppl.site import Found, Point, Site, Tensor
 from susiemix_ppl.ppl.state import TRANSFORMS, State, reader
 
 # In each step: so many rounds of a proposal and a slice, and so many sweeps in a proposal.
 _ROUNDS, _SWEEPS = 3, 2
-_EFFECTS = "effect_size", "background_standardised"
-
-
-@dataclass(frozen=True, eq=False)
-class Placed:
-    """Where the effects are, as a draw and as a point. `effects` are as `Conditional` has them."""
-
-    site: Site
-    density: Density
-    draw: Draw
-    point: Point
-    gamma: Ints
-    sds: Floats
-    background_sds: Floats
-    conditional: Conditional
-
-    def effects(self) -> Floats:
-        """Those that the point has."""
-        sizes, background = (
-            self.point.get(self.site.prefix + name, np.empty(0)) for name in _EFFECTS
-        )
-        return np.append(sizes / self.sds, background)
-
-    def with_effects(self, effects: Floats) -> Point:
-        sizes, background = self.conditional.parts(effects)
-        drawn = zip(_EFFECTS, (self.sds * sizes, background), strict=True)
-        return self.point | {
-            self.site.prefix + name: x for name, x in drawn if name in self.site.own
-        }
-
-    def eta(self, effects: Floats) -> Floats:
-        sizes, background = self.conditional.parts(effects)
-        eta = (self.sds * sizes * (self.draw.variants != OFF)) @ self.site.X[self.gamma]
-        return (
-            eta + (self.background_sds * background) @ self.site.X
-            if self.background_sds.any()
-            else eta
-        )
-
-    def error(self, innovations: Floats) -> float:
-        """By how much the model's log density exceeds the approximation's."""
-        effects = self.conditional.effects(innovations)
-        exact = self.density(self.with_effects(effects), self.eta(effects))
-        return exact - self.conditional.log_likelihood(effects)
-
-    def resized(self, effects: Floats, effect: int, rng: np.random.Generator) -> Floats:
-        """The approximation misses a size's long tail, as where no carrier is a case."""
-        unit, eta = np.arange(len(effects)) == effect, self.eta(effects)
-        column = self.sds[effect] * self.site.X[self.gamma[effect]]
-
-        def density(size: Floats) -> float:
-            change = size - effects[effect]
-            return self.density(self.with_effects(effects + change * unit), eta + change * column)
-
-        start = effects[[effect]]
-        return np.where(unit, _sliced(density, start, density(start), rng)[0], effects)
 
 
 class InformedMove:
@@ -99,12 +43,8 @@ class InformedMove:
     statistic = "acceptance"
 
     def __init__(self, model: pm.Model, found: Found, wanted: Collection[str] | None) -> None:
-        site, self._density, self._readings = (
-            found.site,
-            Density(model, found),
-            reader(model, found),
-        )
-        variables = _updatable(model, site, wanted)
+        site, variables = found.site, _updatable(model, found.site, wanted)
+        self._density, self._readings = Density(model, found), reader(model, found)
         inference, point, b = at_the_mode(site, self._density)
         self.state = State(model, site, Sampler(inference.grid), variables)
         self.state.priors = self.state.priors._replace(ratio=_prior_of_ratio(site))
@@ -157,7 +97,7 @@ class InformedMove:
             trial = there.error(innovations)
             if trial > (-np.inf if is_early else error + np.log(rng.random())):
                 here, error, accepted = there, trial, accepted + 1
-            innovations, error = _sliced(here.error, innovations, error, rng)
+            innovations, error = sliced(here.error, innovations, error, rng)
         if not np.isfinite(error):
             return point, 0.0
         return here.with_effects(here.conditional.effects(innovations)), accepted / _ROUNDS
@@ -180,25 +120,6 @@ class InformedMove:
         scores = (whitened @ regression.loadings.T)[:, None, sampler.proposal.candidates]
         sampler.proposal = sampler.proposal._replace(scores=np.array(scores, "f4", order="C"))
         return sampler
-
-
-def _sliced(
-    log_likelihood: Callable[[Floats], float],
-    start: Floats,
-    height: float,
-    rng: np.random.Generator,
-) -> tuple[Floats, float]:
-    """Elliptical slice sampling under a standard normal prior (Murray, Adams and MacKay 2010)."""
-    other, floor = rng.normal(size=len(start)), height + np.log(rng.random())
-    angle = rng.uniform(0, 2 * np.pi)
-    low, high = angle - 2 * np.pi, angle
-    while high - low > 1e-9:
-        trial = start * np.cos(angle) + other * np.sin(angle)
-        if (reached := log_likelihood(trial)) > floor:
-            return trial, reached
-        low, high = (angle, high) if angle < 0 else (low, angle)
-        angle = rng.uniform(low, high)
-    return start, height
 
 
 def _swept(
@@ -226,7 +147,7 @@ def _updatable(model: pm.Model, site: Site, wanted: Collection[str] | None) -> d
     """All of them. The model's density judges each move, so other terms may depend on any."""
     own = site.variables_in(model)
     names = {variable.name for variable in own.values()}
-    needed = {"gamma", *_EFFECTS, "ratio_if_background", "active"}.intersection(site.own)
+    needed = {"gamma", *EFFECTS, "ratio_if_background", "active"}.intersection(site.own)
     transforms = {model.rvs_to_values[v].name.removeprefix(v.name) for v in own.values()}
     if needed - own.keys() or transforms - TRANSFORMS.keys() or not names <= set(wanted or names):
         raise InputError(

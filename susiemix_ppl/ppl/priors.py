@@ -75,7 +75,7 @@ def unknowns(
     scale = 1.0 if scale is None else scale
     ratio = expressions.get("background_ratio")
     if ratio is None:
-        ratio = _ratio(hyperprior, 1.0 if has_unit else scale)
+        ratio = _ratio(hyperprior, 1.0 if has_unit or prior.background_ratio is not None else scale)
 
     weights = pt.constant(hyperprior.background.weights)
     if "background_weights" in expressions:
@@ -93,7 +93,7 @@ def unknowns(
 
 def _positive(name: str, quantity: LogNormal, scale: Tensor = 1.0) -> Tensor:
     if not quantity.log_sd:
-        return pt.constant(quantity.median, dtype="float64")
+        return pt.constant(quantity.median, dtype="float64") * scale
     return pm.LogNormal(name, pt.log(np.float64(quantity.median) * scale), quantity.log_sd)
 
 
@@ -124,9 +124,8 @@ def _effects(
     if "effect_variance" in expressions:
         table = _by_effect_and_variant(expressions["effect_variance"], L, locus)
     elif hyperprior.activity:
-        table = pm.LogNormal("effect_variance", pt.log(scale * medians), log_sds, dims=by_effect)[
-            :, None
-        ]
+        table = pm.LogNormal("effect_variance", pt.log(scale * medians), log_sds, dims=by_effect)
+        table = table[:, None]
     else:
         table = pt.constant(medians[:, None])
     table = reading("variances", table)

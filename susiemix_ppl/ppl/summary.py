@@ -1,6 +1,6 @@
 """From any trace of a PyMC model to the posterior of each of its loci."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
@@ -25,11 +25,13 @@ from susiemix_ppl.ppl.site import Form, Found, Point, sites_in
 from susiemix_ppl.ppl.state import State
 from susiemix_ppl.results.effects import as_drawn
 from susiemix_ppl.results.idata import EFFECT_DIMENSIONS, IS_EXPLICIT, Groups
-from susiemix_ppl.results.result import Posterior
+from susiemix_ppl.results.result import VARIANCES, Posterior
 from susiemix_ppl.results.sets import SetRules
 
-# What a user's likelihood has no use for, or names itself.
+# What a trace gains if it lacks them, and those of them that a user's likelihood has no use for.
+_ADDED = (*VARIANCES, "n_effects", "effect_size")
 _GAUSSIAN_ONLY = ("residual_variance", "background_ratio")
+_CHOICES = ("gamma", "pattern")
 
 
 def posteriors_of(
@@ -49,13 +51,16 @@ def posteriors_of(
     others = [t for v in model.free_RVs if v not in own for t in _label_free(trace[v.name].values)]
     for found in sites:
         site, readings = found.site, _Readings(model, found, trace)
-        inference = site.inference
+        inference, background = site.inference, None
+        if site.form is not Form.COLLAPSED:
+            means = readings.means()
+            background = means[1:]
         if site.form is Form.GENETIC_VALUE:
-            inference = _approximation(model, found, trace, readings)
+            inference = _approximation(model, found, trace, means[0, 0] + means[1, 0])
         state = sweepers.get(site.name) or State(model, site, Sampler(inference.grid), {})
-        draws = _as_chains(readings.by_draw, state, trace, rng)
+        draws = _as_chains(readings, state, trace, rng)
         chains = judged(draws, state.sampler, others)
-        posterior = inference.posterior_of(chains, rules, settings, rng, readings.background)
+        posterior = inference.posterior_of(chains, rules, settings, rng, background)
         posterior.provenance["versions"]["pymc"] = version("pymc")
         posterior.provenance["expressions"] = list(site.expressions)
         assert posterior.draws is not None
@@ -69,7 +74,9 @@ def posteriors_of(
         added = {
             name: values.variable
             for name, values in summaries.items()
-            if name not in site.own and name not in trace and (values.ndim == 2 or not site.prefix)
+            if name in _ADDED
+            and name not in {*site.own, *trace}
+            and (values.ndim == 2 or not site.prefix)
         }
         posteriors[site.name] = replace(
             posterior, draws={**groups, "posterior": trace.assign(added)}
@@ -78,19 +85,29 @@ def posteriors_of(
 
 
 class _Readings:
-    """A site's readings in each draw. Of the background only the mean and mean square are kept."""
+    """A site's readings in each draw. Some are by variant, so they are not kept."""
 
     def __init__(self, model: pm.Model, found: Found, trace: xr.Dataset) -> None:
+        self._model, self._found, self._trace = model, found, trace
         outputs = list(found.readings.values())
-        function = pytensor.function(model.free_RVs, outputs, UNCOMPILED, on_unused_input="ignore")
-        self.by_draw: list[Point] = []
-        self.background: Any = None
-        for values in points_in(trace, model):
-            read = dict(zip(found.readings, function(*values), strict=True))
-            if (b := read.pop("background", None)) is not None:
-                share = np.array([b, b**2]) / (trace.sizes["chain"] * trace.sizes["draw"])
-                self.background = share if self.background is None else self.background + share
-            self.by_draw.append(read)
+        self._read = pytensor.function(
+            model.free_RVs, outputs, UNCOMPILED, on_unused_input="ignore"
+        )
+
+    def __iter__(self) -> Iterator[Point]:
+        for values in points_in(self._trace, self._model):
+            yield dict(zip(self._found.readings, self._read(*values), strict=True))
+
+    def means(self) -> Floats:
+        """(channel, variant) E[b] of the sparse effects, E[b₀] and E[b₀²], if they were drawn."""
+        locus = self._found.site.inference.locus
+        sums = np.zeros((3, len(locus.cohorts), len(locus.kept)))
+        for read in self:
+            if "sizes" in read:
+                np.add.at(sums[0].T, read["gamma"], read["sizes"].T)
+            if "background" in read:
+                sums[1:] += read["background"], read["background"] ** 2
+        return sums / (self._trace.sizes["chain"] * self._trace.sizes["draw"])
 
 
 def points_in(trace: xr.Dataset, model: pm.Model) -> Iterator[tuple[Any, ...]]:
@@ -115,6 +132,11 @@ def checked(trace: xr.Dataset, model: pm.Model, sites: list[Found]) -> xr.Datase
             )
     apart = []
     for site, _, readings in sites:
+        for name, variable in site.variables_in(model).items():
+            # The kernels do not check their indices.
+            choices = range(shape_of(variable.owner.inputs[-1])[-1]) if name in _CHOICES else None
+            if choices and not np.isin(trace[variable.name], choices).all():
+                raise InputError(f"The draws of {variable.name} are those of another model.")
         apart += [site.dimension("effect"), site.dimension("variant")]
         # A user's variance for each effect swaps labels with that effect.
         swapping = {*ancestors([readings["variances"]] if "variances" in readings else [])}
@@ -128,17 +150,8 @@ def checked(trace: xr.Dataset, model: pm.Model, sites: list[Found]) -> xr.Datase
     return trace.assign_attrs(marks)
 
 
-def _approximation(
-    model: pm.Model, found: Found, trace: xr.Dataset, readings: _Readings
-) -> Inference:
+def _approximation(model: pm.Model, found: Found, trace: xr.Dataset, b: Floats) -> Inference:
     """Around the posterior mean. It gives z, LD and Bayes factors, and has no part in the PIPs."""
-    b = (
-        np.zeros(len(found.site.X))
-        if readings.background is None
-        else readings.background[0, 0].copy()
-    )
-    for read in readings.by_draw if "sizes" in found.readings else ():
-        np.add.at(b, read["gamma"], read["sizes"][0] / len(readings.by_draw))
     own, point = found.site.variables_in(model).values(), {}
     for v in model.free_RVs:
         draws = trace[v.name].values.astype(v.dtype)
@@ -148,7 +161,7 @@ def _approximation(
 
 
 def _as_chains(
-    by_draw: list[Point], state: State, trace: xr.Dataset, rng: np.random.Generator
+    by_draw: Iterable[Point], state: State, trace: xr.Dataset, rng: np.random.Generator
 ) -> Chain:
     shape = trace.sizes["chain"], trace.sizes["draw"]
     fields = zip(*(_as_draw(read, state, rng) for read in by_draw), strict=True)

@@ -52,7 +52,7 @@ def _in_turn(tables: Sequence[pd.DataFrame]) -> tuple[pd.DataFrame, list[Placed]
     union, *others = (table.filter(_DESCRIPTIVE) for table in tables)
     placed = [Placed(np.arange(len(union)), np.ones(len(union)))]
     has_places = all("position" in table and table["position"].notna().all() for table in tables)
-    for before, table in pairwise([None, *others]):
+    for before, table in pairwise([pd.DataFrame(), *others]):
         # The traits of one study all have the same table.
         if table.equals(before) and len(union) == len(tables[0]):
             placed.append(placed[-1])

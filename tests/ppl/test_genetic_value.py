@@ -61,6 +61,7 @@ def test_a_likelihood_matches_enumeration(name):
     assert posterior.background_probability == pytest.approx(chance, abs=0.04)
 
 
+@pytest.mark.slow
 def test_a_gaussian_likelihood_gives_the_gaussian_answer_in_the_traits_units(tmp_path):
     y, weights = 1000 + 40 * (Y + 0.8 * X[:, 1]), np.array([0, 1, 2, 1, 5.0])
     prior = smx.Prior(L=2, background_weights=weights, background_chi_square=smx.LogNormal(2, 1))

@@ -145,4 +145,25 @@ def test_the_step_alone_samples_the_stock_model_through_pymc():
     pips = [((gamma == j) & (active == 1)).any(axis=2).mean() for j in range(4)]
     assert_allclose(pips, smx.exact(DATA["genotypes"], prior).pip, atol=0.04)
     assert_allclose(smx.summarise(model, trace).pip, pips)
+    narrow = smx.build_model(smx.IndividualData(X[:, :2], Y), prior, collapsed=True)
+    with pytest.raises(smx.InputError, match="those of another model"):
+        smx.summarise(narrow, trace)
     assert "log_likelihood" not in trace["sample_stats"]
+
+
+@pytest.mark.filterwarnings("ignore::susiemix_ppl.FitWarning")
+@pytest.mark.parametrize("kind", [smx.Cohorts, smx.Traits])
+def test_draws_of_an_explicit_joint_model_are_summarised_as_they_are(kind):
+    rng = np.random.default_rng(0)
+    other = X if kind is smx.Traits else rng.normal(size=X.shape) * X.std(axis=0)
+    data = kind({"a": DATA["genotypes"], "b": smx.IndividualData(other, rng.normal(size=50))})
+    with smx.build_model(data, smx.Prior(L=2)) as model:
+        drawn = pm.sample_prior_predictive(
+            60, random_seed=1, compile_kwargs={"mode": "FAST_COMPILE"}
+        )["prior"]
+    drawn = drawn.to_dataset() if hasattr(drawn, "children") else drawn
+    table = smx.summarise(model, drawn).variants
+    for name, cohort in zip("ab", data.locus.cohorts, strict=True):
+        for part in ("sparse", "background"):
+            mean = drawn[f"{part}_{name}"].mean(["chain", "draw"]) * cohort.per_allele
+            assert_allclose(table[f"{part}_mean_{name}"], mean, atol=1e-12)
