@@ -24,6 +24,11 @@ _MARK, _VERSION = "susiemix_prior", 3
 
 def save_prior(prior: Prior, path: str | PathLike[str]) -> None:
     """Write a prior as JSON: its settings and enrichments, but not the annotations or weights."""
+    if prior.background_weights is not None:
+        raise InputError(
+            "A saved prior holds no background_weights. Save dataclasses.replace(prior, "
+            "background_weights=None), and give them again once it is loaded."
+        )
     with replacing(Path(path)) as draft:
         draft.write_text(as_json(prior), encoding="utf-8")
 

@@ -8,6 +8,7 @@ import pytensor.tensor as pt
 from susiemix_ppl.data.locus import Locus
 from susiemix_ppl.ld.stacked import root_of
 from susiemix_ppl.model.hyperprior import Hyperprior
+from susiemix_ppl.ppl.guard import guarded
 from susiemix_ppl.ppl.priors import Unknowns, dimension, suffixes
 from susiemix_ppl.ppl.site import Tensor, reading
 
@@ -19,10 +20,12 @@ def sparse(hyperprior: Hyperprior, drawn: Unknowns, locus: Locus) -> Tensor:
         return _named("sparse", pt.zeros((channels, p)), locus)
     if channels == 1:
         by_effect = dimension(pm.modelcontext(None), "effect")
-        sizes = pm.Normal("effect_size", 0, pt.sqrt(drawn.variances), dims=by_effect)
+        sizes = pm.Normal("effect_size", guarded(0.0), pt.sqrt(drawn.variances), dims=by_effect)
         sizes = (drawn.active * sizes)[None]
     else:
-        standard = pm.Normal("effect_size_standardised", shape=(channels, hyperprior.L))
+        standard = pm.Normal(
+            "effect_size_standardised", guarded(0.0), shape=(channels, hyperprior.L)
+        )
         sizes = pt.sum(roots(hyperprior, drawn) * standard.T[:, None], axis=2).T
     is_at = pt.eq(drawn.gamma[:, None], np.arange(p))
     return _named("sparse", times(reading("sizes", sizes), is_at), locus)
@@ -35,7 +38,7 @@ def background(hyperprior: Hyperprior, drawn: Unknowns, locus: Locus) -> Tensor:
         return 0 * variance
     by_variant = dimension(pm.modelcontext(None), "variant")
     names = (f"background_standardised{suffix}" for suffix in suffixes(locus))
-    standard = pt.stack([pm.Normal(name, 0, 1, dims=by_variant) for name in names])
+    standard = pt.stack([pm.Normal(name, guarded(0.0), 1, dims=by_variant) for name in names])
     correlated = times(root_of(hyperprior.background.covariance), standard)
     b = pt.sqrt(variance * drawn.background_weights + 1e-300) * correlated
     return _named("background", reading("background", b), locus)

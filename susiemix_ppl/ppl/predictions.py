@@ -23,7 +23,7 @@ def of_observed(posterior: Posterior, model: pm.Model, rng: np.random.Generator)
             "IndividualData, and for a genetic_value write the likelihood with observed=."
         )
     assert posterior.draws is not None
-    trace = checked(posterior.draws["posterior"], model, sites)
+    trace = checked(posterior.draws, model, sites)
     inputs = [variable.type() for variable in model.free_RVs]
     mappings = given_values(model, model.basic_RVs, inputs, transformed=False)
     functions = {

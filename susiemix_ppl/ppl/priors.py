@@ -49,6 +49,8 @@ def add_dimensions(model: pm.Model, locus: Locus, L: int) -> None:
     marks = map(model.name_for, ("gamma", "sparse", "likelihood"))
     if dimension(model, "variant") in model.coords and model.root.named_vars.keys() & marks:
         raise InputError("This model has such a locus already. Give each its own name=.")
+    if model.name_for("gamma") in model.root.named_vars:
+        raise InputError("This model has a gamma already. Rename it, or give the locus a name=.")
     labels = {"effect": np.arange(1, L + 1), "variant": locus.variants.index[locus.kept]}
     for name, values in labels.items():
         try:

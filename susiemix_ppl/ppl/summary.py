@@ -21,7 +21,7 @@ from susiemix_ppl.model.prior import shape_of
 from susiemix_ppl.ppl.approximation import around
 from susiemix_ppl.ppl.collapsed import SWEEPS
 from susiemix_ppl.ppl.density import UNCOMPILED, Density
-from susiemix_ppl.ppl.site import Form, Found, Point, sites_in
+from susiemix_ppl.ppl.site import Form, Found, Point, Site, sites_in
 from susiemix_ppl.ppl.state import State
 from susiemix_ppl.results.effects import as_drawn
 from susiemix_ppl.results.idata import EFFECT_DIMENSIONS, IS_EXPLICIT, Groups
@@ -46,7 +46,7 @@ def posteriors_of(
     sites, posteriors = list(sites_in(model)), {}
     if not sites:
         raise InputError("The model has no genetic_value under a likelihood, and no build_model.")
-    trace = checked(groups["posterior"], model, sites)
+    trace = checked(groups, model, sites)
     own = {v for found in sites for v in found.site.variables_in(model).values()}
     others = [t for v in model.free_RVs if v not in own for t in _label_free(trace[v.name].values)]
     for found in sites:
@@ -119,10 +119,11 @@ def points_in(trace: xr.Dataset, model: pm.Model) -> Iterator[tuple[Any, ...]]:
     return zip(*columns, strict=True)
 
 
-def checked(trace: xr.Dataset, model: pm.Model, sites: list[Found]) -> xr.Dataset:
-    """With its variables' dimensions in order, and marked for `for_arviz`."""
-    if not {"chain", "draw"} <= set(trace.dims):
-        raise InputError("The draws need the dimensions chain and draw, as pm.sample gives them.")
+def checked(groups: Groups, model: pm.Model, sites: list[Found]) -> xr.Dataset:
+    """The posterior, with its dimensions in order, and marked for `for_arviz`."""
+    trace = groups["posterior"]
+    if not (trace.sizes.get("chain") and trace.sizes.get("draw")):
+        raise InputError("There are no draws along dimensions called chain and draw.")
     trace = trace.transpose("chain", "draw", ...)
     for variable in model.free_RVs:
         if variable.name not in trace or trace[variable.name].shape[2:] != shape_of(variable):
@@ -132,11 +133,8 @@ def checked(trace: xr.Dataset, model: pm.Model, sites: list[Found]) -> xr.Datase
             )
     apart = []
     for site, _, readings in sites:
-        for name, variable in site.variables_in(model).items():
-            # The kernels do not check their indices.
-            choices = range(shape_of(variable.owner.inputs[-1])[-1]) if name in _CHOICES else None
-            if choices and not np.isin(trace[variable.name], choices).all():
-                raise InputError(f"The draws of {variable.name} are those of another model.")
+        if not _is_of(groups, model, site):
+            raise InputError("The draws are those of another model: its variants or data differ.")
         apart += [site.dimension("effect"), site.dimension("variant")]
         # A user's variance for each effect swaps labels with that effect.
         swapping = {*ancestors([readings["variances"]] if "variances" in readings else [])}
@@ -148,6 +146,27 @@ def checked(trace: xr.Dataset, model: pm.Model, sites: list[Found]) -> xr.Datase
     is_explicit = all(found.site.form is not Form.COLLAPSED for found in sites)
     marks = {EFFECT_DIMENSIONS: ",".join(sorted(set(apart))), IS_EXPLICIT: int(is_explicit)}
     return trace.assign_attrs(marks)
+
+
+def _is_of(groups: Groups, model: pm.Model, site: Site) -> bool:
+    trace, by_variant = groups["posterior"], site.dimension("variant")
+    # The kernels do not check their indices.
+    for name, variable in site.variables_in(model).items():
+        choices = range(shape_of(variable.owner.inputs[-1])[-1]) if name in _CHOICES else None
+        if choices and not np.isin(trace[variable.name], choices).all():
+            return False
+    if by_variant in trace.coords and list(trace[by_variant].values) != list(
+        model.coords[by_variant]
+    ):
+        return False
+    seen = groups.get("observed_data", ()) if site.form is Form.GENETIC_VALUE else ()
+    return all(
+        np.array_equal(
+            groups["observed_data"][v.name], model.rvs_to_values[v].eval(mode=UNCOMPILED)
+        )
+        for v in model.observed_RVs
+        if v.name in seen
+    )
 
 
 def _approximation(model: pm.Model, found: Found, trace: xr.Dataset, b: Floats) -> Inference:

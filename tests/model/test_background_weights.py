@@ -92,3 +92,8 @@ def test_their_scale_does_not_matter_and_a_result_remembers_them(tmp_path):
     for bad, message in [(-weights, "not be negative"), (weights[:3], "has length 3")]:
         with pytest.raises(smx.InputError, match=f"background_weights.*{message}"):
             smx.fit(data, smx.Prior(background_weights=bad))
+
+
+def test_they_are_not_dropped_in_silence(tmp_path):
+    with pytest.raises(smx.InputError, match="give them again"):
+        smx.save_prior(smx.Prior(background_weights=[1, 2]), tmp_path / "prior.json")

@@ -86,7 +86,7 @@ def test_predictions_follow_noise_that_differs_with_a_covariate():
     assert idata["log_likelihood"]["y"].mean() == pytest.approx(true, abs=0.01)
 
 
-def test_pymc_finds_the_effects_or_is_refused():
+def test_pymc_finds_the_effects_or_is_refused(tmp_path):
     with pm.Model() as model:
         pm.Normal("y", 5 + AGE + smx.genetic_value(X, smx.Prior(L=2)), 1, observed=Y)
     posterior = smx.sample(model, **CHAINS)
@@ -97,7 +97,17 @@ def test_pymc_finds_the_effects_or_is_refused():
     assert_allclose(posterior.idata["log_likelihood"]["y"], ours["log_likelihood"]["y"])
     means = [each["posterior_predictive"]["y"].mean(["chain", "draw"]) for each in (drawn, ours)]
     assert_allclose(*means, atol=0.25)
-    assert_allclose(smx.summarise(model, posterior.idata).pip, posterior.pip)
+
+    posterior.idata.to_netcdf(tmp_path / "idata.nc", engine="h5netcdf")
+    reloaded = az.from_netcdf(tmp_path / "idata.nc")
+    with model, pytest.raises(smx.InputError, match="take new ones from the prior"):
+        pm.sample_posterior_predictive(reloaded, progressbar=False)
+    assert_allclose(smx.summarise(model, reloaded).pip, posterior.pip)
+    for genotypes, y in [(pd.DataFrame(X).iloc[:, ::-1], Y), (X, Y + 1)]:
+        with pm.Model() as other:
+            pm.Normal("y", smx.genetic_value(genotypes, smx.Prior(L=2)), 1, observed=y)
+        with pytest.raises(smx.InputError, match="another model"):
+            smx.with_predictions(posterior, other)
 
     collapsed = smx.sample(DATA, **CHAINS).idata
     for call in (pm.sample_posterior_predictive, pm.compute_log_likelihood):
