@@ -16,6 +16,8 @@ from susiemix_ppl.machine import require_memory
 
 # Up to so many people, XX' costs little.
 FEW_PEOPLE = 2500
+# The variants in each of `Gram.block_spectra`, at most.
+BLOCK = 200
 
 
 class Storage(NamedTuple):
@@ -102,6 +104,14 @@ class Gram(ABC):
         if self._source:
             return self._source[0].leading(stage).scaled(self._source[1])
         return self._leading.whole if stage is None else self._leading[stage]
+
+    @cached_property
+    def block_spectra(self) -> list[tuple[Ints, Floats, Floats]]:
+        """Blocks that hold each variant once, with their eigenvalues and eigenvectors."""
+        if self._source:
+            source, factor = self._source
+            return [(block, factor * d, vectors) for block, d, vectors in source.block_spectra]
+        return [(block, *np.linalg.eigh(self.block(block, block))) for block in _blocks(len(self))]
 
     @cached_property
     def _leading(self) -> LeadingSpectra:
@@ -233,3 +243,13 @@ class UnknownGram(FactorGram):
 
     def correlation(self, rows: Ints, columns: Ints) -> Floats:
         return np.where(rows[:, None] == columns, 1.0, np.nan)
+
+
+def _blocks(n_variants: int) -> list[Ints]:
+    """Runs of neighbours, and one block from all over, for errors in long-range LD."""
+    count = -(-n_variants // BLOCK)
+    variants = np.arange(n_variants)
+    if count == 1:
+        return [variants]
+    scattered = variants[:: count + 1]
+    return [scattered, *np.array_split(np.delete(variants, scattered), count)]

@@ -6,7 +6,7 @@ the effects are. A panel has weak directions in which z varies far more.
 
 import numpy as np
 
-from susiemix_ppl.arrays import Floats, Ints
+from susiemix_ppl.arrays import Floats
 from susiemix_ppl.corrections.panel.error_model import (
     PANEL_TERMS,
     ROUNDING_SCATTER,
@@ -17,6 +17,7 @@ from susiemix_ppl.corrections.panel.error_model import (
 from susiemix_ppl.corrections.panel.rotated import Probe, RotatedZ
 from susiemix_ppl.engines.variational.rough import rough_fit
 from susiemix_ppl.errors import InconsistentDataError
+from susiemix_ppl.ld.gram import BLOCK
 from susiemix_ppl.model.model import Model
 from susiemix_ppl.model.moments import Moments
 from susiemix_ppl.model.prior import Prior
@@ -24,7 +25,6 @@ from susiemix_ppl.model.whitening import likelihood_for
 
 # The log likelihood ratio past which z and the LD are taken to disagree.
 CLEAR_EVIDENCE = 6.0
-_BLOCK = 200
 
 
 def mismatch_evidence(moments: Moments) -> float:
@@ -39,8 +39,8 @@ def _evidence_in_blocks(moments: Moments) -> float:
     """From blocks of variants, which needs no full decomposition."""
     gram, dof = moments.gram, moments.degrees_of_freedom
     z, blocks = moments.xty / np.sqrt(dof), []
-    for block in _blocks(len(gram)):
-        values, vectors = np.linalg.eigh(gram.block(block, block) / dof)
+    for block, own, vectors in gram.block_spectra:
+        values = own / dof
         # No effect can put z where the LD has no variance at all.
         impossible = (z[block] @ vectors[:, values < 1e-7]) ** 2
         if values[0] < -1e-2 or impossible.max(initial=0) > 1000 * ROUNDING_SCATTER:
@@ -56,7 +56,7 @@ def _evidence_in_blocks(moments: Moments) -> float:
 
 def _rough_effects(moments: Moments) -> Floats:
     """A background outside a block would pass for error within it, so it is included."""
-    ratio = 0 if len(moments.gram) <= _BLOCK else None
+    ratio = 0 if len(moments.gram) <= BLOCK else None
     prior = Prior(background_ratio=ratio, residual_variance=moments.trait_variance)
     model = Model.uniform(likelihood_for(moments, ratio), prior).as_sketch()
     state = rough_fit(model)
@@ -86,16 +86,6 @@ def unrelated_share(rotated_z: RotatedZ, expected_scatter: float) -> float:
     if count < 10 or due > overall / 2:
         return 0.0
     return float((squares[is_weak].sum() / count - due) / (overall - due))
-
-
-def _blocks(n_variants: int) -> list[Ints]:
-    """Runs of neighbours, and one block from all over, for errors in long-range LD."""
-    count = -(-n_variants // _BLOCK)
-    variants = np.arange(n_variants)
-    if count == 1:
-        return [variants]
-    scattered = variants[:: count + 1]
-    return [scattered, *np.array_split(np.delete(variants, scattered), count)]
 
 
 def _log_likelihood_ratio(directions: Directions, rss: Floats) -> float:
