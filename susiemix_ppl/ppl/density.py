@@ -57,11 +57,8 @@ class Density:
     def __init__(
         self, model: pm.Model, found: Found, *, transformed: bool = True, mode: Any = None
     ) -> None:
-        self._model, self._mode, self._eta = (
-            model,
-            mode,
-            pt.vector("η", shape=found.output.type.shape),
-        )
+        self._model, self._mode = model, mode
+        self._eta = pt.vector("η", shape=found.output.type.shape)
         self._inputs = model.value_vars
         if not transformed:
             self._inputs = [variable.type(variable.name) for variable in model.free_RVs]
@@ -78,8 +75,9 @@ class Density:
         self._slope = _gradient(self._total, self._eta)
         if self._slope is None:
             raise InputError(
-                "The likelihood has no gradient in the genetic value, which our step needs. "
-                "Sample with pm.sample() and PyMC's own steps, and then call summarise."
+                "The likelihood has no gradient in the genetic value, which sample and summarise "
+                "need. Write it with PyTensor's differentiable operations. Or use pm.sample() "
+                "alone: a PIP is the share of draws in which `sparse` is not 0."
             )
         self._signs = np.random.default_rng(0).choice([-1.0, 1.0], self._eta.type.shape)
 

@@ -15,7 +15,7 @@ _POWERS, _TRUE_POWER, _SHARE = (-1.0, -0.5, 0.0, 0.5, 1.0, 1.5, 2.0), 1.0, 0.2
 
 
 def run(session: Session) -> list[Verdict]:
-    tasks = [(session.seed, k) for k in range(session.size(100, 10))]
+    tasks = [(session.seed, k) for k in range(session.size(100, 40))]
     table = pd.DataFrame(session.map(_fitted, tasks))
     session.save("loci", table.describe())
     best = max(_POWERS, key=lambda power: table[f"ELBO at {power}"].sum())
