@@ -125,7 +125,7 @@ def fit(  # noqa: PLR0913
 
 
 def sample(  # noqa: PLR0913
-    data: Data | pm.Model,
+    data: "Data | pm.Model",
     prior: Prior | None = None,
     *,
     draws: int | None = None,
@@ -184,7 +184,7 @@ def sample(  # noqa: PLR0913
 
 
 def summarise(
-    model: pm.Model,
+    model: "pm.Model",
     idata: Any,
     *,
     coverage: float = 0.95,
@@ -214,7 +214,7 @@ def summarise(
 
 
 def with_predictions(
-    posterior: Posterior, data: Data | pm.Model, *, random_seed: RandomSeed = 0
+    posterior: Posterior, data: "Data | pm.Model", *, random_seed: RandomSeed = 0
 ) -> Any:
     """A copy of `posterior.idata` for `az.loo`, `az.compare` and predictive checks.
 

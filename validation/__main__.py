@@ -42,10 +42,6 @@ CHECKS = (
 )
 
 
-# These compile a model for each locus. The tests hold the same samplers to exact sums in less time.
-_NOT_QUICK = ("own_models", "own_likelihoods")
-
-
 def main() -> int:
     parser = ArgumentParser("python -m validation", description=__doc__)
     parser.add_argument("checks", nargs="*", metavar="CHECK", help=", ".join(CHECKS))
@@ -60,9 +56,7 @@ def main() -> int:
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
     failures = 0
-    for name in arguments.checks or [
-        c for c in CHECKS if not (arguments.quick and c in _NOT_QUICK)
-    ]:
+    for name in arguments.checks or CHECKS:
         session = Session(arguments.out / name, arguments.seed, arguments.quick, arguments.cores)
         verdicts = import_module(f"validation.checks.{name}").run(session)
         passed = [verdict.holds(session.quick) for verdict in verdicts]

@@ -118,7 +118,7 @@ def test_the_sampler_and_pymc_match_enumeration_with_any_mix_of_inputs():
     step, point = smx.CollapsedGibbs(model=model), model.initial_point()
     for _ in range(10):
         point, [stats] = step.step(point)
-        assert stats["log_likelihood"] == pytest.approx(likelihood(point))
+        assert stats["marginal_log_likelihood"] == pytest.approx(likelihood(point))
     assert {"y_a", "y_b"} <= set(smx.build_model(data, prior).named_vars)
 
 

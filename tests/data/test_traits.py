@@ -139,7 +139,7 @@ def test_pymc_has_the_same_density_and_posterior():
     step, point = smx.CollapsedGibbs(model=model), model.initial_point()
     for _ in range(20):
         point, [stats] = step.step(point)
-        assert stats["log_likelihood"] == pytest.approx(density(point))
+        assert stats["marginal_log_likelihood"] == pytest.approx(density(point))
     through_pymc = smx.sample(model, draws=1500, chains=2, cores=1, random_seed=1)
     assert_allclose(through_pymc.pip, smx.sample(data, prior, random_seed=1).pip, atol=0.03)
     explicit = smx.build_model(data, prior)

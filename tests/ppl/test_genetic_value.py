@@ -46,12 +46,8 @@ def test_innovations_give_the_effects_their_dense_conditional(seed, background_s
     assert conditional.log_likelihood(mean) == pytest.approx(-np.sum((y - columns @ mean) ** 2) / 4)
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["logistic", *(pytest.param(n, marks=pytest.mark.slow) for n in ("Student t", "Laplace"))],
-)
-def test_a_likelihood_matches_enumeration(name):
-    family = FAMILIES[name]
+def test_a_logistic_likelihood_matches_enumeration():
+    family = FAMILIES["logistic"]
     X, y = likelihoods.small_problem(family, np.random.default_rng(1))
     posterior = smx.sample(
         likelihoods.model_of(family, X, y, likelihoods.small_prior(family)), **CHAINS
