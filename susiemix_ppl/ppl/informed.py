@@ -31,7 +31,7 @@ from susiemix_ppl.ppl.density import Density
 from susiemix_ppl.ppl.placed import EFFECTS, Placed, sliced
 from susiemix_ppl.ppl.scale import value_of
 from susiemix_ppl.ppl.site import Found, Point, Site, Tensor
-from susiemix_ppl.ppl.state import TRANSFORMS, State, reader
+from susiemix_ppl.ppl.state import TRANSFORMS, State, offset_to, reader
 
 # In each step: so many rounds of a proposal and a slice, and so many sweeps in a proposal.
 _ROUNDS, _SWEEPS = 3, 2
@@ -125,9 +125,8 @@ class InformedMove:
 def _swept(
     sampler: Sampler, draw: Draw, priors: PriorArrays, noise: float, rng: np.random.Generator
 ) -> Draw:
-    """The kernels have the regression's σ², and so another ρ for the same σ₀²."""
-    shift = draw.noise[LOG_RESIDUAL] - np.log(noise)
-    offset = np.array([shift, 0, -shift])
+    """The kernels have the regression's σ²."""
+    offset = offset_to(noise, draw)
     draw = deepcopy(draw)._replace(noise=draw.noise + offset)
     priors = priors._replace(ratio=priors.ratio + offset[:2], residual=priors.residual - offset[:2])
     order = FORWARDS if rng.random() < 0.5 else BACKWARDS

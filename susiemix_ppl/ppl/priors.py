@@ -13,7 +13,7 @@ from susiemix_ppl.errors import InputError
 from susiemix_ppl.inference import Inference
 from susiemix_ppl.model.hyperprior import Hyperprior
 from susiemix_ppl.model.prior import LogNormal, Prior, shape_of
-from susiemix_ppl.ppl.site import Tensor, reading
+from susiemix_ppl.ppl.site import Tensor, reading, unnested
 
 
 class Unknowns(NamedTuple):
@@ -29,8 +29,7 @@ class Unknowns(NamedTuple):
 
 
 def dimension(model: pm.Model, name: str) -> str:
-    """Dimensions are shared by the whole model, so a named locus has its own."""
-    return model.name_for(name).replace("::", "_")
+    return unnested(model.name_for(name))
 
 
 def suffixes(locus: Locus) -> list[str]:

@@ -54,7 +54,7 @@ class Site:
         return self.prefix.removesuffix("::")
 
     def dimension(self, name: str) -> str:
-        return (self.prefix + name).replace("::", "_")
+        return unnested(self.prefix + name)
 
     def variables_in(self, model: pm.Model) -> dict[str, Tensor]:
         """Those of `own` that are still free in this model."""
@@ -68,6 +68,11 @@ class Found(NamedTuple):
     site: Site
     output: Tensor
     readings: dict[str, Tensor]
+
+
+def unnested(name: str) -> str:
+    """Dimensions are shared by the whole model, so a named locus has its own."""
+    return name.replace("::", "_")
 
 
 def new_site(

@@ -23,6 +23,12 @@ def reader(model: pm.Model, found: Found) -> Callable[[Point], Point]:
     return lambda point: dict(zip(names, function(point), strict=True))
 
 
+def offset_to(residual: float, draw: Draw) -> np.ndarray:
+    """What to add to a draw's noise for it to have this σ², and another ρ for the same σ₀²."""
+    shift = draw.noise[LOG_RESIDUAL] - np.log(residual)
+    return np.array([shift, 0, -shift])
+
+
 class State:
     """`variables` are those that the kernels are to update, by their short names."""
 

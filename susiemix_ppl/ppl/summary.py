@@ -13,7 +13,7 @@ from pytensor.graph.traversal import ancestors
 
 from susiemix_ppl.arrays import Floats
 from susiemix_ppl.engines.gibbs.chains import judged
-from susiemix_ppl.engines.gibbs.kernels import BATCH, LOG_RATIO, LOG_RESIDUAL, NO_MOVES, Chain
+from susiemix_ppl.engines.gibbs.kernels import BATCH, NO_MOVES, Chain
 from susiemix_ppl.engines.gibbs.sampler import Sampler
 from susiemix_ppl.errors import InputError
 from susiemix_ppl.inference import Inference
@@ -22,7 +22,7 @@ from susiemix_ppl.ppl.approximation import around
 from susiemix_ppl.ppl.collapsed import SWEEPS
 from susiemix_ppl.ppl.density import UNCOMPILED, Density
 from susiemix_ppl.ppl.site import Form, Found, Point, Site, sites_in
-from susiemix_ppl.ppl.state import State
+from susiemix_ppl.ppl.state import State, offset_to
 from susiemix_ppl.results.effects import as_drawn
 from susiemix_ppl.results.idata import EFFECT_DIMENSIONS, IS_EXPLICIT, Groups
 from susiemix_ppl.results.result import VARIANCES, Posterior
@@ -192,8 +192,7 @@ def _as_draw(read: Point, state: State, rng: np.random.Generator) -> Chain:
     """The kernels add the likelihood and any sizes that are missing."""
     (draw, priors), sampler = state.read(read), state.sampler
     if state.site.form is Form.GENETIC_VALUE:
-        shift = draw.noise[LOG_RESIDUAL] - np.log(sampler.model.hyperprior.residual.median)
-        draw.noise[[LOG_RATIO, LOG_RESIDUAL]] += shift, -shift
+        draw.noise[:] += offset_to(sampler.model.hyperprior.residual.median, draw)
     first, second = rng.integers(2**32, size=2).tolist()
     chain = sampler.run(draw, 1, first, priors, order=NO_MOVES)
     pips = np.empty((1, 0))

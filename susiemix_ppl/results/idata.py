@@ -1,4 +1,4 @@
-"""Draws in the form that the installed ArviZ reads. docs/outputs.md lists the groups."""
+"""Draws in the form that the installed ArviZ reads. docs/pymc.md lists the groups."""
 
 import sys
 from collections.abc import Mapping
